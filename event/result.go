@@ -1,0 +1,135 @@
+package event
+
+// ResultSchema is the value of [Result.Schema].
+const ResultSchema = "result/v1"
+
+// A Result says how a run ended.
+type Result struct {
+	Schema string `json:"schema"`
+	// Name is the label that the run's spec gave it.
+	Name string `json:"name,omitempty"`
+	// Job is nil for a run that was not stored.
+	Job *string `json:"job"`
+	// Agent and Model are those of the last attempt.
+	Agent    *string `json:"agent"`
+	Model    *string `json:"model"`
+	Status   Status  `json:"status"`
+	ExitCode int     `json:"exit_code"`
+	// Cause is nil exactly when the run succeeded.
+	Cause     *Cause  `json:"cause"`
+	SessionID *string `json:"session_id"`
+	// FinalMessage is nil unless the run succeeded.
+	FinalMessage *string `json:"final_message"`
+	// Summary repeats the totals that the agent reported, which may cover
+	// earlier runs of its session. Spend covers this run alone.
+	Summary    *string `json:"summary"`
+	Diagnostic *string `json:"diagnostic"`
+	// KilledWork names background work that was stopped unfinished.
+	KilledWork []string `json:"killed_work"`
+	Spend      Spend    `json:"spend"`
+	// ChangedFiles is nil when changes were not tracked, as outside git.
+	ChangedFiles []Change  `json:"changed_files"`
+	Warnings     []string  `json:"warnings"`
+	Attempts     []Attempt `json:"attempts"`
+	// DurationMS is nil in a replay.
+	DurationMS *int64 `json:"duration_ms"`
+	// Branch and Commit are set when reins made them for the run.
+	Branch string `json:"branch,omitempty"`
+	Commit string `json:"commit,omitempty"`
+}
+
+// NewResult returns the result of a run that has succeeded without starting
+// an agent, and so has spent nothing.
+func NewResult() Result {
+	return Result{
+		Schema: ResultSchema, Status: Succeeded, Spend: Spend{Complete: true},
+		KilledWork: []string{}, Warnings: []string{}, Attempts: []Attempt{},
+	}
+}
+
+// Fail makes cause the reason why the run ended. The session id, summary,
+// diagnostic and spend stay.
+func (r *Result) Fail(cause *Cause) {
+	r.Cause, r.Status, r.ExitCode = cause, cause.Status(), cause.ExitCode()
+	r.FinalMessage, r.KilledWork = nil, []string{}
+}
+
+// Then returns the result of r followed by next within one run: next decides
+// the outcome, and their spend, warnings and attempts add up.
+func (r Result) Then(next Result) Result {
+	next.Spend = r.Spend.Add(next.Spend)
+	next.Warnings = append(append([]string{}, r.Warnings...), next.Warnings...)
+	next.Attempts = append(append([]Attempt{}, r.Attempts...), next.Attempts...)
+	return next
+}
+
+// Err returns the cause as an error, or nil if the run succeeded.
+func (r Result) Err() error {
+	if r.Cause == nil {
+		return nil
+	}
+	return r.Cause
+}
+
+// Event returns the event that ends a run and holds r. Its text is done,
+// failed or cancelled.
+func (r Result) Event(dialect Dialect) Event {
+	text := string(r.Status)
+	if r.Status == Succeeded {
+		text = "done"
+	}
+	return Event{Dialect: dialect, Kind: KindStatus, Subtype: SubResult, Text: text, Result: &r}
+}
+
+// A Status is the outcome of a run or an attempt.
+type Status string
+
+// The outcomes.
+const (
+	Succeeded Status = "succeeded"
+	Failed    Status = "failed"
+	Cancelled Status = "cancelled"
+)
+
+// An Attempt is one agent process.
+type Attempt struct {
+	Agent  string `json:"agent"`
+	Reason Reason `json:"reason"`
+	Status Status `json:"status"`
+	// Cause is why the attempt did not succeed.
+	Cause     Code   `json:"cause,omitempty"`
+	Model     string `json:"model,omitempty"`
+	SessionID string `json:"session_id,omitempty"`
+	Spend     Spend  `json:"spend"`
+	// SessionTotal is the agent's own running total for the session, if it
+	// keeps one across resumes.
+	SessionTotal *Spend `json:"session_total,omitempty"`
+}
+
+// A Reason says why an attempt was made.
+type Reason string
+
+// The reasons for an attempt.
+const (
+	ReasonStart    Reason = "start"
+	ReasonResume   Reason = "resume"
+	ReasonFallback Reason = "fallback"
+	ReasonRetry    Reason = "retry"
+)
+
+// A Change is one file that a run changed. A rename is a deletion and an addition.
+type Change struct {
+	// Path is relative to the repository's root.
+	Path   string     `json:"path"`
+	Change ChangeKind `json:"change"`
+}
+
+// A ChangeKind says what happened to a file.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	Added    ChangeKind = "added"
+	Modified ChangeKind = "modified"
+	Deleted  ChangeKind = "deleted"
+)

@@ -1,0 +1,81 @@
+package reins
+
+import (
+	"context"
+
+	"github.com/reins/reins/event"
+)
+
+// A Harness starts one agent. Package harness has the built-in ones.
+type Harness interface {
+	// Describe says what the agent is and what it can enforce. [Run] refuses a
+	// spec that asks for more.
+	Describe() Agent
+	// Command returns the process to start for one attempt. An error that
+	// holds a [*Cause] ends the run with that cause.
+	Command(ctx context.Context, req Request) (Command, error)
+}
+
+// An Agent is a harness's declaration of itself.
+type Agent struct {
+	Name    string        `json:"name"`
+	Dialect event.Dialect `json:"dialect"`
+	// Access lists the levels that the agent can enforce.
+	Access []event.Access `json:"access"`
+	// Untrusted says that it can run without the checkout's own hooks, MCP
+	// servers and settings.
+	Untrusted bool `json:"untrusted"`
+	// Permissions says that it asks before it uses tools, so that
+	// [Spec.OnPermission] can decide.
+	Permissions bool `json:"permissions"`
+	// The rest say whether it honours the [Spec] field of the same name.
+	Model        bool `json:"model"`
+	Effort       bool `json:"effort"`
+	Instructions bool `json:"instructions"`
+	Writable     bool `json:"writable"`
+	Network      bool `json:"network"`
+	Resume       bool `json:"resume"`
+	MaxTurns     bool `json:"max_turns"`
+	MaxTokens    bool `json:"max_tokens"`
+	Budget       bool `json:"budget"`
+}
+
+// A Request asks a harness for one attempt.
+type Request struct {
+	// Spec has its defaults filled in: Dir and Writable are absolute, and
+	// TrustProject is not nil. Prompt and Resume are this attempt's, Timeout and
+	// the caps are what is left of the run's, and Env is the whole environment.
+	Spec
+	// Scratch returns a private folder that is removed after the attempt.
+	Scratch func() (string, error)
+	// Rehearsal is set when the agent must talk to a scripted model.
+	Rehearsal *Rehearsal
+}
+
+// A Rehearsal says where a scripted model listens. The request's Env already
+// has HOME set to Home and holds no credential; the harness points the agent at
+// URL with a dummy key. Runs may share a Home at the same time.
+type Rehearsal struct {
+	URL  string
+	Home string
+}
+
+// A Command is the process of one attempt. It starts in the request's Dir.
+type Command struct {
+	// Path is the program, and Args its arguments after its own name.
+	Path string
+	Args []string
+	// Env is the whole environment. When nil it is the request's.
+	Env []string
+	// Input is written to standard input, which is then closed; without it
+	// that is the null device. For a two-way dialect it is the turn's prompt.
+	Input string
+	// SessionID is the id that the harness gave a new session, if it did.
+	SessionID string
+	// Watch, if set, sees each line of standard error, and may return a cause
+	// to stop the attempt with.
+	Watch func(line string) *Cause
+	// Amend, if set, runs after the process has ended, and may correct the
+	// attempt's result from what the agent keeps outside its stream.
+	Amend func(*Result)
+}

@@ -1,0 +1,114 @@
+// Package userfile reads the files that people write for reins, as their
+// editors save them.
+package userfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"reflect"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limit is the size of the largest file that is read.
+const Limit = 64 << 20
+
+// Read returns the text of the named file.
+func Read(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", name, errors.Unwrap(err))
+	}
+	defer file.Close()
+	return ReadAll(name, file)
+}
+
+// ReadAll returns the text of r as UTF-8, without a byte-order mark. Errors call it name.
+func ReadAll(name string, r io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), Limit+1))
+	if path, ok := errors.AsType[*fs.PathError](err); ok {
+		err = path.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", name, err)
+	}
+	if len(text) > Limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", name, Limit>>20)
+	}
+	return text, nil
+}
+
+// A DecodeError is a fault in a JSON document.
+type DecodeError struct {
+	Line int
+	// Fault names the key and says what is wrong with it.
+	Fault string
+}
+
+func (e *DecodeError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Fault) }
+
+// Decode reads one JSON value into v, leaving the fields that it does not
+// mention as they are. Unknown and repeated keys are faults, and every fault is
+// a [*DecodeError].
+func Decode(text []byte, v any) error {
+	err := json.Unmarshal(text, v, json.RejectUnknownMembers(true))
+	if err == nil {
+		return nil
+	}
+	offset, fault := int64(0), err.Error()
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		offset, fault = syntax.ByteOffset, fmt.Sprintf("not valid JSON: %v", syntax.Err)
+		if errors.Is(err, jsontext.ErrDuplicateName) {
+			fault = fmt.Sprintf("the key %q is given twice", syntax.JSONPointer.LastToken())
+		}
+	} else if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
+		offset, fault = meaning.ByteOffset, describe(meaning)
+	}
+	return &DecodeError{Line: 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n")), Fault: fault}
+}
+
+func describe(err *json.SemanticError) string {
+	dotted := func(p jsontext.Pointer) string {
+		return strings.ReplaceAll(strings.TrimPrefix(string(p), "/"), "/", ".")
+	}
+	where := dotted(err.JSONPointer)
+	if where == "" {
+		where = "the value"
+	}
+	switch {
+	case errors.Is(err.Err, json.ErrUnknownName):
+		fault := fmt.Sprintf("unknown key %q", err.JSONPointer.LastToken())
+		if parent := dotted(err.JSONPointer.Parent()); parent != "" {
+			fault += " in " + parent
+		}
+		return fault
+	case err.Err != nil && err.JSONValue == nil, err.GoType == nil:
+		return fmt.Sprintf("%s: %v", where, err.Err)
+	}
+	return fmt.Sprintf("%s must be %s", where, wanted(err.GoType))
+}
+
+func wanted(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "a list"
+	case reflect.Struct, reflect.Map:
+		return "an object"
+	case reflect.Float64:
+		return "a number"
+	default:
+		return "a whole number"
+	}
+}

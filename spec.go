@@ -1,0 +1,84 @@
+package reins
+
+import (
+	"io"
+	"time"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/stream"
+)
+
+// The vocabulary of a run is defined in packages event and stream.
+type (
+	Event      = event.Event
+	Result     = event.Result
+	Cause      = event.Cause
+	Permission = stream.Permission
+)
+
+// The limits of a run whose [Spec] sets none.
+const (
+	DefaultTimeout     = time.Hour
+	DefaultIdleTimeout = 15 * time.Minute
+)
+
+// A Spec describes one run. Only Prompt is required. An option that the agent
+// cannot honour fails the run as unsupported; none is dropped.
+type Spec struct {
+	Prompt string
+	// Instructions are added to the agent's system prompt.
+	Instructions string
+	// Dir is the workspace. The default is the current directory.
+	Dir    string
+	Model  string
+	Effort string
+	// Access defaults to workspace.
+	Access event.Access
+	// Writable and Network widen workspace access by folders and by the network.
+	Writable []string
+	Network  bool
+	// TrustProject loads the checkout's own hooks, MCP servers and settings.
+	// When nil it is on only with full access.
+	TrustProject *bool
+	// Resume is the id of a session to continue.
+	Resume string
+	// Baseline is the SessionTotal of that session's last attempt. It lets the
+	// run report its own spend on an agent that gives only running totals.
+	Baseline *event.Spend
+
+	// Timeout bounds the whole run, and IdleTimeout the longest silence while
+	// no tool call or background task is open.
+	Timeout     time.Duration
+	IdleTimeout time.Duration
+	// MaxTurns, MaxTokens and Budget (in US dollars) cap the whole run.
+	MaxTurns  int
+	MaxTokens int64
+	Budget    float64
+
+	// Schema is a JSON Schema that the final message must satisfy. The agent
+	// gets one second try.
+	Schema []byte
+	// Env holds KEY=VALUE pairs to add to this process's environment.
+	Env []string
+	// Args are passed to the agent as they are.
+	Args []string
+
+	// OnEvent receives every event, in order, from one goroutine, before Run
+	// returns. However slow it is, it loses none and never stalls the agent.
+	OnEvent func(Event)
+	// OnPermission decides the permission requests of an agent that makes them.
+	// When nil, the access level decides.
+	OnPermission func(Permission) bool
+	// Recorder stores the run as it happens.
+	Recorder Recorder
+}
+
+// A Recorder stores a run. It is called as the agent's output is read, so it
+// must wait for nothing slower than a local file.
+type Recorder interface {
+	// Attempt is called as each attempt starts. The writer, unless nil, gets
+	// that attempt's raw stream with its secrets masked, and is then closed.
+	Attempt(agent string, dialect event.Dialect) io.WriteCloser
+	// Record gets the run's events in order. It must not keep the slice.
+	Record(events []Event)
+}

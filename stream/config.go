@@ -1,0 +1,100 @@
+package stream
+
+import (
+	"io"
+	"time"
+
+	"github.com/reins/reins/event"
+)
+
+// Config describes the stream that a [Reader] reads. Only Dialect is required.
+type Config struct {
+	Dialect event.Dialect
+	// Agent names the agent in the done event and the result. It defaults to
+	// the agent that the dialect belongs to.
+	Agent string
+	// Access is the level that the agent ran at. The default is workspace.
+	Access event.Access
+	// Dir is the workspace. Progress lines show paths relative to it when the
+	// stream names no working directory of its own.
+	Dir string
+	// Model is the model that was asked for, reported unless the stream names one.
+	Model string
+	// SessionID is the id that the agent was given or asked to resume,
+	// reported if the agent began to work and the stream names none.
+	SessionID string
+	// Resumed says that the stream continues the session SessionID, and
+	// Baseline is that session's running total before it, if known.
+	Resumed  bool
+	Baseline *event.Spend
+	// Secrets are masked in events, facts and the transcript, along with
+	// well-known token shapes.
+	Secrets []string
+	// Transcript receives the stream with its secrets masked. The reader
+	// ignores its errors.
+	Transcript io.Writer
+	// Turn lets the reader conduct a two-way dialect. Without it the reader
+	// only listens, as for a saved stream.
+	Turn *Turn
+}
+
+// A Turn is what the reader asks of an agent that speaks a two-way dialect.
+type Turn struct {
+	Prompt       string
+	Instructions string
+	Effort       string
+	Writable     []string
+	Network      bool
+	// Send writes one line to the agent's standard input. It must not block.
+	Send func(line []byte)
+	// Permit decides a permission request that the agent makes. It may answer
+	// later, from any goroutine, and must answer once. When nil, the access
+	// level decides.
+	Permit func(request Permission, answer func(allow bool))
+}
+
+// A Permission is an agent's request to use a tool.
+type Permission struct {
+	Tool event.Tool
+	// Allowed is what the run's access level would answer.
+	Allowed bool
+}
+
+// State is what a supervisor needs to know in mid-stream.
+type State struct {
+	// Advances counts the lines that showed the agent at work. Retries,
+	// warnings and noise do not.
+	Advances int64
+	// Waiting is set while a tool call or background task is open.
+	Waiting bool
+	// Ended is set once the turn has its terminal frame and no background task
+	// is open. A new turn clears it.
+	Ended bool
+	// Turns counts the main agent's model responses.
+	Turns int
+	// Spend is the usage seen so far.
+	Spend event.Spend
+	// Retrying is the agent's account of the failure that it is retrying, until
+	// it advances again.
+	Retrying string
+}
+
+// An Ending says how the agent's process ended.
+type Ending struct {
+	// ExitCode is the process's exit code, or 128 plus the signal that killed it.
+	ExitCode int
+	// Stderr is the process's standard error, or its end.
+	Stderr string
+	// Stopped is the supervisor's reason if it stopped the process, or never
+	// started it. It outranks whatever the stream says.
+	Stopped *event.Cause
+	// Lingered says that the supervisor cleaned up a process that outlived its
+	// last result, so its exit code and what it wrote from then on mean nothing.
+	Lingered bool
+	// Now is the clock, and its location the time zone, for reading reset
+	// times. The default is the local time.
+	Now time.Time
+	// Amend may correct the result from what the caller knows besides the
+	// stream. It runs before the attempt and its done event are made from it.
+	Amend func(*event.Result)
+}
