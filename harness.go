@@ -22,6 +22,8 @@ type Agent struct {
 	Dialect event.Dialect `json:"dialect"`
 	// Access lists the levels that the agent can enforce.
 	Access []event.Access `json:"access"`
+	// Credentials names the environment variables that can sign the agent in.
+	Credentials []string `json:"-"`
 	// Untrusted says that it can run without the checkout's own hooks, MCP
 	// servers and settings.
 	Untrusted bool `json:"untrusted"`

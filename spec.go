@@ -54,6 +54,9 @@ type Spec struct {
 	MaxTurns  int
 	MaxTokens int64
 	Budget    float64
+	// Earlier lists attempts that the caller has already made for this run.
+	// They count against its caps, and are not repeated in the result.
+	Earlier []event.Attempt
 
 	// Schema is a JSON Schema that the final message must satisfy. The agent
 	// gets one second try.

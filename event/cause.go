@@ -1,6 +1,7 @@
 package event
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -30,6 +31,19 @@ func CauseOf(err error, code Code) *Cause {
 		return cause
 	}
 	return Failf(code, "%v", err)
+}
+
+// Interruption returns the cause of a run whose context has ended: the one that
+// the context was cancelled with, or else a timeout or a plain cancel.
+func Interruption(ctx context.Context) *Cause {
+	err := context.Cause(ctx)
+	if cause, ok := errors.AsType[*Cause](err); ok {
+		return new(*cause) // Many runs may share the context.
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return Failf(Timeout, "the caller's deadline passed")
+	}
+	return Failf(CancelledRun, "the run was cancelled")
 }
 
 // WithHint replaces the hint and returns c.

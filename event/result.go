@@ -55,9 +55,13 @@ func (r *Result) Fail(cause *Cause) {
 }
 
 // Then returns the result of r followed by next within one run: next decides
-// the outcome, and their spend, warnings and attempts add up.
+// the outcome, and their spend, warnings and attempts add up. If the same agent
+// names no session the second time, the first one stays.
 func (r Result) Then(next Result) Result {
 	next.Spend = r.Spend.Add(next.Spend)
+	if next.SessionID == nil && r.Agent != nil && next.Agent != nil && *r.Agent == *next.Agent {
+		next.SessionID = r.SessionID
+	}
 	next.Warnings = append(append([]string{}, r.Warnings...), next.Warnings...)
 	next.Attempts = append(append([]Attempt{}, r.Attempts...), next.Attempts...)
 	return next
@@ -100,7 +104,9 @@ type Attempt struct {
 	Cause     Code   `json:"cause,omitempty"`
 	Model     string `json:"model,omitempty"`
 	SessionID string `json:"session_id,omitempty"`
-	Spend     Spend  `json:"spend"`
+	// Turns counts the main agent's model responses, where the stream shows them.
+	Turns int   `json:"turns,omitempty"`
+	Spend Spend `json:"spend"`
 	// SessionTotal is the agent's own running total for the session, if it
 	// keeps one across resumes.
 	SessionTotal *Spend `json:"session_total,omitempty"`

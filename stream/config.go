@@ -45,11 +45,12 @@ type Turn struct {
 	Effort       string
 	Writable     []string
 	Network      bool
-	// Send writes one line to the agent's standard input. It must not block.
+	// Send writes one line, with its newline, to the agent's standard input.
+	// It must not block or keep the line.
 	Send func(line []byte)
-	// Permit decides a permission request that the agent makes. It may answer
-	// later, from any goroutine, and must answer once. When nil, the access
-	// level decides.
+	// Permit decides a permission request that the agent makes. It answers
+	// once, at any time, on the goroutine that feeds the reader; the answer's
+	// events come with the next Feed. When nil, the access level decides.
 	Permit func(request Permission, answer func(allow bool))
 }
 
