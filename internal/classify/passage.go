@@ -1,0 +1,106 @@
+package classify
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+// A passage is text reduced to what can name a cause.
+type passage struct {
+	// clauses hold lower-case words, each with a space on either side.
+	clauses []string
+	// status is the last HTTP error status that the text gave.
+	status int
+	// logged marks log records and retry notices, which a CLI also prints on
+	// its way to a success.
+	logged bool
+}
+
+func (p *passage) whole() string { return strings.Join(p.clauses, "") }
+
+type linePatterns struct{ stack, level, opaque, stop, status *regexp.Regexp }
+
+var patterns = sync.OnceValue(func() linePatterns {
+	const failure = `([45]\d\d)`
+	return linePatterns{
+		stack: regexp.MustCompile(`^\s+(at |File ")|^\s*\d+: +(0x|\S+::)|^\s*\d+ \| `),
+		level: regexp.MustCompile(`(?i)^\W*(\d[\d:./TZ+ -]{7,}\W*)?(trace|debug|info|notice|warn|warning|error)\b(\s+\d{4}-)?`),
+		// Addresses, paths, file names and flags hold words that say nothing.
+		opaque: regexp.MustCompile(`\w+://[^\s"')]+|[\w.~@-]*(/[\w.@-]+){2,}[:\d]*|[\w/.-]+\.(m?js|cjs|tsx?|rs|go|py)\b[:\d]*|\s--[\w-]+`),
+		stop:   regexp.MustCompile(`[.!?;](\s|$)|[·∙•—]| - |",\s*"`),
+		status: regexp.MustCompile(`(?i)(?:\b(?:http(?:/[\d.]+)?|(?:http|response|error)?[ _]?(?:status|code)(?:[ _]?code)?|(?:api)?error|returned|responded with)["':=( ]+` + failure +
+			`(?:$|[^\w.:-]|[.:](?:\D|$)))|\(` + failure + `\)|(?:^|[\s\[])` + failure +
+			`:? (?:bad |unauthori|payment req|forbidden|not found|too many req|internal server|service unav|gateway time|overloaded|status code|\{)`),
+	}
+})
+
+// aside names the parts of a CLI whose trouble is not the model service's.
+const aside concept = "mcp|rmcp|telemetry|analytics|otel|opentelemetry|statsig|sentry|clearcut|update check|for updates|auto update*|" +
+	"hook|hooks|plugin|plugins|marketplace|lsp|ide|npm|git clone|git fetch|git push|models manager|ripgrep|executing tool|tools router"
+
+// read splits text into what the CLI gave as its verdict and what it only logged.
+func read(text string) (verdict, logged passage) {
+	logged.logged = true
+	re := patterns()
+	for line := range strings.Lines(strings.ReplaceAll(plain(text), `\n`, "\n")) {
+		if re.stack.MatchString(line) {
+			continue
+		}
+		line = re.opaque.ReplaceAllString(strings.TrimSpace(line), " ")
+		all := words(line)
+		level := re.level.FindStringSubmatch(line)
+		if level != nil && !strings.EqualFold(level[2], "error") || aside.in(all) && !concept("api error|too long").in(all) {
+			continue
+		}
+		into := &verdict
+		if level != nil && level[1]+level[3] != "" || concept("retrying|reconnecting|falling back").in(all) && !concept("before retrying").in(all) {
+			into = &logged
+		} else if concept("error|fatal|panic*").in(all) {
+			// The CLI outlived what it had logged until here.
+			logged = passage{logged: true}
+		}
+		for _, match := range re.status.FindAllStringSubmatch(line, -1) {
+			into.status, _ = strconv.Atoi(match[1] + match[2] + match[3]) // one group of three digits matched
+		}
+		for _, clause := range re.stop.Split(line, -1) {
+			into.clauses = append(into.clauses, words(clause))
+		}
+	}
+	return verdict, logged
+}
+
+var escapes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]") })
+
+// plain removes a terminal's escape codes and one level of JSON's quoting.
+func plain(text string) string {
+	return strings.ReplaceAll(escapes().ReplaceAllString(text, ""), `\"`, `"`)
+}
+
+// words turns "You’ve hit rateLimit_exceeded" into " youve hit rate limit exceeded ".
+func words(text string) string {
+	var out strings.Builder
+	out.WriteByte(' ')
+	last := ' '
+	for _, r := range text {
+		if r == '\'' || r == '’' {
+			continue
+		}
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			r = ' '
+		}
+		if r == ' ' && last != ' ' || unicode.IsUpper(r) && unicode.IsLower(last) {
+			out.WriteByte(' ')
+		}
+		if r != ' ' {
+			out.WriteRune(unicode.ToLower(r))
+		}
+		last = r
+	}
+	if last != ' ' {
+		out.WriteByte(' ')
+	}
+	return out.String()
+}
