@@ -1,0 +1,39 @@
+package proc
+
+import (
+	"os"
+	"slices"
+)
+
+// keeperEnv is what the dynamic loader needs to run this executable again,
+// with settings that keep the Go runtime small.
+func keeperEnv() []string {
+	env := []string{"GOMAXPROCS=1", "GODEBUG=containermaxprocs=0,updatemaxprocs=0"}
+	for _, name := range loaderVariables {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+var loaderVariables = [...]string{"LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH", "DYLD_FRAMEWORK_PATH"}
+
+// lastWins drops all but the last entry for each name. Programs disagree on
+// which of two entries counts.
+func lastWins(env []string) []string {
+	seen := make(map[string]bool, len(env))
+	kept := make([]string, 0, len(env))
+	for _, entry := range slices.Backward(env) {
+		end := 0
+		for end < len(entry) && entry[end] != '=' {
+			end++
+		}
+		if name := entry[:end]; !seen[name] {
+			seen[name] = true
+			kept = append(kept, entry)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}

@@ -1,0 +1,143 @@
+package proc
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"runtime"
+	"strconv"
+	"syscall"
+)
+
+// keeperName is the argv[0] that makes this executable a keeper.
+const keeperName = "reins-keeper"
+
+// The keeper's descriptors 0 to 2 are the agent's.
+const (
+	controlFD = 3
+	reportFD  = 4
+)
+
+// rerunnable says that running this executable again reaches the init below.
+var rerunnable bool
+
+func init() {
+	if len(os.Args) == 1 && os.Args[0] == keeperName && !privileged() {
+		keep()
+		syscall.Exit(0) // skips the exit hooks of race and coverage builds
+	}
+	rerunnable = isGoProgram() && !inPlugin()
+}
+
+func canKeep() bool { return rerunnable && !privileged() }
+
+// privileged reports a set-id executable, which must not run whatever a caller
+// writes to its control pipe.
+func privileged() bool {
+	return os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid()
+}
+
+// inPlugin reports whether plugin.Open is running the caller's init. The stack
+// is then deeper than init, doInit1, doInit, main and goexit.
+func inPlugin() bool {
+	var callers [16]uintptr
+	const skip, depthInProgram, slack = 2, 5, 1
+	return runtime.Callers(skip, callers[:]) > depthInProgram+slack
+}
+
+// keep is the keeper's whole life. It runs on the main thread, as every init does.
+func keep() {
+	stop, changed := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	signal.Notify(changed, syscall.SIGCHLD)
+	closeOnExec()
+
+	control := os.NewFile(controlFD, "control")
+	spec, ok := readSpec(control)
+	if !ok {
+		report(reportExited, uint32(syscall.SIGTERM))
+		report(reportGone, 0)
+		return
+	}
+	// The agent gets a group of its own so that its "kill 0" misses the keeper.
+	sys := &syscall.SysProcAttr{Setpgid: true}
+	becomeKeeper(sys)
+	agent, err := spawn(spec, []uintptr{0, 1, 2}, sys)
+	if err != nil {
+		errno, _ := errors.AsType[syscall.Errno](err)
+		report(reportFailed, uint32(errno))
+		return
+	}
+	for fd := range 3 {
+		syscall.Close(fd)
+	}
+	go func() {
+		_, _ = control.Read(make([]byte, 1)) // nothing more is sent, so this is the end
+		stop <- syscall.SIGTERM
+	}()
+
+	t := newTree(os.Getpid())
+	forked := t.track()
+	for running := true; running; {
+		select {
+		case <-forked:
+			t.scan()
+		case <-changed:
+			reapAll(&agent)
+			running = agent != 0
+		case <-stop:
+			running = false
+		}
+	}
+	gone := func() bool { return reapAll(&agent) && (adoptsOrphans || t.empty()) }
+	if t.end(spec.Grace, gone, changed) {
+		report(reportGone, 0)
+	} else {
+		report(reportSurvivors, 0)
+	}
+}
+
+// reapAll collects the children that have ended, and reports whether none is
+// left. If the agent is among them, it tells the supervisor and zeroes the pid.
+func reapAll(agent *int) bool {
+	for {
+		var status syscall.WaitStatus
+		switch pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil); {
+		case errors.Is(err, syscall.EINTR):
+		case pid <= 0:
+			return errors.Is(err, syscall.ECHILD)
+		case pid == *agent:
+			report(reportExited, uint32(status))
+			*agent = 0
+		}
+	}
+}
+
+// closeOnExec keeps from the agent the keeper's pipes, and any descriptor that
+// the supervisor itself inherited.
+func closeOnExec() {
+	syscall.CloseOnExec(controlFD)
+	syscall.CloseOnExec(reportFD)
+	for _, fd := range numberedFiles(descriptorDir) {
+		if fd > reportFD {
+			syscall.CloseOnExec(fd)
+		}
+	}
+}
+
+// numberedFiles lists the names in dir that are numbers.
+func numberedFiles(dir string) (numbers []int) {
+	fd, err := syscall.Open(dir, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	f := os.NewFile(uintptr(fd), dir) // os.Open would start the poller
+	defer f.Close()
+	names, _ := f.Readdirnames(0) // a partial list is the best there is
+	for _, name := range names {
+		if n, err := strconv.Atoi(name); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
+}

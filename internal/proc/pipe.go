@@ -1,0 +1,61 @@
+package proc
+
+import (
+	"os"
+	"slices"
+	"syscall"
+)
+
+// plumbing collects a child's descriptors in order, and keeps the first error.
+// The child's ends block, as programs expect, and the parent's ends are polled.
+type plumbing struct {
+	child  []uintptr
+	parent []*os.File
+	err    error
+}
+
+func (p *plumbing) toChild() *os.File   { return p.pipe(1) }
+func (p *plumbing) fromChild() *os.File { return p.pipe(0) }
+
+func (p *plumbing) pipe(ours int) *os.File {
+	if p.err != nil {
+		return nil
+	}
+	var ends [2]int
+	if p.err = os.NewSyscallError("pipe", pipe(ends[:])); p.err != nil {
+		return nil
+	}
+	p.err = os.NewSyscallError("fcntl", syscall.SetNonblock(ends[ours], true))
+	f := os.NewFile(uintptr(ends[ours]), "pipe")
+	p.parent = append(p.parent, f)
+	p.child = append(p.child, uintptr(ends[1-ours]))
+	return f
+}
+
+func (p *plumbing) null() {
+	fd, err := syscall.Open(os.DevNull, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		p.err = &os.PathError{Op: "open", Path: os.DevNull, Err: err}
+		return
+	}
+	p.child = append(p.child, uintptr(fd))
+}
+
+// repeat gives the child its last descriptor again.
+func (p *plumbing) repeat() {
+	if p.err == nil {
+		p.child = append(p.child, p.child[len(p.child)-1])
+	}
+}
+
+// release closes the child's ends, and the parent's too if the start failed.
+func (p *plumbing) release(failed bool) {
+	for _, fd := range slices.Compact(p.child) {
+		syscall.Close(int(fd))
+	}
+	if failed {
+		for _, f := range p.parent {
+			f.Close()
+		}
+	}
+}

@@ -1,0 +1,163 @@
+package proc
+
+import (
+	"os"
+	"syscall"
+	"time"
+)
+
+// killPatience bounds the wait for processes that KILL does not end: another
+// user's, or those stuck in the kernel.
+const killPatience = 10 * time.Second
+
+// An identity names one process for good, where a pid alone may be reused.
+type identity struct {
+	pid   int
+	start int64
+}
+
+// An entry is a row of the system's process table.
+type entry struct {
+	identity
+	parent, group, session int
+	dead                   bool
+}
+
+// Alive reports whether pid is a process that has not ended. A zombie has.
+func Alive(pid int) bool {
+	e, ok := lookup(pid)
+	return ok && !e.dead
+}
+
+// A tree is a session and everything seen to descend from it. The session's
+// leader is this process or its unreaped child, so its id cannot be reused.
+type tree struct {
+	session int
+	known   map[identity]bool
+	watch   func(pid int) // if set, is told of each new member
+}
+
+func newTree(session int) *tree { return &tree{session: session} }
+
+// scan returns the members other than this process, zombies included.
+func (t *tree) scan() []entry {
+	var members []entry
+	children := map[int][]entry{}
+	for _, e := range table() {
+		if e.session == t.session || t.known[e.identity] {
+			members = append(members, e)
+		} else {
+			children[e.parent] = append(children[e.parent], e)
+		}
+	}
+	for i := 0; i < len(members); i++ {
+		for _, child := range children[members[i].pid] {
+			// The table is not read in one instant. A child older than its
+			// parent belonged to an earlier owner of that pid.
+			if child.start >= members[i].start {
+				members = append(members, child)
+			}
+		}
+		delete(children, members[i].pid)
+	}
+	self, others := os.Getpid(), members[:0]
+	known := make(map[identity]bool, len(members))
+	for _, e := range members {
+		if e.pid != self {
+			others = append(others, e)
+		}
+		if t.watch != nil && !t.known[e.identity] {
+			t.watch(e.pid)
+		}
+		known[e.identity] = true
+	}
+	t.known = known
+	return others
+}
+
+func (t *tree) empty() bool {
+	for _, e := range t.scan() {
+		if !e.dead {
+			return false
+		}
+	}
+	return true
+}
+
+// end sends TERM, and after grace KILL, until gone says that nothing is left.
+// It asks gone again whenever changed fires, and reports its last answer.
+func (t *tree) end(grace time.Duration, gone func() bool, changed <-chan os.Signal) bool {
+	self, warned := os.Getpid(), map[identity]bool{}
+	first := true
+	return repeat(grace, gone, changed, func() {
+		for _, e := range t.scan() {
+			// A later process is most likely its parent's clean-up, and is left
+			// to finish. An orphan slipped past the first round.
+			if !warned[e.identity] && (first || e.parent == self) {
+				warned[e.identity] = true
+				send(e.identity, syscall.SIGTERM, syscall.SIGCONT)
+			}
+		}
+		first = false
+	}) || t.kill(gone, changed)
+}
+
+func (t *tree) kill(gone func() bool, changed <-chan os.Signal) bool {
+	self := os.Getpid()
+	return repeat(killPatience, gone, changed, func() {
+		for _, e := range t.scan() {
+			// A process that keeps forking and exiting outruns the table, but not
+			// a signal to its group, whose id our unreaped child holds.
+			if e.parent == self && e.dead && e.group > 1 && e.group != self {
+				_ = syscall.Kill(-e.group, syscall.SIGKILL)
+			}
+			send(e.identity, syscall.SIGKILL)
+		}
+	})
+}
+
+// repeat runs round at growing intervals until gone, or until limit has passed
+// since the first round.
+func repeat(limit time.Duration, gone func() bool, changed <-chan os.Signal, round func()) bool {
+	if gone() {
+		return true
+	}
+	round()
+	deadline, pause := time.Now().Add(limit), 5*time.Millisecond
+	timer := time.NewTimer(min(pause, limit))
+	defer timer.Stop()
+	for !gone() {
+		select {
+		case <-changed:
+		case <-timer.C:
+			if time.Until(deadline) <= 0 {
+				return gone()
+			}
+			round()
+			pause = min(2*pause, 200*time.Millisecond)
+			timer.Reset(min(pause, time.Until(deadline)))
+		}
+	}
+	return true
+}
+
+// current reports whether the process still has its pid.
+func (id identity) current() bool {
+	e, ok := lookup(id.pid)
+	return ok && e.identity == id
+}
+
+// send signals the process unless its pid has passed to another. Where the
+// system has process handles, FindProcess takes one, so the check cannot go stale.
+func send(id identity, signals ...syscall.Signal) {
+	p, err := os.FindProcess(id.pid)
+	if err != nil {
+		return
+	}
+	if id.current() {
+		for _, sig := range signals {
+			_ = p.Signal(sig) // what cannot be signalled is a survivor in the end
+		}
+	}
+	_ = p.Release()
+}
