@@ -1,0 +1,119 @@
+package job
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// openFile opens a private file that no child process inherits. It takes two
+// system calls where os.OpenFile, which tries the poller, takes six.
+func openFile(path string, flag int) (*os.File, error) {
+	for {
+		fd, err := syscall.Open(path, flag|syscall.O_CLOEXEC, 0o600)
+		if err == nil {
+			return os.NewFile(uintptr(fd), path), nil
+		}
+		if !errors.Is(err, syscall.EINTR) {
+			return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+		}
+	}
+}
+
+func writeFile(path string, data []byte) error {
+	f, err := openFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	if err != nil {
+		return err
+	}
+	if len(data) > 0 {
+		_, err = f.Write(data)
+	}
+	return errors.Join(err, f.Close())
+}
+
+// replaceFile writes a file so that a reader sees all of it or none.
+func replaceFile(path string, data []byte) error {
+	f, err := os.CreateTemp(filepath.Dir(path), ".new")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name()) // the first error is the one to report
+	}
+	return err
+}
+
+// inFolder calls create, which makes something in dir. It puts dir back if the
+// user has deleted it, or a backup has dropped it for being empty.
+func inFolder(dir string, create func() error) error {
+	if err := create(); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return create()
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// names lists a folder. A missing one is empty.
+func names(dir string) ([]string, error) {
+	f, err := openFile(dir, os.O_RDONLY)
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+	defer f.Close()
+	return f.Readdirnames(0)
+}
+
+// hashName returns a file name for any text.
+func hashName(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
+}
+
+func flock(f *os.File, how int) error {
+	for {
+		if err := syscall.Flock(int(f.Fd()), how); !errors.Is(err, syscall.EINTR) {
+			return os.NewSyscallError("flock", err)
+		}
+	}
+}
+
+// release unlocks and closes f. Closing alone would leave the lock with a
+// child that has been forked and has not yet called exec.
+func release(f *os.File) {
+	_ = flock(f, syscall.LOCK_UN) // closing is the fallback
+	f.Close()
+}
+
+// A backoff paces a loop that polls: quick at first, then ten times a second.
+type backoff time.Duration
+
+const pollInterval = 100 * time.Millisecond
+
+func (b *backoff) sleep(ctx context.Context) error {
+	*b = min(*b*2+backoff(time.Millisecond), backoff(pollInterval))
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(time.Duration(*b)):
+		return nil
+	}
+}

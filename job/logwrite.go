@@ -1,0 +1,142 @@
+package job
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/reins/reins/event"
+)
+
+// maxJoined is the size at which joined fragments become an entry.
+const maxJoined = 32 << 10
+
+// buffers lets live runs share their encoding space.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// A logWriter numbers events and appends them to a log.
+type logWriter struct {
+	file     *os.File
+	size     int64
+	seq      int64
+	modified time.Time
+	dialect  event.Dialect
+	// fragment is the first of the fragments whose text waits in joined.
+	fragment *event.Event
+	joined   []byte
+	failed   bool
+}
+
+func openLog(path string) (*logWriter, error) {
+	file, err := openFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE)
+	if err != nil {
+		return nil, err
+	}
+	w := &logWriter{file: file}
+	if err := w.repair(); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+// repair drops a torn last line and finds the last entry's number.
+func (w *logWriter) repair() error {
+	info, err := w.file.Stat()
+	if err != nil {
+		return err
+	}
+	w.modified = info.ModTime()
+	if w.size, err = lineStart(w.file, info.Size()); err != nil {
+		return err
+	}
+	if w.size < info.Size() {
+		if err := w.file.Truncate(w.size); err != nil {
+			return err
+		}
+	}
+	w.seq, err = lastSeq(w.file, w.size)
+	return err
+}
+
+// write appends events in one system call. Trailing fragments wait for more,
+// unless flush is set. After one failure it writes nothing, so that the log
+// has no gap.
+func (w *logWriter) write(events []event.Event, flush bool) error {
+	if w.failed {
+		return nil
+	}
+	pooled := buffers.Get().(*[]byte)
+	buf := (*pooled)[:0]
+	for i := range events {
+		ev := &events[i]
+		if ev.Dialect != "" {
+			w.dialect = ev.Dialect
+		}
+		if w.fragment != nil && !continues(ev, w.fragment) {
+			buf = w.appendJoined(buf)
+		}
+		switch {
+		case ev.Kind == event.KindStatus && ev.Subtype == event.SubResult:
+			// Only close writes a result, so one in the log always means the end.
+		case ev.Delta:
+			if w.fragment == nil {
+				w.fragment = new(*ev)
+			}
+			if w.joined = append(w.joined, ev.Text...); len(w.joined) >= maxJoined {
+				buf = w.appendJoined(buf)
+			}
+		default:
+			buf = w.appendEntry(buf, *ev)
+		}
+	}
+	if flush && w.fragment != nil {
+		buf = w.appendJoined(buf)
+	}
+	err := w.put(buf)
+	*pooled = buf
+	buffers.Put(pooled)
+	return err
+}
+
+func continues(ev, first *event.Event) bool {
+	return ev.Delta && ev.Kind == first.Kind && ev.Subtype == first.Subtype && ev.Actor == first.Actor
+}
+
+func (w *logWriter) appendJoined(buf []byte) []byte {
+	ev := *w.fragment
+	ev.Text = string(w.joined)
+	w.fragment, w.joined = nil, w.joined[:0]
+	return w.appendEntry(buf, ev)
+}
+
+func (w *logWriter) appendEntry(buf []byte, ev event.Event) []byte {
+	w.seq++
+	ev.Seq = w.seq
+	line, _ := json.Marshal(ev) // an event holds nothing that fails to encode
+	return append(append(buf, line...), '\n')
+}
+
+func (w *logWriter) put(lines []byte) error {
+	if len(lines) == 0 {
+		return nil
+	}
+	n, err := w.file.Write(lines)
+	w.size += int64(n)
+	w.failed = err != nil
+	return err
+}
+
+// close writes the log's last event. It tries even after a failure, when there
+// may be room again.
+func (w *logWriter) close(closing event.Event) error {
+	err := w.write(nil, true)
+	if w.failed {
+		if err := w.repair(); err != nil {
+			return err
+		}
+	}
+	return errors.Join(err, w.put(w.appendEntry(nil, closing)))
+}

@@ -1,0 +1,98 @@
+package job
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/reins/reins/event"
+)
+
+// endLost ends a job whose supervisor has died. If that cannot be written, as
+// on a full disk, the job still reads as lost and the next reader tries again.
+func (e *entry) endLost() {
+	result := e.unfinished(event.Failf(event.Lost, "the reins process that ran this job died before the job ended"))
+	at := time.Now()
+	if info, err := e.file.Stat(); err == nil {
+		at = info.ModTime()
+	}
+	log, err := openLog(e.store.file(e.ID, logFile))
+	if err != nil {
+		result.Spend.Complete = false
+		_ = e.end(nil, result, at)
+		return
+	}
+	defer log.file.Close()
+	if log.modified.After(at) {
+		at = log.modified
+	}
+	if closed := e.salvage(log, &result); closed != nil {
+		_ = e.saveResult(*closed, at)
+		return
+	}
+	_ = e.end(log, result, at)
+}
+
+// salvage fills in result from what the dead supervisor logged. If it died
+// between closing the log and storing its result, salvage returns that result.
+func (e *entry) salvage(log *logWriter, result *event.Result) (closed *event.Result) {
+	starts := slices.DeleteFunc(slices.Clone(e.Attempts), func(a attempt) bool { return a.LogStart < e.LogStart })
+	noted := len(starts) > 0
+	if !noted {
+		starts = []attempt{{Agent: e.Agent, LogStart: e.LogStart}}
+	}
+	for i, start := range starts {
+		end := log.size
+		if i+1 < len(starts) {
+			end = starts[i+1].LogStart
+		}
+		a := event.Attempt{Agent: start.Agent, Reason: event.ReasonStart, Status: event.Failed, Cause: event.Lost}
+		if i > 0 {
+			a.Reason = event.ReasonResume
+			if start.Agent != starts[i-1].Agent {
+				a.Reason = event.ReasonFallback
+			}
+		}
+		// What cannot be read is left out of a spend that is marked incomplete anyway.
+		_ = readLines(log.file, start.LogStart, end, func(line []byte) error {
+			var ev event.Event
+			if !mayTellOfAttempt(line) || json.Unmarshal(line, &ev) != nil {
+				return nil
+			}
+			closed = ev.Result
+			observe(&a, ev)
+			return nil
+		})
+		if !noted && a.SessionID == "" && a.Spend == (event.Spend{}) {
+			break // no sign that an agent started
+		}
+		if a.Agent == e.Agent {
+			a.Model = cmp.Or(a.Model, e.Model)
+		}
+		result.Attempts = append(result.Attempts, a)
+		result.Spend = result.Spend.Add(a.Spend)
+		result.SessionID = known(cmp.Or(e.SessionID, a.SessionID))
+	}
+	return closed
+}
+
+// mayTellOfAttempt saves decoding the bulk of a log: messages and tool calls.
+func mayTellOfAttempt(line []byte) bool {
+	head := line[:min(len(line), 160)]
+	return !bytes.Contains(head, []byte(`"kind":"message"`)) && !bytes.Contains(head, []byte(`"kind":"tool"`))
+}
+
+func observe(a *event.Attempt, ev event.Event) {
+	if ev.Kind == event.KindUsage && ev.Usage != nil {
+		a.Spend = a.Spend.Add(*ev.Usage)
+	}
+	if ev.Actor != "" {
+		return
+	}
+	a.Model, a.SessionID = cmp.Or(ev.Model, a.Model), cmp.Or(ev.SessionID, a.SessionID)
+	if ev.Kind == event.KindDone && ev.Status != "" {
+		a.Status, a.Cause = ev.Status, ""
+	}
+}

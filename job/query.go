@@ -1,0 +1,203 @@
+package job
+
+import (
+	"errors"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/event"
+)
+
+// Get returns the job that ref names: an id, a prefix of exactly one id, or
+// "last". The other methods take a full id. A full id is read without the index.
+func (s *Store) Get(ref string) (Job, error) {
+	switch {
+	case ref == "last":
+		return s.first(notFound("there are no jobs yet"), `SELECT id FROM jobs ORDER BY created DESC, id DESC LIMIT 1`)
+	case ref != "" && len(ref) < idLength:
+		const shown = 5
+		ids, err := s.selectIDs(`SELECT id FROM jobs WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT ?2`, ref, shown+1)
+		if err != nil {
+			return Job{}, err
+		}
+		if len(ids) > shown {
+			ids[shown] = "..."
+		}
+		if len(ids) > 1 {
+			return Job{}, event.Failf(event.Usage, "%q matches several jobs: %s", ref, strings.Join(ids, ", ")).WithHint("give more of the id")
+		}
+		if len(ids) == 1 {
+			ref = ids[0]
+		}
+	}
+	r, err := s.load(ref)
+	if err != nil {
+		return Job{}, err
+	}
+	return s.withSpec(r)
+}
+
+// BySession returns the latest job that used an agent's session in any attempt.
+func (s *Store) BySession(sessionID string) (Job, error) {
+	return s.first(notFound("no job has the session %q", sessionID),
+		`SELECT id FROM sessions CROSS JOIN jobs ON id = job WHERE session = ? ORDER BY created DESC LIMIT 1`, sessionID)
+}
+
+func (s *Store) first(missing error, query string, args ...any) (Job, error) {
+	records, err := s.selectRecords(query, args...)
+	if err != nil {
+		return Job{}, err
+	}
+	if len(records) == 0 {
+		return Job{}, missing
+	}
+	return s.withSpec(records[0])
+}
+
+// selectRecords loads the jobs whose ids a query selects. If the user has
+// deleted the folder of one, it drops that job from the index and asks again.
+func (s *Store) selectRecords(query string, args ...any) ([]record, error) {
+	for {
+		ids, err := s.selectIDs(query, args...)
+		if err != nil {
+			return nil, err
+		}
+		records := make([]record, 0, len(ids))
+		for _, id := range ids {
+			r, err := s.load(id)
+			if errors.Is(err, ErrNotFound) {
+				err = s.markPending(id)
+			} else {
+				records = append(records, r)
+			}
+			if err != nil {
+				return nil, s.failure(err)
+			}
+		}
+		if len(records) == len(ids) {
+			return records, nil
+		}
+	}
+}
+
+func (s *Store) withSpec(r record) (Job, error) {
+	spec, err := os.ReadFile(s.file(r.ID, specFile))
+	if len(spec) > 0 {
+		r.Spec = spec
+	}
+	return r.Job, s.failure(ignoreMissing(err))
+}
+
+// A Filter selects jobs. A zero field selects all.
+type Filter struct {
+	State State
+	Agent string
+	// Dir selects the jobs that ran in this absolute folder or below it.
+	Dir   string
+	Owner string
+	Batch string
+	// Since selects the jobs created at or after it.
+	Since time.Time
+	// After is the [Job.Cursor] of the last job of the page before.
+	After string
+	Limit int
+}
+
+// Cursor returns the value of [Filter.After] that continues a listing after j.
+func (j Job) Cursor() string { return strconv.FormatInt(j.Created.UnixNano(), 36) + "-" + j.ID }
+
+// List returns the jobs that f selects, newest first, without their specs.
+func (s *Store) List(f Filter) ([]Job, error) {
+	where, args, err := f.conditions()
+	if err != nil {
+		return nil, err
+	}
+	if f.Limit <= 0 {
+		f.Limit = math.MaxInt
+	}
+	records, err := s.selectRecords(`SELECT id FROM jobs WHERE `+where+` ORDER BY created DESC, id DESC LIMIT ?`, append(args, f.Limit)...)
+	jobs := make([]Job, len(records))
+	for i, r := range records {
+		jobs[i] = r.Job
+	}
+	return jobs, err
+}
+
+func (f Filter) conditions() (where string, args []any, err error) {
+	if f.State != "" {
+		if err := f.State.Check(); err != nil {
+			return "", nil, err
+		}
+	}
+	where = "true"
+	add := func(condition string, values ...any) {
+		where, args = where+" AND "+condition, append(args, values...)
+	}
+	for _, equal := range [][2]string{{"state", string(f.State)}, {"agent", f.Agent}, {"owner", f.Owner}, {"batch", f.Batch}} {
+		if equal[1] != "" {
+			add(equal[0]+" = ?", equal[1])
+		}
+	}
+	if dir := strings.TrimSuffix(f.Dir, "/"); dir != "" {
+		// "0" is the character after "/".
+		add("dir >= ? AND dir < ? AND (dir = ? OR dir >= ?)", dir, dir+"0", dir, dir+"/")
+	}
+	if !f.Since.IsZero() {
+		add("created >= ?", nanos(f.Since))
+	}
+	if f.After != "" {
+		digits, id, _ := strings.Cut(f.After, "-")
+		created, err := strconv.ParseInt(digits, 36, 64)
+		if err != nil || !isID(id) {
+			return "", nil, event.Failf(event.Usage, "%q is not a cursor", f.After).WithHint("pass the cursor of the page before, unchanged")
+		}
+		add("(created, id) < (?, ?)", created, id)
+	}
+	return where, args, nil
+}
+
+// nanos is t.UnixNano, held between 1970 and the last time that it can express.
+func nanos(t time.Time) int64 { return max(0, int64(t.Sub(time.Unix(0, 0)))) }
+
+// A Count is the number of stored jobs that share a state, an agent and a cause.
+type Count struct {
+	State State
+	Agent string
+	// Cause is empty unless the jobs failed or were cancelled.
+	Cause event.Code
+	Jobs  int
+}
+
+// Counts returns how many jobs there are of each sort.
+func (s *Store) Counts() (counts []Count, err error) {
+	var c Count
+	err = s.withIndex(func(q querier) error {
+		return each(q, `SELECT state, agent, cause, jobs FROM counts WHERE jobs > 0 ORDER BY 1, 2, 3`, nil,
+			[]any{&c.State, &c.Agent, &c.Cause, &c.Jobs}, func() { counts = append(counts, c) })
+	})
+	return counts, err
+}
+
+// A Transcript is the raw stream of one attempt.
+type Transcript struct {
+	// Attempt counts from 1.
+	Attempt int           `json:"attempt"`
+	Agent   string        `json:"agent"`
+	Dialect event.Dialect `json:"dialect"`
+	Path    string        `json:"path"`
+}
+
+// Transcripts returns the transcripts that a job has kept, in order.
+func (s *Store) Transcripts(id string) ([]Transcript, error) {
+	r, err := s.load(id)
+	var all []Transcript
+	for i, a := range r.Attempts {
+		if a.Transcript != "" {
+			all = append(all, Transcript{i + 1, a.Agent, a.Dialect, s.file(id, a.Transcript)})
+		}
+	}
+	return all, err
+}

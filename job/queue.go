@@ -1,0 +1,139 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/reins/reins/event"
+)
+
+// Enqueue stores jobs as queued, all or none, and returns their ids in order.
+// If key is not empty and an earlier call gave it, Enqueue stores nothing and
+// returns that call's ids.
+//
+// A queued Spec may hold secrets. It is kept in a private file, only
+// [Store.Claim] gives it out, and it is deleted once the job cannot run again.
+func (s *Store) Enqueue(jobs []Job, key string) ([]string, error) {
+	var ids, made []string
+	err := s.withIndex(func(querier) error {
+		return s.transact(func(tx *indexTx) (err error) {
+			if key != "" {
+				ids, err = column(tx, `SELECT id FROM jobs WHERE key = ? ORDER BY created`, key)
+				if err != nil || len(ids) > 0 {
+					return err
+				}
+			}
+			now := time.Now()
+			for i, j := range jobs {
+				// A nanosecond apart, so that listings keep their order.
+				e, err := s.newEntry(j, now.Add(time.Duration(i)))
+				if err != nil {
+					return err
+				}
+				made, e.Key = append(made, e.ID), key
+				if err := errors.Join(writeFile(s.file(e.ID, queuedFile), j.Spec), e.save(), e.file.Close(), tx.put(&e.record)); err != nil {
+					return err
+				}
+			}
+			ids = made
+			return nil
+		})
+	})
+	if err != nil {
+		for _, id := range made {
+			_ = os.RemoveAll(s.Dir(id)) // Prune clears what is left
+		}
+		return nil, err
+	}
+	return ids, nil
+}
+
+// Claim takes a queued job and makes it running. Of many callers exactly one
+// gets it; the others get [ErrState].
+func (s *Store) Claim(id string) (r *Run, err error) {
+	e, err := s.lockEntry(id)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			release(e.file)
+		}
+	}()
+	if e.State != Queued || e.Held {
+		return nil, wrongState(e.Job, "it has been taken from the queue")
+	}
+	spec, err := os.ReadFile(s.file(id, queuedFile))
+	if err == nil {
+		r, err = e.hold(spec)
+	}
+	return r, s.failure(err)
+}
+
+// Requeue puts a lost or cancelled job of a batch back in the queue, with the
+// Spec that it was queued with. It keeps its log, session id and spend. For any
+// other job the error is [ErrState].
+func (s *Store) Requeue(id string) error {
+	return s.edit(id, func(e *entry) error {
+		if !e.resumable() {
+			return wrongState(e.Job, "only a lost or cancelled job of a batch goes back in the queue")
+		}
+		if err := errors.Join(s.markPending(e.ID), ignoreMissing(os.Remove(s.file(id, cancelFile)))); err != nil {
+			return err
+		}
+		e.State, e.Earlier, e.Result, e.Finished = Queued, e.Result, nil, time.Time{}
+		return e.save()
+	})
+}
+
+// Cancel ends a queued job, or asks the supervisor of a running one to stop it;
+// [Store.Wait] tells when it has. For an ended job the error is [ErrState].
+func (s *Store) Cancel(id string) error {
+	return s.edit(id, func(e *entry) error {
+		switch {
+		case e.State.Ended():
+			return wrongState(e.Job, "it has already ended")
+		case e.Held:
+			return writeFile(s.file(id, cancelFile), nil)
+		}
+		if err := s.markPending(e.ID); err != nil {
+			return err
+		}
+		log, err := openLog(s.file(id, logFile))
+		if err != nil {
+			return err
+		}
+		defer log.file.Close()
+		cause := event.Failf(event.CancelledRun, "cancelled while it was queued").WithHint("run it again if the work is still wanted")
+		return e.end(log, e.unfinished(cause), time.Now())
+	})
+}
+
+// edit calls fn with the job's record locked.
+func (s *Store) edit(id string, fn func(*entry) error) error {
+	e, err := s.lockEntry(id)
+	if err != nil {
+		return err
+	}
+	defer release(e.file)
+	return s.failure(fn(e))
+}
+
+// Wait returns the job once it has ended, or else ctx's error.
+func (s *Store) Wait(ctx context.Context, id string) (Job, error) {
+	var pace backoff
+	for {
+		r, err := s.load(id)
+		if err != nil {
+			return Job{}, err
+		}
+		if r.State.Ended() {
+			return s.withSpec(r)
+		}
+		if err := pace.sleep(ctx); err != nil {
+			return Job{}, err
+		}
+	}
+}

@@ -1,0 +1,235 @@
+package job
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/reins/reins/event"
+)
+
+// A record is one line of a job's record file. The last whole line counts.
+//
+// Two locks guard a job. The one on its record file is held briefly, to read
+// the state or to change it. The one on its log is held by the job's supervisor
+// for as long as it lives.
+type record struct {
+	Job
+	// Key is the idempotency key that the job was queued with.
+	Key string `json:"key,omitempty"`
+	// Held says that a supervisor took the job and has not finished it.
+	Held bool `json:"held,omitempty"`
+	// LogStart is how long the log was when that supervisor took it.
+	LogStart int64     `json:"log_start,omitempty"`
+	Attempts []attempt `json:"attempts,omitempty"`
+	// Earlier is the result that the job had when it was put back in the queue.
+	Earlier *event.Result `json:"earlier,omitempty"`
+
+	// revision grows with every change: it is where the line ends in the file.
+	revision int64
+}
+
+// An attempt notes the start of one agent process.
+type attempt struct {
+	Agent      string        `json:"agent"`
+	Dialect    event.Dialect `json:"dialect"`
+	LogStart   int64         `json:"log_start"`
+	Transcript string        `json:"transcript,omitempty"`
+}
+
+// An entry is a job's open record file.
+type entry struct {
+	record
+	store *Store
+	file  *os.File
+	// torn says that the file may end in part of a line.
+	torn bool
+}
+
+// newEntry makes the folder and the empty record file of a new job.
+func (s *Store) newEntry(j Job, created time.Time) (*entry, error) {
+	id, err := s.newID()
+	if err != nil {
+		return nil, err
+	}
+	j.ID, j.State, j.Created = id, Queued, created
+	j.Started, j.Finished, j.Spec, j.Result = time.Time{}, time.Time{}, nil, nil
+	file, err := openFile(s.file(id, recordFile), os.O_RDWR|os.O_APPEND|os.O_CREATE)
+	return &entry{record: record{Job: j}, store: s, file: file}, err
+}
+
+// lockEntry locks and reads a job's record, and ends the job if its supervisor
+// has died. The caller releases the entry's file.
+func (s *Store) lockEntry(id string) (*entry, error) {
+	if !isID(id) {
+		return nil, notFound("no job %q", id)
+	}
+	file, err := openFile(s.file(id, recordFile), os.O_RDWR|os.O_APPEND)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, notFound("no job %q", id)
+	}
+	if err != nil {
+		return nil, s.failure(err)
+	}
+	e := &entry{store: s, file: file}
+	if err = flock(file, syscall.LOCK_EX); err == nil {
+		err = e.read(id)
+	}
+	if err == nil && e.Held && !s.supervised(id) {
+		e.endLost()
+	}
+	if err != nil {
+		release(file)
+		return nil, s.failure(err)
+	}
+	return e, nil
+}
+
+// load returns a job's record as it is now.
+func (s *Store) load(id string) (record, error) {
+	e, err := s.lockEntry(id)
+	if err != nil {
+		return record{}, err
+	}
+	release(e.file)
+	return e.record, nil
+}
+
+// supervised reports whether a process holds the lock on the job's log. When
+// that cannot be told it says yes, since ending a live job is the worse mistake.
+func (s *Store) supervised(id string) bool {
+	log, err := openFile(s.file(id, logFile), os.O_RDONLY)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	defer release(log)
+	return flock(log, syscall.LOCK_SH|syscall.LOCK_NB) != nil
+}
+
+func (e *entry) read(id string) error {
+	data, err := io.ReadAll(e.file)
+	if err != nil {
+		return err
+	}
+	end := bytes.LastIndexByte(data, '\n') + 1
+	e.torn = end < len(data)
+	for end > 0 {
+		start := bytes.LastIndexByte(data[:end-1], '\n') + 1
+		e.record = record{revision: int64(end)}
+		if json.Unmarshal(data[start:end], &e.record) == nil && e.ID == id {
+			return nil
+		}
+		end = start
+	}
+	return notFound("no job %q", id)
+}
+
+// save appends the record to its file.
+func (e *entry) save() error {
+	line, err := json.Marshal(&e.record)
+	if err != nil {
+		return err
+	}
+	if e.torn {
+		line = append([]byte{'\n'}, line...)
+	}
+	n, err := e.file.Write(append(line, '\n'))
+	e.revision += int64(n)
+	e.torn = err != nil
+	return err
+}
+
+// markPending tells the index to read the job again. It comes before the
+// change that it announces, under the record's lock.
+func (s *Store) markPending(id string) error {
+	return inFolder(s.path(pendingDir), func() error { return writeFile(s.path(pendingDir, id), nil) })
+}
+
+// end closes the log with the result, and then stores it. The caller holds the
+// record's lock, so a reader who sees that event finds the job ended. log is
+// nil if it could not be opened.
+func (e *entry) end(log *logWriter, result event.Result, at time.Time) error {
+	if e.Earlier != nil {
+		result = e.Earlier.Then(result)
+	}
+	result.Job = new(e.ID)
+	var err error
+	if log != nil {
+		closing := result.Event(e.dialect(log))
+		closing.Time = at
+		err = log.close(closing)
+	}
+	return errors.Join(err, e.saveResult(result, at))
+}
+
+func (e *entry) dialect(log *logWriter) event.Dialect {
+	switch {
+	case log.dialect != "":
+		return log.dialect
+	case len(e.Attempts) > 0:
+		return e.Attempts[len(e.Attempts)-1].Dialect
+	}
+	return event.Plain
+}
+
+func (e *entry) saveResult(result event.Result, at time.Time) error {
+	e.Held, e.Earlier, e.Result, e.Finished = false, nil, &result, at
+	switch result.Status {
+	case event.Succeeded:
+		e.State = Done
+	case event.Cancelled:
+		e.State = Cancelled
+	default:
+		e.State = Failed
+	}
+	setIfKnown(&e.Agent, result.Agent)
+	setIfKnown(&e.Model, result.Model)
+	setIfKnown(&e.SessionID, result.SessionID)
+	if !e.resumable() {
+		if err := ignoreMissing(syscall.Unlink(e.store.file(e.ID, queuedFile))); err != nil {
+			return errors.Join(err, e.save())
+		}
+	}
+	return e.save()
+}
+
+// resumable reports whether the job was cut off in a batch, which may continue it.
+func (r *record) resumable() bool {
+	lost := r.Result != nil && r.Result.Cause != nil && r.Result.Cause.Code == event.Lost
+	return r.Batch != "" && (lost || r.State == Cancelled)
+}
+
+// outcome returns what the job has come to so far, which is nil until it first ends.
+func (r *record) outcome() *event.Result {
+	if r.Result != nil {
+		return r.Result
+	}
+	return r.Earlier
+}
+
+// unfinished returns the result of a job that ends without a word from a supervisor.
+func (r *record) unfinished(cause *event.Cause) event.Result {
+	result := event.NewResult()
+	result.Name = r.Name
+	result.Agent, result.Model, result.SessionID = known(r.Agent), known(r.Model), known(r.SessionID)
+	result.Fail(cause)
+	return result
+}
+
+func known(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+func setIfKnown(field, value *string) {
+	if value != nil && *value != "" {
+		*field = *value
+	}
+}

@@ -1,0 +1,258 @@
+package job
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/reins/reins/event"
+)
+
+// joinDelay is how long a fragment waits for the rest of its message.
+const joinDelay = time.Second
+
+// A Run is a job that this process holds, from [Store.Start] or [Store.Claim]
+// until [Run.Finish]. If the process dies first, the job reads as lost. A Run
+// is a reins.Recorder, and is safe for concurrent use.
+type Run struct {
+	// SkipTranscripts, if set before the first attempt, keeps raw streams out of the job.
+	SkipTranscripts bool
+
+	id        string
+	store     *Store
+	cancelled chan struct{}
+
+	mu       sync.Mutex
+	entry    *entry
+	log      *logWriter
+	spec     json.RawMessage
+	watch    *time.Timer
+	flush    *time.Timer
+	finished bool
+	err      error
+}
+
+// Start stores j as a new running job. It fills in the id, state and times.
+func (s *Store) Start(j Job) (*Run, error) {
+	e, err := s.newEntry(j, time.Now())
+	if err != nil {
+		return nil, s.failure(err)
+	}
+	if err = flock(e.file, syscall.LOCK_EX); err == nil && j.Spec != nil {
+		err = writeFile(s.file(e.ID, specFile), j.Spec)
+	}
+	var r *Run
+	if err == nil {
+		r, err = e.hold(j.Spec)
+	}
+	if err != nil {
+		release(e.file)
+		return nil, s.failure(errors.Join(err, os.RemoveAll(s.Dir(e.ID))))
+	}
+	return r, nil
+}
+
+// hold makes this process the supervisor of a locked entry, and unlocks it.
+func (e *entry) hold(spec json.RawMessage) (*Run, error) {
+	s := e.store
+	log, err := openLog(s.file(e.ID, logFile))
+	if err != nil {
+		return nil, err
+	}
+	e.Held, e.State, e.Started, e.LogStart = true, Running, time.Now(), log.size
+	if err = errors.Join(flock(log.file, syscall.LOCK_EX), s.markPending(e.ID)); err == nil {
+		err = errors.Join(e.save(), flock(e.file, syscall.LOCK_UN))
+	}
+	if err != nil {
+		release(log.file)
+		return nil, err
+	}
+	r := &Run{id: e.ID, store: s, cancelled: make(chan struct{}), entry: e, log: log, spec: spec}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.watch = time.AfterFunc(pollInterval, r.lookForCancel)
+	if rand.N(catchUpEvery) == 0 {
+		// A failure is left for the next listing to meet and report.
+		s.background.Go(func() { _ = s.withIndex(func(querier) error { return nil }) })
+	}
+	return r, nil
+}
+
+// ID returns the job's id.
+func (r *Run) ID() string { return r.id }
+
+// Dir returns the job's private folder.
+func (r *Run) Dir() string { return r.store.Dir(r.id) }
+
+// Job returns the job as it stands. After [Store.Claim] its Spec is the one
+// that was queued, secrets included, and its SessionID is set if an earlier try
+// was cut off.
+func (r *Run) Job() Job {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	j := r.entry.Job
+	j.Spec = r.spec
+	return j
+}
+
+// Cancelled is closed once [Store.Cancel] has been called on the job, in any process.
+func (r *Run) Cancelled() <-chan struct{} { return r.cancelled }
+
+func (r *Run) lookForCancel() {
+	if _, err := os.Lstat(r.store.file(r.id, cancelFile)); err == nil {
+		close(r.cancelled)
+		return
+	}
+	r.change(func() error {
+		r.watch.Reset(pollInterval)
+		return nil
+	})
+}
+
+// Err returns the first failure to write. The file that failed is left as it
+// is, and the run goes on.
+func (r *Run) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.err
+}
+
+// change calls fn under the lock, unless the run has finished, and notes its failure.
+func (r *Run) change(fn func() error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.finished {
+		return
+	}
+	if err := fn(); r.err == nil {
+		r.err = err
+	}
+}
+
+// Update stores those of j's Agent, Model, Dir, Prompt, SessionID and Spec that
+// are set. A new Agent clears the model and the session of the one before. What
+// Update has stored survives the death of the process.
+func (r *Run) Update(j Job) {
+	r.change(func() error {
+		var err error
+		if j.Spec != nil {
+			r.spec = j.Spec
+			err = replaceFile(r.store.file(r.id, specFile), j.Spec)
+		}
+		e := r.entry
+		fields := func() [5]string { return [...]string{e.Agent, e.Model, e.Dir, e.Prompt, e.SessionID} }
+		before := fields()
+		if j.Agent != "" && e.Agent != "" && j.Agent != e.Agent {
+			e.Model, e.SessionID = "", ""
+		}
+		setIfKnown(&e.Agent, &j.Agent)
+		setIfKnown(&e.Model, &j.Model)
+		setIfKnown(&e.Dir, &j.Dir)
+		setIfKnown(&e.Prompt, &j.Prompt)
+		setIfKnown(&e.SessionID, &j.SessionID)
+		if fields() == before {
+			return err
+		}
+		return errors.Join(err, e.save())
+	})
+}
+
+// SetWaiting shows the job as queued while it waits for its turn, or as running
+// again. Nobody else can claim it meanwhile.
+func (r *Run) SetWaiting(waiting bool) {
+	r.change(func() error {
+		r.entry.State = Running
+		if waiting {
+			r.entry.State = Queued
+		}
+		return r.entry.save()
+	})
+}
+
+// Record appends events to the log, which numbers them afresh and joins runs of
+// fragments. It leaves out result events: [Run.Finish] writes the job's own.
+func (r *Run) Record(events []event.Event) {
+	r.change(func() error {
+		err := r.log.write(events, false)
+		if r.log.fragment != nil && r.flush == nil {
+			r.flush = time.AfterFunc(joinDelay, r.flushFragments)
+		} else if r.log.fragment == nil && r.flush != nil {
+			r.flush.Stop()
+			r.flush = nil
+		}
+		return err
+	})
+}
+
+func (r *Run) flushFragments() {
+	r.change(func() error {
+		r.flush = nil
+		return r.log.write(nil, true)
+	})
+}
+
+// Attempt notes that an agent is starting, and returns the file for its raw
+// stream, or nil if none is kept. The file's failures go to [Run.Err] alone.
+func (r *Run) Attempt(agent string, dialect event.Dialect) io.WriteCloser {
+	var w io.WriteCloser
+	r.change(func() error {
+		err := r.log.write(nil, true)
+		a := attempt{Agent: agent, Dialect: dialect, LogStart: r.log.size}
+		if !r.SkipTranscripts {
+			name := fmt.Sprintf("transcript-%d.jsonl", len(r.entry.Attempts)+1)
+			file, openErr := openFile(r.store.file(r.id, name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+			if err = errors.Join(err, openErr); openErr == nil {
+				a.Transcript, w = name, &transcriptWriter{run: r, file: file}
+			}
+		}
+		r.entry.Attempts = append(r.entry.Attempts, a)
+		return errors.Join(err, r.entry.save())
+	})
+	return w
+}
+
+type transcriptWriter struct {
+	run  *Run
+	file *os.File
+	err  error
+}
+
+func (w *transcriptWriter) Write(p []byte) (int, error) {
+	if w.err == nil {
+		if _, w.err = w.file.Write(p); w.err != nil {
+			w.run.change(func() error { return w.err })
+		}
+	}
+	return len(p), nil
+}
+
+func (w *transcriptWriter) Close() error {
+	err := w.file.Close()
+	w.run.change(func() error { return err })
+	return nil
+}
+
+// Finish ends the job and its log with result, and lets go of it. For a job
+// that was put back in the queue, the stored result also has the earlier spend
+// and attempts; [Run.Job] returns it. Later calls do nothing.
+func (r *Run) Finish(result event.Result) error {
+	var err error
+	r.change(func() error {
+		r.finished = true
+		r.watch.Stop()
+		if r.flush != nil {
+			r.flush.Stop()
+		}
+		err = errors.Join(flock(r.entry.file, syscall.LOCK_EX), r.entry.end(r.log, result, time.Now()))
+		release(r.log.file)
+		release(r.entry.file)
+		return err
+	})
+	return r.store.failure(err)
+}

@@ -1,0 +1,160 @@
+package job
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/reins/reins/event"
+)
+
+// formatVersion is the version of the state folder's files. The index has its own.
+const formatVersion = 1
+
+// The names in the state folder.
+const (
+	formatFile = "format"
+	indexFile  = "index.db"
+	jobsDir    = "jobs"
+	pendingDir = "pending"
+	locksDir   = "locks"
+	limitsDir  = "limits"
+)
+
+// The names in a job's folder.
+const (
+	recordFile = "job.jsonl"
+	logFile    = "events.jsonl"
+	specFile   = "spec.json"
+	queuedFile = "queued.json"
+	cancelFile = "cancel"
+)
+
+// A Store is an open state folder.
+type Store struct {
+	home string
+	// mu guards db, which is opened on first use, and lets one goroutine at a
+	// time use it.
+	mu         sync.Mutex
+	db         *sql.DB
+	background sync.WaitGroup
+}
+
+// DefaultHome returns $REINS_HOME, else $XDG_STATE_HOME/reins, else ~/.local/state/reins.
+func DefaultHome() (string, error) {
+	if home := os.Getenv("REINS_HOME"); home != "" {
+		return filepath.Abs(home)
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "reins"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", event.Failf(event.StartFailed, "no folder to keep jobs in: %v", err).WithHint("set REINS_HOME")
+	}
+	return filepath.Join(home, ".local", "state", "reins"), nil
+}
+
+// Open opens the state folder home, and creates it if need be.
+func Open(home string) (*Store, error) {
+	abs, err := filepath.Abs(home)
+	s := &Store{home: cmp.Or(abs, home)}
+	if err != nil {
+		return nil, s.failure(err)
+	}
+	text, err := os.ReadFile(s.path(formatFile))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(text) == 0 {
+		text = []byte(strconv.Itoa(formatVersion) + "\n")
+		err = s.create(text)
+	}
+	if err != nil {
+		return nil, s.failure(err)
+	}
+	version, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil {
+		return nil, s.failure(errors.New("its format file holds no version number"))
+	}
+	if version > formatVersion {
+		return nil, s.tooNew(version, formatVersion)
+	}
+	return s, nil
+}
+
+// create may run in many processes at once: every step can be repeated.
+func (s *Store) create(format []byte) error {
+	for _, dir := range []string{jobsDir, pendingDir, locksDir, limitsDir} {
+		if err := os.MkdirAll(s.path(dir), 0o700); err != nil {
+			return err
+		}
+	}
+	return replaceFile(s.path(formatFile), format)
+}
+
+// Close releases the index. Finish every [Run] first.
+func (s *Store) Close() error {
+	s.background.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.db == nil {
+		return nil
+	}
+	err := s.db.Close()
+	s.db = nil
+	return s.failure(err)
+}
+
+// Home returns the state folder's absolute path.
+func (s *Store) Home() string { return s.home }
+
+// Dir returns the private folder of the job with this full id. Files that a
+// caller keeps there are pruned with the job.
+func (s *Store) Dir(id string) string { return s.path(jobsDir, id) }
+
+func (s *Store) path(names ...string) string {
+	return filepath.Join(s.home, filepath.Join(names...))
+}
+
+func (s *Store) file(id, name string) string { return s.path(jobsDir, id, name) }
+
+// failure turns an error of the file system into a cause. It keeps nil and causes.
+func (s *Store) failure(err error) error {
+	if _, ok := errors.AsType[*event.Cause](err); ok || err == nil {
+		return err
+	}
+	return event.Failf(event.StartFailed, "cannot use the state folder %s: %v", s.home, err).
+		WithHint("check its permissions and free space, or set REINS_HOME to another folder")
+}
+
+func (s *Store) tooNew(found, known int) error {
+	return event.Failf(event.StartFailed, "the state folder %s was written by a newer reins (version %d; this one reads up to %d)", s.home, found, known).
+		WithHint("upgrade reins, or set REINS_HOME to another folder")
+}
+
+const idLength = 6
+
+// newID returns an id that no job has, and reserves it by making its folder.
+func (s *Store) newID() (string, error) {
+	const alphabet = "abcdefghjkmnpqrstuvwxyz23456789" // none that look alike
+	for {
+		var id [idLength]byte
+		for i := range id {
+			id[i] = alphabet[rand.N(len(alphabet))]
+		}
+		err := inFolder(s.path(jobsDir), func() error { return os.Mkdir(s.Dir(string(id[:])), 0o700) })
+		if !errors.Is(err, fs.ErrExist) {
+			return string(id[:]), err
+		}
+	}
+}
+
+// isID reports whether text has the form of an id, and so is safe in a path.
+func isID(text string) bool {
+	return len(text) == idLength && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789") == ""
+}
