@@ -31,10 +31,12 @@ type Event struct {
 	Usage *Spend `json:"usage,omitempty"`
 	Model string `json:"model,omitempty"`
 	// Unknown marks a usage event for which the agent gave no figures.
-	Unknown bool    `json:"unknown,omitempty"`
-	Error   *Error  `json:"error,omitempty"`
-	Status  Status  `json:"status,omitempty"`
-	Result  *Result `json:"result,omitempty"`
+	Unknown bool `json:"unknown,omitempty"`
+	// Until is set on a step in which reins waits, to when it will go on.
+	Until  time.Time `json:"until,omitzero"`
+	Error  *Error    `json:"error,omitempty"`
+	Status Status    `json:"status,omitempty"`
+	Result *Result   `json:"result,omitempty"`
 }
 
 // A Kind says which fields of an [Event] are set.

@@ -33,6 +33,8 @@ type Result struct {
 	Attempts     []Attempt `json:"attempts"`
 	// DurationMS is nil in a replay.
 	DurationMS *int64 `json:"duration_ms"`
+	// Rehearsed is set when the model was scripted, so that the spend is not real.
+	Rehearsed bool `json:"rehearsed,omitempty"`
 	// Branch and Commit are set when reins made them for the run.
 	Branch string `json:"branch,omitempty"`
 	Commit string `json:"commit,omitempty"`
