@@ -1,0 +1,42 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+)
+
+// Custom runs any command as an agent, with the prompt on its standard input.
+// reins cannot confine it, so it runs only at full access.
+type Custom struct {
+	// Name defaults to the base name of the program.
+	Name string
+	// Argv is the program and its arguments.
+	Argv []string
+	// Dialect is what it prints. The default is plain.
+	Dialect event.Dialect
+}
+
+// Describe implements [reins.Harness].
+func (c Custom) Describe() reins.Agent {
+	return reins.Agent{Name: c.program().name, Dialect: cmp.Or(c.Dialect, event.Plain), Access: []event.Access{event.AccessFull}}
+}
+
+func (c Custom) program() program {
+	if len(c.Argv) == 0 {
+		return program{name: cmp.Or(c.Name, "custom")}
+	}
+	return program{name: cmp.Or(c.Name, filepath.Base(c.Argv[0])), bin: c.Argv[0]}
+}
+
+// Command implements [reins.Harness].
+func (c Custom) Command(_ context.Context, req reins.Request) (reins.Command, error) {
+	if len(c.Argv) == 0 {
+		return reins.Command{}, event.Failf(event.Usage, "the agent %s has no command", c.program().name).WithHint("give it a program to run")
+	}
+	path, err := c.program().locate(req.Env)
+	return reins.Command{Path: path, Args: append(append([]string{}, c.Argv[1:]...), req.Args...), Input: req.Prompt}, err
+}

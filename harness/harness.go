@@ -1,0 +1,72 @@
+// Package harness starts the built-in agents for [reins.Run]: it knows each
+// one's flags, sandbox and traps.
+//
+//	result, err := reins.Run(ctx, harness.Claude{}, reins.Spec{Prompt: "fix the test"})
+//
+// The zero value of each harness works. Its program is its Bin, else
+// $REINS_<NAME>_BIN, else the agent's name on PATH.
+package harness
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+)
+
+// Builtin returns a harness for every built-in agent and dialect. Agents come
+// in order of preference, and each one's default dialect first.
+func Builtin() []reins.Harness {
+	return []reins.Harness{
+		Claude{},
+		Codex{},
+		Grok{}, Grok{Dialect: event.GrokMessages},
+	}
+}
+
+// Lookup returns the built-in harness for an agent and dialect. An empty
+// dialect is the agent's default, and an empty agent the first one installed.
+func Lookup(agent string, dialect event.Dialect) (reins.Harness, error) {
+	if dialect != "" {
+		if err := dialect.Check(); err != nil {
+			return nil, err
+		}
+	}
+	var agents, dialects, installs []string
+	for _, h := range Builtin() {
+		is := h.Describe()
+		agents = append(agents, is.Name)
+		if agent != "" && is.Name != agent {
+			continue
+		}
+		dialects = append(dialects, string(is.Dialect))
+		if dialect != "" && is.Dialect != dialect {
+			continue
+		}
+		if agent != "" {
+			return h, nil
+		}
+		p := h.(installable).program()
+		if _, err := p.locate(os.Environ()); err == nil {
+			return h, nil
+		}
+		installs = append(installs, p.install)
+	}
+	switch {
+	case len(dialects) == 0:
+		return nil, event.Failf(event.Usage, "unknown agent %q", agent).WithHint("use one of: " + list(agents))
+	case agent != "":
+		return nil, event.Failf(event.Usage, "%s does not speak the dialect %s", agent, dialect).WithHint("use one of: " + list(dialects))
+	case len(installs) == 0:
+		return nil, event.Failf(event.Usage, "no built-in agent speaks the dialect %s", dialect).WithHint("name the agent with --agent")
+	}
+	return nil, event.Failf(event.NotInstalled, "no agent is installed").WithHint("install one: " + list(installs))
+}
+
+func list(items []string) string { return strings.Join(slices.Compact(items), ", ") }
+
+func everyAccess() []event.Access {
+	return []event.Access{event.AccessRead, event.AccessWorkspace, event.AccessFull}
+}

@@ -1,0 +1,176 @@
+package rehearse
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+)
+
+const (
+	agentName = "scripted"
+	// agentArgument makes this program the scripted agent.
+	agentArgument = "--reins-scripted-agent"
+)
+
+// hosted says that running this program again would reach [AgentMain].
+var hosted atomic.Bool
+
+// Agent is the harness of a built-in agent that needs no CLI and no account. It
+// is this program run again, so main must call [AgentMain]. Whatever the prompt,
+// it plays its script in the workspace, up to the end of the first turn.
+//
+// It has no sandbox, and so runs only at full access.
+type Agent struct{ Script Script }
+
+// Describe implements [reins.Harness].
+func (Agent) Describe() reins.Agent {
+	return reins.Agent{
+		Name: agentName, Dialect: event.Claude, Access: []event.Access{event.AccessFull},
+		Untrusted: true, MaxTurns: true, MaxTokens: true,
+	}
+}
+
+// Command implements [reins.Harness].
+func (a Agent) Command(context.Context, reins.Request) (reins.Command, error) {
+	if _, err := a.Script.check(); err != nil {
+		return reins.Command{}, badScript("%v", err)
+	}
+	if !hosted.Load() {
+		return reins.Command{}, event.Failf(event.StartFailed, "this program cannot act as the scripted agent").
+			WithHint("call rehearse.AgentMain at the top of main")
+	}
+	self, err := os.Executable()
+	return reins.Command{Path: self, Args: []string{agentArgument}, Input: encode(a.Script)}, err
+}
+
+// AgentMain plays the script and exits if [Agent] started this process, and
+// otherwise returns at once. Call it at the top of main, or of TestMain.
+func AgentMain() {
+	hosted.Store(true)
+	if len(os.Args) != 2 || os.Args[1] != agentArgument {
+		return
+	}
+	var script Script
+	dir, err := os.Getwd()
+	if err == nil {
+		err = json.UnmarshalRead(os.Stdin, &script)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "the scripted agent cannot start:", err)
+		os.Exit(2)
+	}
+	a := actor{out: os.Stdout, dir: dir, session: newID("session")}
+	os.Exit(a.play(player{steps: script.Steps}))
+}
+
+// An actor carries out a script, and tells of it in the claude dialect.
+type actor struct {
+	out          io.Writer
+	dir, session string
+	responses    int
+}
+
+func (a *actor) emit(frame object) {
+	frame["session_id"] = a.session
+	fmt.Fprintln(a.out, encode(frame))
+}
+
+// play returns the process's exit code.
+func (a *actor) play(p player) int {
+	a.emit(object{"type": "system", "subtype": "init", "model": agentName, "cwd": a.dir})
+	for {
+		r := p.next()
+		time.Sleep(r.pause)
+		if r.last.Fail != "" {
+			if r.last.Times == 0 {
+				a.fail(r)
+				return 1
+			}
+			a.emit(object{"type": "system", "subtype": "api_retry", "attempt": cmp.Or(p.served, r.last.Times), "max_retries": r.last.Times, "error_status": r.last.Fail.status()})
+			continue
+		}
+		if file := r.last.Write; file != nil {
+			r.calls = []call{{name: "Write", arguments: object{"file_path": file.in(a.dir), "content": file.Content}}}
+		} else if r.last.callsTool() {
+			r.calls = []call{bash(r.last.Run+r.last.Background, r.last.Background != "")}
+		}
+		whole, content := message(r, agentName)
+		if len(content) > 0 {
+			a.responses++
+			a.emit(object{"type": "assistant", "message": whole})
+		}
+		for r.last.Hang {
+			time.Sleep(time.Hour)
+		}
+		if r.calls == nil {
+			a.finish(object{"result": r.text})
+			return 0
+		}
+		output, err := a.perform(r.last)
+		if err != nil {
+			output += err.Error()
+		}
+		result := object{"type": "tool_result", "tool_use_id": content[len(content)-1]["id"], "content": output, "is_error": err != nil}
+		a.emit(object{"type": "user", "message": object{"role": "user", "content": []object{result}}})
+	}
+}
+
+func (a *actor) perform(step Step) (string, error) {
+	switch {
+	case step.Write != nil:
+		path := step.Write.in(a.dir)
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return "", err
+		}
+		return "", os.WriteFile(path, []byte(step.Write.Content), 0o666)
+	case step.Background != "":
+		return "", exec.Command("sh", "-c", step.Background).Start()
+	}
+	output, err := exec.Command("sh", "-c", step.Run).CombinedOutput()
+	return string(output), err
+}
+
+func (a *actor) fail(r reply) {
+	status, kind := r.last.Fail.status(), "unknown"
+	result := object{"is_error": true, "terminal_reason": "api_error", "api_error_status": status}
+	words := "API Error: " + strconv.Itoa(status) + " " + http.StatusText(status)
+	switch {
+	case r.last.Fail == UsageLimit:
+		a.emit(object{"type": "rate_limit_event", "rate_limit_info": object{"status": "rejected", "rateLimitType": "five_hour", "resetsAt": r.resetAt()}})
+		kind, words, result["api_error"] = "rate_limit", "The usage limit has been reached", "usage_limit_reached"
+	case status == 429:
+		kind = "rate_limit"
+	case status == 402:
+		kind = "billing_error"
+	case status == 401:
+		kind = "authentication_failed"
+	case status >= 500:
+		kind = "server_error"
+	}
+	a.emit(object{"type": "assistant", "error": kind, "message": object{"model": "<synthetic>", "content": []object{{"type": "text", "text": words}}}})
+	result["result"] = words
+	a.finish(result)
+}
+
+func (a *actor) finish(result object) {
+	n := a.responses
+	result["type"], result["subtype"], result["num_turns"], result["total_cost_usd"] = "result", "success", n, float64(n)*CostUSD
+	result["is_error"] = result["is_error"] == true
+	result["usage"] = object{
+		"input_tokens": n * InputTokens, "cache_read_input_tokens": n * CacheReadTokens, "cache_creation_input_tokens": 0, "output_tokens": n * OutputTokens,
+	}
+	a.emit(result)
+}

@@ -1,0 +1,95 @@
+package rehearse
+
+import (
+	"net/http"
+	"strconv"
+)
+
+// A messagesRequest is a call to Anthropic's Messages API.
+type messagesRequest struct {
+	Model  string `json:"model"`
+	Stream bool   `json:"stream"`
+	Tools  []tool `json:"tools"`
+}
+
+func (m *messagesRequest) tools() []string { return toolNames(m.Tools) }
+
+func (m *messagesRequest) aside() (reply, bool) { return reply{text: "Rehearsal"}, len(m.Tools) == 0 }
+
+func (m *messagesRequest) refuse(r reply, header http.Header) (int, object) {
+	status := r.last.Fail.status()
+	kind, message := "api_error", http.StatusText(status)
+	switch {
+	case r.last.Fail == Credit:
+		status, kind, message = 400, "invalid_request_error", "Your credit balance is too low to access the API."
+	case r.last.Fail == UsageLimit:
+		header.Set("Anthropic-Ratelimit-Unified-Status", "rejected")
+		header.Set("Anthropic-Ratelimit-Unified-Representative-Claim", "five_hour")
+		header.Set("Anthropic-Ratelimit-Unified-Reset", strconv.FormatInt(r.resetAt(), 10))
+		kind, message = "rate_limit_error", "This account has reached its usage limit."
+	case status == 429:
+		kind = "rate_limit_error"
+	case status == 401:
+		kind = "authentication_error"
+	case status == 529:
+		kind, message = "overloaded_error", "Overloaded"
+	}
+	return status, object{"type": "error", "error": object{"type": kind, "message": message}}
+}
+
+// message returns r as a whole message, and its content.
+func message(r reply, model string) (object, []object) {
+	var content []object
+	if r.thought != "" {
+		content = append(content, object{"type": "thinking", "thinking": r.thought, "signature": "cmVoZWFyc2Fs"})
+	}
+	if r.text != "" {
+		content = append(content, object{"type": "text", "text": r.text})
+	}
+	stop := "end_turn"
+	for _, c := range r.calls {
+		content, stop = append(content, object{"type": "tool_use", "id": newID("toolu"), "name": c.name, "input": c.arguments}), "tool_use"
+	}
+	input, cached, output := r.usage()
+	return object{
+		"type": "message", "id": newID("msg"), "role": "assistant", "model": model, "content": content, "stop_reason": stop,
+		"usage": object{"input_tokens": input, "cache_read_input_tokens": cached, "cache_creation_input_tokens": 0, "output_tokens": output},
+	}, content
+}
+
+func (m *messagesRequest) answer(w http.ResponseWriter, r reply) {
+	whole, content := message(r, m.Model)
+	if r.last.Hang && (!m.Stream || len(content) == 0) {
+		return
+	}
+	if !m.Stream {
+		sendJSON(w, http.StatusOK, whole)
+		return
+	}
+	end := object{"delta": object{"stop_reason": whole["stop_reason"]}, "usage": whole["usage"]}
+	whole["content"], whole["stop_reason"] = []object{}, nil
+	sendEvent(w, "message_start", object{"message": whole})
+	for index, block := range content {
+		var deltas []object
+		switch block["type"] {
+		case "thinking":
+			deltas = []object{{"type": "thinking_delta", "thinking": block["thinking"]}, {"type": "signature_delta", "signature": block["signature"]}}
+			block["thinking"], block["signature"] = "", ""
+		case "text":
+			deltas = []object{{"type": "text_delta", "text": block["text"]}}
+			block["text"] = ""
+		default:
+			deltas = []object{{"type": "input_json_delta", "partial_json": encode(block["input"])}}
+			block["input"] = object{}
+		}
+		sendEvent(w, "content_block_start", object{"index": index, "content_block": block})
+		for _, delta := range deltas {
+			sendEvent(w, "content_block_delta", object{"index": index, "delta": delta})
+		}
+		sendEvent(w, "content_block_stop", object{"index": index})
+	}
+	if !r.last.Hang {
+		sendEvent(w, "message_delta", end)
+		sendEvent(w, "message_stop", object{})
+	}
+}

@@ -1,0 +1,100 @@
+package rehearse
+
+import (
+	"cmp"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Every scripted response reports this usage, and this cost where its API has
+// a place for one. Failures and side requests report nothing.
+const (
+	InputTokens     = 100
+	CacheReadTokens = 1000
+	OutputTokens    = 50
+	CostUSD         = 0.01
+)
+
+// A reply is one model response, in no API's terms.
+type reply struct {
+	pause   time.Duration
+	thought string
+	text    string
+	// last is the step that closes the response: a tool call, a failure, a hang,
+	// or else words that end the turn.
+	last Step
+	// calls carry out last with the agent's own tools.
+	calls []call
+	// side marks the free answer to a request that is no turn of the agent.
+	side bool
+}
+
+// usage returns the reply's fresh input, cached input and output tokens.
+func (r reply) usage() (input, cached, output int) {
+	if r.side {
+		return 0, 0, 0
+	}
+	return InputTokens, CacheReadTokens, OutputTokens
+}
+
+// resetIn returns how long the reply's failure says that it will last.
+func (r reply) resetIn() time.Duration {
+	if r.last.Fail == UsageLimit {
+		return cmp.Or(time.Duration(r.last.Reset), time.Hour)
+	}
+	return time.Duration(r.last.Reset)
+}
+
+// A player deals a script out, one response at a time.
+type player struct {
+	steps []Step
+	// served counts the requests that met the failure or hang which comes next.
+	served int
+}
+
+// next returns the next response. A finished script answers "Done."
+func (p *player) next() reply {
+	r, length := p.peek()
+	if r.last.Fail != "" || r.last.Hang {
+		if p.served++; p.served != r.last.Times {
+			return r
+		}
+	}
+	p.steps, p.served = p.steps[length:], 0
+	return r
+}
+
+// newAttempt moves past a failure or hang that the last attempt ended on.
+func (p *player) newAttempt() {
+	if r, length := p.peek(); p.served > 0 && r.last.Times == 0 {
+		p.steps, p.served = p.steps[length:], 0
+	}
+}
+
+// peek returns the next response and how many steps it covers.
+func (p *player) peek() (r reply, length int) {
+	for i, step := range p.steps {
+		r.pause += time.Duration(step.Pause)
+		r.thought = strings.TrimSpace(r.thought + "\n\n" + step.Think)
+		r.text = cmp.Or(step.Say, step.Answer, r.text)
+		if !step.isAside() && (step.Say == "" || !leadsToAction(p.steps[i+1:])) {
+			r.last = step
+			return r, i + 1
+		}
+	}
+	r.text = "Done."
+	return r, len(p.steps)
+}
+
+// isAside reports whether the step only adds to the response that a later one closes.
+func (s Step) isAside() bool { return s.Think != "" || s.Pause > 0 }
+
+func leadsToAction(steps []Step) bool {
+	i := slices.IndexFunc(steps, func(s Step) bool { return !s.isAside() })
+	return i >= 0 && (steps[i].callsTool() || steps[i].Hang)
+}
+
+// newID returns an id that stays unique when a session is resumed on another stage.
+func newID(prefix string) string { return prefix + "_" + rand.Text() }

@@ -1,0 +1,133 @@
+package rehearse
+
+import (
+	"maps"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A responsesRequest is a call to the Responses API, of OpenAI or of xAI.
+type responsesRequest struct {
+	Model string `json:"model"`
+	Tools []tool `json:"tools"`
+	// ToolChoice is a word, or an object that forces one tool.
+	ToolChoice jsontext.Value `json:"tool_choice"`
+	// Input may offer more tools.
+	Input []struct {
+		Tools []tool `json:"tools"`
+	} `json:"input"`
+}
+
+func (q *responsesRequest) tools() []string {
+	names := toolNames(q.Tools)
+	for _, item := range q.Input {
+		names = append(names, toolNames(item.Tools)...)
+	}
+	return names
+}
+
+func (q *responsesRequest) aside() (reply, bool) {
+	var forced tool
+	if json.Unmarshal(q.ToolChoice, &forced) == nil && forced.Name != "" {
+		return reply{calls: []call{{name: forced.Name, arguments: object{forced.Name: "Rehearsal"}}}}, true
+	}
+	return reply{text: "Rehearsal"}, len(q.tools()) == 0
+}
+
+func (q *responsesRequest) refuse(r reply, header http.Header) (int, object) {
+	status := r.last.Fail.status()
+	failure := object{"type": "server_error", "message": http.StatusText(status)}
+	switch {
+	case r.last.Fail == Credit:
+		status = 429
+		failure = object{"type": "insufficient_quota", "code": "insufficient_quota", "message": "This account has run out of credits."}
+	case r.last.Fail == UsageLimit:
+		at := r.resetAt()
+		header.Set("X-Codex-Primary-Used-Percent", "100")
+		header.Set("X-Codex-Primary-Window-Minutes", "300")
+		header.Set("X-Codex-Primary-Reset-At", strconv.FormatInt(at, 10))
+		// Some agents pass on only the message, so it gives the time too.
+		failure = object{
+			"type": "usage_limit_reached", "resets_at": at,
+			"message": "This account has reached its usage limit. Try again at " + time.Unix(at, 0).UTC().Format(time.RFC3339) + ".",
+		}
+	case status == 429:
+		failure = object{"type": "requests", "code": "rate_limit_exceeded", "message": "Too many requests: the rate limit was reached."}
+	case status < 500:
+		failure["type"] = "invalid_request_error"
+	}
+	return status, object{"error": failure}
+}
+
+func (q *responsesRequest) answer(w http.ResponseWriter, r reply) {
+	sequence := 0
+	send := func(kind string, data object) {
+		data["sequence_number"] = sequence
+		sequence++
+		sendEvent(w, "response."+kind, data)
+	}
+	output := []object{}
+	// stream sends an item whose field starts empty and arrives in one delta.
+	stream := func(item object, field string, empty any, deltaKind, delta string) {
+		index, started := len(output), maps.Clone(item)
+		started[field] = empty
+		send("output_item.added", object{"output_index": index, "item": started})
+		send(deltaKind+".delta", object{"output_index": index, "item_id": item["id"], "content_index": 0, "summary_index": 0, "delta": delta})
+		send("output_item.done", object{"output_index": index, "item": item})
+		output = append(output, item)
+	}
+
+	response := object{"id": newID("resp"), "object": "response", "created_at": time.Now().Unix(), "model": q.Model, "status": "in_progress", "output": output}
+	send("created", object{"response": response})
+	if r.thought != "" {
+		item := object{"type": "reasoning", "id": newID("rs"), "status": "completed", "summary": []object{{"type": "summary_text", "text": r.thought}}}
+		stream(item, "summary", []object{}, "reasoning_summary_text", r.thought)
+	}
+	if r.text != "" {
+		item := object{
+			"type": "message", "id": newID("msg"), "role": "assistant", "status": "completed", "phase": "final_answer",
+			"content": []object{{"type": "output_text", "text": r.text, "annotations": []object{}}},
+		}
+		if r.calls != nil || r.last.Hang {
+			item["phase"] = "commentary"
+		}
+		stream(item, "content", []object{}, "output_text", r.text)
+	}
+	for _, c := range r.calls {
+		item := object{"id": newID("fc"), "call_id": newID("call"), "name": c.name}
+		if c.arguments == nil {
+			item["type"], item["input"] = "custom_tool_call", c.text
+			stream(item, "input", "", "custom_tool_call_input", c.text)
+			continue
+		}
+		arguments := encode(c.arguments)
+		item["type"], item["arguments"] = "function_call", arguments
+		stream(item, "arguments", "", "function_call_arguments", arguments)
+	}
+	if r.last.Hang {
+		return
+	}
+	fresh, cached, produced := r.usage()
+	usage := object{
+		"input_tokens": fresh + cached, "input_tokens_details": object{"cached_tokens": cached},
+		"output_tokens": produced, "output_tokens_details": object{"reasoning_tokens": 0}, "total_tokens": fresh + cached + produced,
+	}
+	if !r.side {
+		usage["cost_in_usd_ticks"] = int64(CostUSD * 1e10)
+	}
+	response["status"], response["output"], response["usage"] = "completed", output, usage
+	send("completed", object{"response": response})
+}
+
+// listModels serves the catalogue that Grok Build starts from.
+func listModels(w http.ResponseWriter, _ *http.Request) {
+	var models []object
+	for _, id := range []string{"grok-4.6", "grok-4.5"} {
+		models = append(models, object{"id": id, "object": "model", "api_backend": "responses", "context_window": 500000})
+	}
+	sendJSON(w, http.StatusOK, object{"object": "list", "data": models})
+}

@@ -1,0 +1,199 @@
+package rehearse
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/userfile"
+)
+
+// Version names the script format.
+const Version = "rehearsal/v1"
+
+// A Script says what the model does. docs/rehearsal.md describes the format.
+type Script struct {
+	// Schema lets an editor find spec/rehearsal.schema.json.
+	Schema  string `json:"$schema,omitzero"`
+	Version string `json:"version"`
+	Steps   []Step `json:"steps"`
+}
+
+// A Step is one thing that the model does. It sets one field, except that
+// Reset and Times go with Fail, and Times with Hang.
+type Step struct {
+	Think string `json:"think,omitzero"`
+	// Say ends the turn, unless the next thing done is a tool call or a hang.
+	Say string `json:"say,omitzero"`
+	// Answer ends the turn whatever follows.
+	Answer string `json:"answer,omitzero"`
+	// Run is a shell command to wait for, and Background one to leave running.
+	Run        string `json:"run,omitzero"`
+	Background string `json:"background,omitzero"`
+	Write      *File  `json:"write,omitzero"`
+	// Pause delays the response.
+	Pause Duration `json:"pause,omitzero"`
+	// Fail refuses requests, and Hang leaves them unanswered, until the attempt
+	// ends or for the given number of Times.
+	Fail  Failure `json:"fail,omitzero"`
+	Hang  bool    `json:"hang,omitzero"`
+	Times int     `json:"times,omitzero"`
+	// Reset is how long after the refusal a limit is said to end.
+	Reset Duration `json:"reset,omitzero"`
+}
+
+// A File is written whole. Path is absolute, or relative to the workspace.
+type File struct {
+	Path    string `json:"path"`
+	Content string `json:"content"`
+}
+
+// A Failure is one of the constants, or an HTTP status from "400" to "599".
+type Failure string
+
+// The failures that each API has its own words for.
+const (
+	RateLimit  Failure = "rate_limit"
+	UsageLimit Failure = "usage_limit"
+	Credit     Failure = "credit"
+	Auth       Failure = "auth"
+	Server     Failure = "server"
+)
+
+// status returns the HTTP status that usually carries f, or 0 if f is no failure.
+func (f Failure) status() int {
+	switch f {
+	case RateLimit, UsageLimit:
+		return 429
+	case Credit:
+		return 402
+	case Auth:
+		return 401
+	case Server:
+		return 500
+	}
+	if status, err := strconv.Atoi(string(f)); err == nil && status >= 400 && status <= 599 {
+		return status
+	}
+	return 0
+}
+
+// UnmarshalJSON reads a name or a number.
+func (f *Failure) UnmarshalJSON(text []byte) error {
+	*f = Failure(strings.Trim(string(text), `"`))
+	return nil
+}
+
+// A Duration is written as "300ms" or "2h", or as a number of seconds.
+type Duration time.Duration
+
+// MarshalText writes d as "300ms".
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalJSON reads either form.
+func (d *Duration) UnmarshalJSON(text []byte) error {
+	spelt := strings.Trim(string(text), `"`)
+	if seconds, err := strconv.ParseFloat(spelt, 64); err == nil && !math.IsNaN(seconds) {
+		spelt = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
+	}
+	length, err := time.ParseDuration(spelt)
+	if err != nil || length < 0 {
+		return fmt.Errorf(`%s is not a length of time such as "300ms" or "2h"`, text)
+	}
+	*d = Duration(length)
+	return nil
+}
+
+// Load reads the script in the named file. Its errors hold an [*event.Cause].
+func Load(name string) (Script, error) {
+	text, err := userfile.Read(name)
+	if err != nil {
+		return Script{}, badScript("%v", err)
+	}
+	return Parse(name, text)
+}
+
+// Parse reads a script from text. Errors call it name.
+func Parse(name string, text []byte) (Script, error) {
+	// The version comes first, since a later format's keys would all be faults.
+	var head struct {
+		Version string `json:"version"`
+	}
+	if json.Unmarshal(text, &head) == nil && head.Version != Version {
+		return Script{}, badScript(`%s: "version" must be %q, not %q`, name, Version, head.Version)
+	}
+	var script Script
+	if err := userfile.Decode(text, &script); err != nil {
+		return Script{}, badScript("%s: %v", name, err)
+	}
+	if len(script.Steps) == 0 {
+		return Script{}, badScript("%s has no steps", name)
+	}
+	if index, err := script.check(); err != nil {
+		return Script{}, badScript("%s: line %d: %v", name, stepLine(text, index), err)
+	}
+	return script, nil
+}
+
+func badScript(format string, args ...any) error {
+	return event.Failf(event.Usage, format, args...).
+		WithHint(`a script looks like {"version": "` + Version + `", "steps": [{"run": "ls"}, {"say": "Done."}]}`)
+}
+
+// stepLine returns the line on which a step of a well-formed script starts.
+func stepLine(text []byte, index int) int {
+	source := string(text)
+	decoder := jsontext.NewDecoder(strings.NewReader(source))
+	for want := jsontext.Pointer("/steps/" + strconv.Itoa(index)); decoder.StackPointer() != want; {
+		if _, err := decoder.ReadToken(); err != nil {
+			break
+		}
+	}
+	return 1 + strings.Count(source[:decoder.InputOffset()], "\n")
+}
+
+// check returns the first faulty step and its fault.
+func (s Script) check() (int, error) {
+	for index, step := range s.Steps {
+		if err := step.check(); err != nil {
+			return index, fmt.Errorf("step %d %w", index+1, err)
+		}
+	}
+	return 0, nil
+}
+
+func (s Step) check() error {
+	actions := 0
+	for _, set := range []bool{
+		s.Think != "", s.Say != "", s.Answer != "", s.Run != "", s.Background != "", s.Write != nil, s.Pause > 0, s.Fail != "", s.Hang,
+	} {
+		if set {
+			actions++
+		}
+	}
+	switch {
+	case actions != 1:
+		return errors.New("must do exactly one of think, say, answer, run, background, write, pause, fail and hang")
+	case s.Write != nil && s.Write.Path == "":
+		return errors.New("must give the path to write")
+	case s.Fail != "" && s.Fail.status() == 0:
+		return fmt.Errorf("fails with %q; use rate_limit, usage_limit, credit, auth, server or an HTTP status from 400 to 599", s.Fail)
+	case s.Times < 0:
+		return errors.New("must have a positive number of times")
+	case s.Times > 0 && s.Fail == "" && !s.Hang:
+		return errors.New("has times, which goes only with fail or hang")
+	case s.Reset > 0 && s.Fail == "":
+		return errors.New("has reset, which goes only with fail")
+	}
+	return nil
+}
+
+// callsTool reports whether the agent carries the step out with a tool.
+func (s Step) callsTool() bool { return s.Run != "" || s.Background != "" || s.Write != nil }

@@ -1,0 +1,105 @@
+package rehearse
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// requestLimit is the size of the largest request that is read.
+const requestLimit = 256 << 20
+
+// An exchange is one request to a model, decoded by its API, which also knows
+// how to answer it.
+type exchange interface {
+	// tools names the tools on offer.
+	tools() []string
+	// aside returns the answer to a request that is no turn of the agent.
+	aside() (reply, bool)
+	// refuse returns the status and body of a failure, and may add headers.
+	refuse(r reply, header http.Header) (int, object)
+	// answer writes r. If r hangs, it leaves out the response's end.
+	answer(w http.ResponseWriter, r reply)
+}
+
+func (s *Stage) routes() http.Handler {
+	mux := http.NewServeMux()
+	route := func(pattern string, api func() exchange) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) { s.serve(w, req, api()) })
+	}
+	route("POST /v1/messages", func() exchange { return new(messagesRequest) })
+	route("POST /v1/responses", func() exchange { return new(responsesRequest) })
+	mux.HandleFunc("GET /v1/models", listModels)
+	return mux
+}
+
+func (s *Stage) serve(w http.ResponseWriter, req *http.Request, x exchange) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, requestLimit))
+	if err == nil {
+		err = json.Unmarshal(body, x, lenient())
+	}
+	if err != nil {
+		http.Error(w, "the scripted model cannot read this request: "+err.Error(), http.StatusBadRequest)
+		return
+	}
+	if r, ok := x.aside(); ok {
+		r.side = true
+		x.answer(w, r)
+		return
+	}
+
+	s.mu.Lock()
+	s.requests = append(s.requests, string(body))
+	r, dir := s.player.next(), s.dir
+	s.mu.Unlock()
+
+	if r.last.callsTool() {
+		if r.calls = callsFor(r.last, x.tools(), dir); r.calls == nil {
+			http.Error(w, fmt.Sprintf("the scripted model knows none of the tools %q", x.tools()), http.StatusBadRequest)
+			return
+		}
+	}
+	select {
+	case <-time.After(r.pause):
+	case <-req.Context().Done():
+		return
+	}
+	if r.last.Fail != "" {
+		if wait := r.resetIn(); wait > 0 && r.last.Fail != UsageLimit {
+			w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
+		}
+		status, failure := x.refuse(r, w.Header())
+		sendJSON(w, status, failure)
+		return
+	}
+	x.answer(w, r)
+	if r.last.Hang {
+		<-req.Context().Done()
+	}
+}
+
+// resetAt returns the second in which a reply's limit is said to end.
+func (r reply) resetAt() int64 { return time.Now().Add(r.resetIn() + time.Second - 1).Unix() }
+
+// lenient lets through the broken characters that tools can print.
+func lenient() json.Options { return jsontext.AllowInvalidUTF8(true) }
+
+func sendJSON(w http.ResponseWriter, status int, body object) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	fmt.Fprint(w, encode(body))
+}
+
+// sendEvent writes a server-sent event whose data repeats its type.
+func sendEvent(w http.ResponseWriter, kind string, data object) {
+	data["type"] = kind
+	w.Header().Set("Content-Type", "text/event-stream")
+	fmt.Fprintf(w, "event: %s\ndata: %s\n\n", kind, encode(data))
+	_ = http.NewResponseController(w).Flush() // An agent that has gone needs no more.
+}

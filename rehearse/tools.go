@@ -1,0 +1,137 @@
+package rehearse
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+)
+
+// An object is JSON on its way to an agent.
+type object map[string]any
+
+func encode(v any) string {
+	// Nothing that the package builds can fail to marshal once bad UTF-8 is allowed.
+	text, _ := json.Marshal(v, json.Deterministic(true), lenient())
+	return string(text)
+}
+
+// A call is the use of one tool. It has arguments, or else free-form text.
+type call struct {
+	name      string
+	arguments object
+	text      string
+}
+
+// A toolset is one family of tools, recognised in a request by any of its marks.
+type toolset struct {
+	marks []string
+	run   func(command string, background bool) call
+	// write gets an absolute path.
+	write func(path, content string) []call
+}
+
+func toolsets() []toolset {
+	return []toolset{
+		{[]string{"Bash", "Read"}, bash, readThenWrite},
+		{[]string{"run_terminal_command", "read_file"}, terminalCommand, func(path, content string) []call {
+			return []call{{name: "write", arguments: object{"file_path": path, "content": content}}}
+		}},
+		{[]string{"exec_command"}, execCommand, func(path, content string) []call { return []call{patch(path, content)} }},
+		{
+			[]string{"exec"},
+			func(command string, background bool) call { return inJavaScript(execCommand(command, background)) },
+			func(path, content string) []call { return []call{inJavaScript(patch(path, content))} },
+		},
+	}
+}
+
+// callsFor returns the calls that carry out a step, or nil if the offered
+// tools are of no known family. A tool that the agent withholds, as at read
+// access, is called all the same, so that its refusal is rehearsed too.
+func callsFor(step Step, offered []string, dir string) []call {
+	for _, set := range toolsets() {
+		switch {
+		case !slices.ContainsFunc(set.marks, func(mark string) bool { return slices.Contains(offered, mark) }):
+		case step.Write != nil:
+			return set.write(step.Write.in(dir), step.Write.Content)
+		default:
+			return []call{set.run(step.Run+step.Background, step.Background != "")}
+		}
+	}
+	return nil
+}
+
+// in returns the file's absolute path in the workspace dir.
+func (f *File) in(dir string) string {
+	if filepath.IsAbs(f.Path) {
+		return f.Path
+	}
+	return filepath.Join(dir, f.Path)
+}
+
+func bash(command string, background bool) call {
+	arguments := object{"command": command}
+	if background {
+		arguments["run_in_background"] = true
+	}
+	return call{name: "Bash", arguments: arguments}
+}
+
+// readThenWrite reads a file that exists, since Write refuses to replace one unread.
+func readThenWrite(path, content string) []call {
+	write := call{name: "Write", arguments: object{"file_path": path, "content": content}}
+	if _, err := os.Stat(path); err != nil {
+		return []call{write}
+	}
+	return []call{{name: "Read", arguments: object{"file_path": path}}, write}
+}
+
+func terminalCommand(command string, background bool) call {
+	return call{name: "run_terminal_command", arguments: object{"command": command, "description": command, "background": background}}
+}
+
+func execCommand(command string, background bool) call {
+	// These are the longest and the shortest waits that the tool takes.
+	wait := 30000
+	if background {
+		wait = 250
+	}
+	return call{name: "exec_command", arguments: object{"cmd": command, "yield_time_ms": wait}}
+}
+
+// patch writes a file with apply_patch, or with the shell if a patch, which
+// holds whole LF-ended lines, would alter the content.
+func patch(path, content string) call {
+	if !strings.HasSuffix(content, "\n") || strings.Contains(content, "\r") {
+		quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+		return execCommand("mkdir -p "+quote(filepath.Dir(path))+" && printf %s "+quote(content)+" > "+quote(path), false)
+	}
+	added := "+" + strings.ReplaceAll(strings.TrimSuffix(content, "\n"), "\n", "\n+")
+	return call{name: "apply_patch", text: "*** Begin Patch\n*** Add File: " + path + "\n" + added + "\n*** End Patch"}
+}
+
+// inJavaScript makes a call through exec, for models that reach their tools by code.
+func inJavaScript(c call) call {
+	argument := encode(c.text)
+	if c.arguments != nil {
+		argument = encode(c.arguments)
+	}
+	return call{name: "exec", text: "text(await tools." + c.name + "(" + argument + "))"}
+}
+
+// A tool is a request's offer of one tool, or of a namespace of them.
+type tool struct {
+	Name  string `json:"name"`
+	Tools []tool `json:"tools"`
+}
+
+func toolNames(tools []tool) []string {
+	var names []string
+	for _, t := range tools {
+		names = append(append(names, t.Name), toolNames(t.Tools)...)
+	}
+	return names
+}
