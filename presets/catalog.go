@@ -1,0 +1,140 @@
+package presets
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/userfile"
+)
+
+// An Adapter is an agent's entry in the catalog.
+type Adapter struct {
+	ID string `json:"id"`
+	// Wrapper is the shim by which presets may name the agent, if it has one.
+	Wrapper     string `json:"wrapper,omitempty"`
+	Description string `json:"description"`
+	// ListModels says whether the agent can list its models.
+	ListModels bool `json:"listModels"`
+	// Metered says whether use is billed by the token.
+	Metered bool `json:"metered"`
+	// Models are the known models. When it is empty, any name passes without a warning.
+	Models []string `json:"models"`
+
+	// Command starts a user's own agent, whose output is in Dialect. Built-in
+	// agents have neither. The program is a name to find on PATH, or absolute.
+	Command []string      `json:"command,omitempty"`
+	Dialect event.Dialect `json:"dialect,omitempty"`
+}
+
+// A Catalog lists the agents, the built-in ones first.
+type Catalog []Adapter
+
+// LoadCatalog returns the built-in agents and those in the user's
+// reins/adapters.json. A user's entry replaces a built-in one with the same id.
+func LoadCatalog() (Catalog, error) {
+	text, err := embedded.ReadFile(catalogFile)
+	if err != nil {
+		return nil, err
+	}
+	catalog, err := decodeCatalog(&report{file: catalogFile}, text)
+	if err != nil {
+		return nil, err
+	}
+
+	r := &report{file: userPath(catalogFile)}
+	text, err = userfile.Read(r.file)
+	if absent(err) {
+		return catalog, nil
+	} else if err != nil {
+		return nil, event.CauseOf(err, event.Usage)
+	}
+	own, err := decodeCatalog(r, text)
+	if err != nil {
+		return nil, err
+	}
+	for i, adapter := range own {
+		if own.index(adapter.ID) < i {
+			r.faultf("agent %q is listed twice", adapter.ID)
+		}
+		adapter.resolve(r, i)
+		if at := catalog.index(adapter.ID); at >= 0 {
+			adapter.Wrapper = catalog[at].Wrapper
+			catalog[at] = adapter
+		} else {
+			catalog = append(catalog, adapter)
+		}
+	}
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	return catalog, nil
+}
+
+// absent reports whether err says that there is no such file, as under HOME=/dev/null.
+func absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+func decodeCatalog(r *report, text []byte) (Catalog, error) {
+	var file struct {
+		Schema   string  `json:"$schema"`
+		Version  string  `json:"version"`
+		Adapters Catalog `json:"adapters"`
+	}
+	if err := userfile.Decode(text, &file); err != nil {
+		r.faultf("%v", err)
+	} else {
+		r.checkVersion(file.Version, "adapters/v1")
+	}
+	return file.Adapters, r.err()
+}
+
+// resolve checks the i-th entry of a user's file and makes its program's path absolute.
+func (a *Adapter) resolve(r *report, i int) {
+	where := "agent " + a.ID
+	if !isName(a.ID) {
+		where = fmt.Sprintf("agent %d", i+1)
+		r.faultf("%s: the id %q %s", where, a.ID, nameRule)
+	}
+	if a.Wrapper != "" {
+		r.faultf(`%s: only built-in agents have a "wrapper"; name an outside wrapper in a preset's seat`, where)
+	}
+	if a.Dialect == "" {
+		r.faultf(`%s: no dialect; add "dialect": "acp", or "plain" for an agent that prints text`, where)
+	} else {
+		r.check(where, a.Dialect.Check())
+	}
+	if len(a.Command) == 0 || a.Command[0] == "" {
+		r.faultf(`%s: no command; add "command": ["PROGRAM", "ARGUMENT", ...]`, where)
+	} else if strings.Contains(a.Command[0], "/") {
+		var err error
+		a.Command[0], err = beside(r.file, a.Command[0])
+		r.check(where, err)
+	}
+}
+
+// Find returns the agent with the given id.
+func (c Catalog) Find(id string) (Adapter, bool) {
+	if at := c.index(id); at >= 0 {
+		return c[at], true
+	}
+	return Adapter{}, false
+}
+
+// IDs lists the agents' ids.
+func (c Catalog) IDs() []string {
+	ids := make([]string, len(c))
+	for i, adapter := range c {
+		ids[i] = adapter.ID
+	}
+	return ids
+}
+
+func (c Catalog) index(id string) int {
+	return slices.IndexFunc(c, func(a Adapter) bool { return a.ID == id })
+}

@@ -1,0 +1,88 @@
+package presets
+
+import (
+	"embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/reins/reins/event"
+)
+
+//go:embed *.json
+var embedded embed.FS
+
+const catalogFile = "adapters.json"
+
+// userPath returns the path of name in the user's configuration, or "" when
+// there is no such folder. A relative setting would point into the workspace,
+// so it is ignored.
+func userPath(name ...string) string {
+	dir := os.Getenv("XDG_CONFIG_HOME")
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(os.Getenv("HOME"), ".config")
+	}
+	if !filepath.IsAbs(dir) {
+		return ""
+	}
+	return filepath.Join(dir, "reins", filepath.Join(name...))
+}
+
+// beside returns the absolute path of a program that is named in the given file.
+func beside(file, program string) (string, error) {
+	if rest, ok := strings.CutPrefix(program, "~/"); ok {
+		home, err := os.UserHomeDir()
+		return filepath.Join(home, rest), err
+	}
+	if !filepath.IsAbs(program) {
+		program = filepath.Join(filepath.Dir(file), program)
+	}
+	return filepath.Abs(program)
+}
+
+// isName reports whether s can name an agent, a preset or a seat.
+func isName(s string) bool {
+	const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+	return s != "" && s[0] != '-' && strings.Trim(s, alphabet) == ""
+}
+
+const nameRule = "must be letters, digits, - and _"
+
+// A report collects what is wrong with one file.
+type report struct {
+	file             string
+	faults, warnings []string
+}
+
+func (r *report) faultf(format string, args ...any) {
+	r.faults = append(r.faults, r.file+": "+fmt.Sprintf(format, args...))
+}
+
+func (r *report) warnf(format string, args ...any) {
+	r.warnings = append(r.warnings, r.file+": "+fmt.Sprintf(format, args...))
+}
+
+// check records err, a failed check of the part of the file at where.
+func (r *report) check(where string, err error) {
+	if err != nil {
+		cause := event.CauseOf(err, event.Usage)
+		r.faultf("%s: %s; %s", where, cause.Message, cause.Hint)
+	}
+}
+
+func (r *report) checkVersion(got, want string) {
+	if got == "" {
+		r.faultf(`no version; add "version": %q`, want)
+	} else if got != want {
+		r.faultf("unknown version %q; this reins reads %q", got, want)
+	}
+}
+
+// err returns the faults, one a line, or nil.
+func (r *report) err() error {
+	if len(r.faults) == 0 {
+		return nil
+	}
+	return event.Failf(event.Usage, "%s", strings.Join(r.faults, "\n")).WithHint("correct the file; docs/presets.md describes the format")
+}
