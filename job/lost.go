@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"time"
 
 	"github.com/reins/reins/event"
 )
@@ -14,8 +13,8 @@ import (
 // on a full disk, the job still reads as lost and the next reader tries again.
 func (e *entry) endLost() {
 	result := e.unfinished(event.Failf(event.Lost, "the reins process that ran this job died before the job ended"))
-	at := time.Now()
-	if info, err := e.file.Stat(); err == nil {
+	at := e.Started // moves on to the last sign of life
+	if info, err := e.file.Stat(); err == nil && info.ModTime().After(at) {
 		at = info.ModTime()
 	}
 	log, err := openLog(e.store.file(e.ID, logFile))

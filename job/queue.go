@@ -69,6 +69,9 @@ func (s *Store) Claim(id string) (r *Run, err error) {
 	if err == nil {
 		r, err = e.hold(spec)
 	}
+	if err == nil && e.Batch == "" {
+		_ = os.Remove(s.file(id, queuedFile)) // the job's end tries again
+	}
 	return r, s.failure(err)
 }
 

@@ -1,0 +1,137 @@
+package job_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/job"
+)
+
+func TestEachQueuedJobHasOneWinner(t *testing.T) {
+	home := t.TempDir()
+	var wins atomic.Int32
+	var workers sync.WaitGroup
+	for range 8 {
+		store := open(t, home)
+		workers.Go(func() {
+			for _, id := range must(store.Enqueue(make([]job.Job, 25), "the same key")) {
+				if run, err := store.Claim(id); !errors.Is(err, job.ErrState) {
+					wins.Add(1)
+					check(must(run, err).Finish(event.NewResult()))
+				}
+				must(store.Counts())
+			}
+		})
+	}
+	workers.Wait()
+	store := open(t, home)
+	equal(t, "wins", wins.Load(), 25)
+	want := must(store.Enqueue(nil, "the same key"))
+	slices.Reverse(want)
+	equal(t, "done", idsOf(store.List(job.Filter{State: job.Done})), want)
+	equal(t, "counts", must(store.Counts()), []job.Count{{State: job.Done, Jobs: 25}})
+}
+
+func TestQueuedSecretsDoNotStay(t *testing.T) {
+	store := newStore(t)
+	secret := []byte(`"hunter2"`)
+	ids := must(store.Enqueue([]job.Job{{Spec: secret}, {Spec: secret}, {Spec: secret, Batch: "b"}}, ""))
+	equal(t, "the spec that a reader gets", must(store.Get(ids[0])).Spec, nil)
+	check(store.Cancel(ids[0]))
+	runs := []*job.Run{must(store.Claim(ids[1])), must(store.Claim(ids[2])), must(store.Start(job.Job{Spec: secret}))}
+	for _, run := range runs {
+		equal(t, "the spec that the holder gets", run.Job().Spec, secret)
+		run.Update(job.Job{Spec: []byte(`"***"`)})
+	}
+	check(runs[1].Finish(failed(event.Timeout)))
+	walk(store.Home(), func(path string, _ fs.FileInfo) {
+		if data, _ := os.ReadFile(path); bytes.Contains(data, secret) {
+			t.Errorf("%s holds the secret", path)
+		}
+	})
+	for _, run := range runs {
+		check(run.Finish(event.NewResult()))
+	}
+}
+
+func TestRequeueKeepsLogSessionAndSpend(t *testing.T) {
+	store := newStore(t)
+	id := must(store.Enqueue([]job.Job{{Batch: "b", Spec: []byte(`"whole"`)}}, ""))[0]
+	run := must(store.Claim(id))
+	run.Update(job.Job{SessionID: "s", Spec: []byte(`"***"`)})
+	run.Record([]event.Event{say("first")})
+	check(store.Cancel(id))
+	<-run.Cancelled()
+	check(run.Finish(failed(event.CancelledRun, event.Attempt{Agent: "claude", Spend: spent(1, 10)})))
+	must(store.Counts())
+
+	check(store.Requeue(id))
+	equal(t, "queued", idsOf(store.List(job.Filter{State: job.Queued})), []string{id})
+	run = must(store.Claim(id))
+	equal(t, "what carries over", []string{run.Job().SessionID, string(run.Job().Spec)}, []string{"s", `"whole"`})
+	select {
+	case <-run.Cancelled():
+		t.Error("the earlier cancel reached the new run")
+	case <-time.After(150 * time.Millisecond):
+	}
+	check(run.Finish(resultOf(event.Attempt{Agent: "claude", Spend: spent(2, 5)})))
+
+	equal(t, "log", logOf(t, store, id, 0), []string{"1 output first", "2 status cancelled", "3 status done"})
+	equal(t, "spend", must(store.Wait(t.Context(), id)).Result.Spend, spent(3, 15))
+	equal(t, "totals", must(store.Spend(time.Time{}, job.ByAgent)), []job.Total{{Key: "claude", Runs: 1, CostUSD: new(3.0), OutputTokens: 15}})
+	wantCause(t, store.Requeue(id), event.Usage, "is done")
+	wantCause(t, store.Cancel(id), event.Usage, "already ended")
+}
+
+func TestWaitingJobIsQueuedButTaken(t *testing.T) {
+	store := newStore(t)
+	run := must(store.Start(job.Job{}))
+	run.SetWaiting(true)
+	equal(t, "queued", idsOf(store.List(job.Filter{State: job.Queued})), []string{run.ID()})
+	_, err := store.Claim(run.ID())
+	equal(t, "refused", errors.Is(err, job.ErrState), true)
+	run.SetWaiting(false)
+	equal(t, "running", idsOf(store.List(job.Filter{State: job.Running})), []string{run.ID()})
+	check(run.Finish(event.NewResult()))
+}
+
+func TestLockAdmitsOneAtATime(t *testing.T) {
+	store := newStore(t)
+	unlock := must(store.Lock(t.Context(), "/repo", "first1", false))
+	_, err := store.Lock(t.Context(), "/repo", "second", false)
+	for _, words := range []string{"/repo is in use by job first1", "--worktree", "--queue"} {
+		wantCause(t, err, event.Busy, words)
+	}
+	must(store.Lock(t.Context(), "/other", "second", false))()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	_, err = store.Lock(ctx, "/repo", "second", true)
+	equal(t, "gave up", errors.Is(err, context.DeadlineExceeded), true)
+
+	var inside atomic.Int32
+	var waiters sync.WaitGroup
+	for range 10 {
+		waiters.Go(func() {
+			for range 20 {
+				unlock := must(store.Lock(t.Context(), "/repo", "waiter", true))
+				equal(t, "holders", inside.Add(1), 1)
+				time.Sleep(50 * time.Microsecond)
+				inside.Add(-1)
+				unlock()
+			}
+		})
+	}
+	unlock()
+	waiters.Wait()
+	equal(t, "lock files", len(must(os.ReadDir(filepath.Join(store.Home(), "locks")))), 0)
+}

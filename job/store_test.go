@@ -1,0 +1,225 @@
+package job_test
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/job"
+)
+
+func TestDefaultHome(t *testing.T) {
+	for _, c := range [][3]string{
+		{"/own", "/xdg", "/own"},
+		{"", "/xdg", "/xdg/reins"},
+		{"", "relative", "/home/.local/state/reins"},
+		{"", "", "/home/.local/state/reins"},
+	} {
+		t.Setenv("HOME", "/home")
+		t.Setenv("REINS_HOME", c[0])
+		t.Setenv("XDG_STATE_HOME", c[1])
+		equal(t, "home", must(job.DefaultHome()), c[2])
+	}
+}
+
+func TestEverythingIsPrivate(t *testing.T) {
+	store := newStore(t)
+	run := must(store.Claim(must(store.Enqueue([]job.Job{{Batch: "b", Spec: []byte(`{}`)}}, ""))[0]))
+	run.Update(job.Job{Spec: []byte(`{}`)})
+	check(run.Attempt("claude", event.Claude).Close())
+	check(store.SetLimit(job.Limit{Agent: "claude", Until: time.Now().Add(time.Hour)}))
+	check(store.Cancel(run.ID()))
+	defer must(store.Lock(t.Context(), "/repo", run.ID(), false))()
+	must(os.Stat(filepath.Join(store.Home(), "index.db-wal")))
+	walk(store.Home(), func(path string, info fs.FileInfo) {
+		if info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has the mode %v", path, info.Mode())
+		}
+	})
+	check(run.Finish(event.NewResult()))
+}
+
+func TestNewerVersionsAreRefused(t *testing.T) {
+	store := newStore(t)
+	db := must(sql.Open("sqlite", filepath.Join(t.TempDir(), "new.db")))
+	must(db.Exec(`PRAGMA user_version = 99; VACUUM INTO ?`, filepath.Join(store.Home(), "index.db")))
+	check(db.Close())
+	_, err := store.List(job.Filter{})
+	wantCause(t, err, event.StartFailed, "newer reins (version 99")
+
+	check(os.WriteFile(filepath.Join(store.Home(), "format"), []byte("2\n"), 0o600))
+	_, err = job.Open(store.Home())
+	wantCause(t, err, event.StartFailed, "upgrade reins")
+}
+
+func TestHomeThatIsAFile(t *testing.T) {
+	_, err := job.Open("store_test.go")
+	wantCause(t, err, event.StartFailed, "REINS_HOME")
+}
+
+func TestRunsAndCancelNeedNoIndex(t *testing.T) {
+	store := newStore(t)
+	index := filepath.Join(store.Home(), "index.db")
+	check(os.WriteFile(index, []byte("this is not a database, though it is long enough to be one"), 0o600))
+	run := must(store.Start(job.Job{}))
+	check(store.Cancel(run.ID()))
+	<-run.Cancelled()
+	check(run.Finish(failed(event.CancelledRun)))
+	equal(t, "state", must(store.Get(run.ID())).State, job.Cancelled)
+
+	_, err := store.List(job.Filter{})
+	wantCause(t, err, event.StartFailed, "delete "+index)
+	check(store.Close())
+	check(os.Remove(index))
+	equal(t, "rebuilt", idsOf(open(t, store.Home()).List(job.Filter{})), []string{run.ID()})
+}
+
+func TestGet(t *testing.T) {
+	store := newStore(t)
+	_, err := store.Get("last")
+	wantCause(t, err, event.Usage, "no jobs yet")
+
+	home := t.TempDir()
+	for i, id := range []string{"abc111", "abd222", "aaa333"} {
+		plant(home, id, job.Job{}, time.Unix(int64(i), 0), event.NewResult())
+	}
+	store = open(t, home)
+	for ref, want := range map[string]string{"abc111": "abc111", "abd": "abd222", "last": "aaa333"} {
+		equal(t, ref, must(store.Get(ref)).ID, want)
+	}
+	_, err = store.Get("ab")
+	wantCause(t, err, event.Usage, "several jobs: abc111, abd222")
+	for _, ref := range []string{"", "z", "%", "zzzzzz", "../../", "abc1111", "../jobs/abc111", "a\x00"} {
+		if _, err := store.Get(ref); !errors.Is(err, job.ErrNotFound) {
+			t.Errorf("Get(%q): %v", ref, err)
+		}
+	}
+
+	check(os.RemoveAll(store.Dir("aaa333")))
+	equal(t, "last, once its folder is deleted", must(store.Get("last")).ID, "abd222")
+}
+
+func TestUpdateAndSessions(t *testing.T) {
+	store := newStore(t)
+	first := finished(store, job.Job{}, resultOf(event.Attempt{Agent: "claude", SessionID: "s1"}, event.Attempt{Agent: "grok", SessionID: "s2"}))
+	run := must(store.Start(job.Job{Agent: "claude", Model: "opus", Spec: []byte(`1`)}))
+	run.Update(job.Job{Agent: "grok", SessionID: "s2", Spec: []byte(`2`)})
+	equal(t, "an earlier attempt's session", must(store.BySession("s1")).ID, first)
+	got := must(store.BySession("s2"))
+	equal(t, "job", []string{got.ID, got.Agent, got.Model, string(got.Spec)}, []string{run.ID(), "grok", "", "2"})
+	if _, err := store.BySession(""); !errors.Is(err, job.ErrNotFound) {
+		t.Error(err)
+	}
+	check(run.Finish(event.NewResult()))
+}
+
+func TestList(t *testing.T) {
+	store := newStore(t)
+	a := finished(store, job.Job{Agent: "claude", Dir: "/repo"}, event.NewResult())
+	b := finished(store, job.Job{Agent: "grok", Dir: "/repo/sub", Batch: "x"}, failed(event.Timeout))
+	since := time.Now()
+	c := must(store.Enqueue([]job.Job{{Agent: "grok", Dir: "/repo-two", Owner: "serve"}}, ""))[0]
+	for _, test := range []struct {
+		filter job.Filter
+		want   []string
+	}{
+		{job.Filter{}, []string{c, b, a}},
+		{job.Filter{State: job.Failed}, []string{b}},
+		{job.Filter{Agent: "grok"}, []string{c, b}},
+		{job.Filter{Dir: "/repo"}, []string{b, a}},
+		{job.Filter{Dir: "/"}, []string{c, b, a}},
+		{job.Filter{Batch: "x"}, []string{b}},
+		{job.Filter{Owner: "serve", State: job.Queued}, []string{c}},
+		{job.Filter{Since: since}, []string{c}},
+		{job.Filter{Limit: 1, After: must(store.Get(c)).Cursor()}, []string{b}},
+	} {
+		equal(t, fmt.Sprintf("%+v", test.filter), idsOf(store.List(test.filter)), test.want)
+	}
+	_, err := store.List(job.Filter{State: "busy"})
+	wantCause(t, err, event.Usage, "use queued")
+	_, err = store.List(job.Filter{After: "x"})
+	wantCause(t, err, event.Usage, "cursor")
+
+	check(store.Cancel(c))
+	equal(t, "counts", must(store.Counts()), []job.Count{
+		{State: job.Cancelled, Agent: "grok", Cause: event.CancelledRun, Jobs: 1},
+		{State: job.Done, Agent: "claude", Jobs: 1},
+		{State: job.Failed, Agent: "grok", Cause: event.Timeout, Jobs: 1},
+	})
+}
+
+func TestPrune(t *testing.T) {
+	store := newStore(t)
+	paid := resultOf(event.Attempt{Agent: "claude", Spend: spent(1, 1)})
+	old, spared := finished(store, job.Job{}, paid), finished(store, job.Job{Name: "unmerged"}, paid)
+	run := must(store.Start(job.Job{}))
+	queued := must(store.Enqueue([]job.Job{{}}, ""))[0]
+	before := time.Now()
+	recent := finished(store, job.Job{}, paid)
+	for _, id := range []string{"halfma", "making"} {
+		check(os.Mkdir(store.Dir(id), 0o700))
+	}
+	check(os.Chtimes(store.Dir("halfma"), time.Time{}, before.Add(-2*time.Hour)))
+
+	equal(t, "pruned", idsOf(store.Prune(before, func(j job.Job) bool { return j.Name == "" })), []string{old})
+	equal(t, "left", idsOf(store.List(job.Filter{})), []string{recent, queued, run.ID(), spared})
+	for id, want := range map[string]bool{old: false, "halfma": false, "making": true} {
+		_, err := os.Stat(store.Dir(id))
+		equal(t, "the folder of "+id, err == nil, want)
+	}
+	equal(t, "spend", *must(store.Spend(time.Time{}, job.ByNothing))[0].CostUSD, 3)
+	check(run.Finish(event.NewResult()))
+}
+
+func TestLimits(t *testing.T) {
+	store := newStore(t)
+	soon := time.Now().Add(time.Hour).UTC().Round(0)
+	opus := job.Limit{Agent: "claude", Model: "a/opus", Cause: *event.Failf(event.UsageLimit, "weekly"), Until: soon.Add(time.Hour)}
+	whole := job.Limit{Agent: "claude", Until: soon}
+	grok := job.Limit{Agent: "grok", Model: "fast", Until: soon}
+	for _, l := range []job.Limit{opus, whole, grok, {Agent: "codex", Until: time.Now()}} {
+		check(store.SetLimit(l))
+	}
+	other := open(t, store.Home())
+	for key, want := range map[[2]string]job.Limit{{"claude", "a/opus"}: opus, {"claude", "haiku"}: whole, {"grok", "slow"}: {}, {"codex", ""}: {}} {
+		got, ok := other.Limit(key[0], key[1])
+		equal(t, fmt.Sprint(key), got, want)
+		equal(t, "found", ok, want.Agent != "")
+	}
+	equal(t, "cleared", must(other.ClearLimits("claude")), []job.Limit{whole, opus})
+	equal(t, "left", must(store.Limits()), []job.Limit{grok})
+}
+
+func TestVersion1StillOpens(t *testing.T) {
+	for _, indexed := range []bool{true, false} {
+		home := t.TempDir()
+		check(os.CopyFS(home, os.DirFS("testdata/v1")))
+		if indexed {
+			db := must(sql.Open("sqlite", filepath.Join(home, "index.db")))
+			must(db.Exec(string(must(os.ReadFile("testdata/v1/index.sql")))))
+			check(db.Close())
+		}
+		store := open(t, home)
+		var states []job.State
+		jobs := must(store.List(job.Filter{}))
+		for _, j := range jobs {
+			states = append(states, j.State)
+		}
+		equal(t, "states", states, []job.State{job.Failed, job.Queued, job.Done})
+		equal(t, "log", logOf(t, store, jobs[2].ID, 0), []string{"1 output Fixed it.", "2 status done"})
+		equal(t, "transcript", string(must(os.ReadFile(must(store.Transcripts(jobs[2].ID))[0].Path))), "{}\n")
+		equal(t, "session", must(store.BySession("cut-off")).Result.Cause.Code, event.Lost)
+		equal(t, "spend", *must(store.Spend(time.Time{}, job.ByAgent))[0].CostUSD, 0.5)
+		equal(t, "key", must(store.Enqueue([]job.Job{{}}, "once")), []string{jobs[1].ID})
+		equal(t, "limits", len(must(store.Limits())), 1)
+		run := must(store.Claim(jobs[1].ID))
+		equal(t, "spec", string(run.Job().Spec), `{"prompt":"later"}`)
+		check(run.Finish(event.NewResult()))
+	}
+}
