@@ -57,9 +57,9 @@ func TestJoiningAndSeekingLoseNothing(t *testing.T) {
 	var want, got strings.Builder
 	for range 60 {
 		var events []event.Event
-		for range random.N(5) {
-			ev := say(fmt.Sprint(want.Len(), strings.Repeat("é\n", random.N(1<<random.N(15)))))
-			ev.Delta = random.N(4) > 0
+		for range random.IntN(5) {
+			ev := say(fmt.Sprint(want.Len(), strings.Repeat("é\n", random.IntN(1<<random.IntN(15)))))
+			ev.Delta = random.IntN(4) > 0
 			want.WriteString(ev.Text)
 			events = append(events, ev)
 		}

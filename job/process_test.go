@@ -147,7 +147,7 @@ func TestKillAtAnyMoment(t *testing.T) {
 			home = t.TempDir()
 		}
 		cmd, _ := started(t, "for ever", home)
-		time.Sleep(time.Duration(random.Int64N(int64(time.Millisecond) << random.N(5))))
+		time.Sleep(time.Duration(random.Int64N(int64(time.Millisecond) << random.IntN(5))))
 		kill(t, cmd)
 
 		store := must(job.Open(home))
