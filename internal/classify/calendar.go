@@ -3,6 +3,7 @@ package classify
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -35,7 +36,12 @@ var parts = sync.OnceValue(func() []part {
 	re := func(pattern string) *regexp.Regexp { return regexp.MustCompile(`(?i)^(?:` + pattern + `)`) }
 	return []part{
 		{re(`(\d{4})[-/](\d\d)[-/](\d\d)T?`), func(c *calendar, m []string) { c.setDate(m[1], number(m[2]), m[3]) }},
-		{re(`(\d\d?)/(\d\d?)/(\d{4})`), func(c *calendar, m []string) { c.setDate(m[3], number(m[1]), m[2]) }},
+		{re(`(\d\d?)/(\d\d?)/(\d{4})`), func(c *calendar, m []string) {
+			// Countries differ on which number is the month, so only one may fit.
+			month, day := min(number(m[1]), number(m[2])), max(number(m[1]), number(m[2]))
+			c.setDate(m[3], month, strconv.Itoa(day))
+			c.invalid = c.invalid || day <= 12 && day != month
+		}},
 		{re(month + ` ` + day + year), func(c *calendar, m []string) { c.setDate(m[3], monthNumber(m[1]), m[2]) }},
 		{re(day + ` (?:of )?` + month + year), func(c *calendar, m []string) { c.setDate(m[3], monthNumber(m[2]), m[1]) }},
 		{re(`(\d\d?)(?:[:.](\d\d))?(?::(\d\d))?[\s\p{Zs}]*([ap])\.?m\b\.?`), func(c *calendar, m []string) {
@@ -53,7 +59,7 @@ var parts = sync.OnceValue(func() []part {
 		{re(`(?:utc|gmt)? ?([+-])(\d\d?)(?::?(\d\d))?\b`), func(c *calendar, m []string) {
 			c.zone = time.FixedZone("", number(m[1]+"1")*(number(m[2])*3600+number(m[3])*60))
 		}},
-		{re(`[a-z]+(?:/[a-z_-]+){1,2}(?:[+-]?\d\d?)?`), func(c *calendar, m []string) { c.setZone(m[0]) }},
+		{re(`(?-i:[A-Z])[a-z]+(?:/[a-z_-]+){1,2}(?:[+-]?\d\d?)?`), func(c *calendar, m []string) { c.setZone(m[0]) }},
 		// What has a log level after it was a log record's own time.
 		{re(`\W*(?-i:TRACE|DEBUG|INFO|WARN|WARNING|ERROR)\b`), func(c *calendar, _ []string) { c.invalid = true }},
 		{re(`(?:z|utc|gmt|pacific|mountain|central european|central|eastern|(?-i:[A-Z]{1,4}T|MSK))\b`), func(c *calendar, m []string) { c.setAbbreviation(m[0]) }},

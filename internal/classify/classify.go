@@ -17,12 +17,12 @@ func Text(text string) (event.Code, bool) { return Status(0, text) }
 // Status returns the cause of an HTTP status, refined by the text that came
 // with it. A status below 400 is no evidence, and leaves the text to decide.
 func Status(httpStatus int, text string) (event.Code, bool) {
-	verdict, logged := read(text)
-	code := verdict.cause(httpStatus)
-	if code == "" {
-		code = logged.cause(httpStatus)
+	for _, p := range read(text) {
+		if code := p.cause(httpStatus); code != "" {
+			return code, true
+		}
 	}
-	return code, code != ""
+	return "", false
 }
 
 func (p *passage) cause(status int) event.Code {

@@ -78,7 +78,7 @@ var families = []family{
 		unless: "argument|option"},
 	{code: event.StartFailed, finalOnly: true, all: []concept{"unknown option*|unknown argument*|unknown flag|unknown command|unexpected argument|unrecognized option|" +
 		"unrecognized argument*|unrecognized subcommand|invalid option|flag provided but|required arguments|cannot be used with|no prompt provided|inside another"}},
-	{code: event.StartFailed, finalOnly: true, all: []concept{"untrusted|not trusted|a trusted", "directory|folder|workspace|project"}},
+	{code: event.StartFailed, finalOnly: true, all: []concept{"untrusted|not trusted|a trusted|trust required", "directory|folder|workspace|project"}},
 	{code: event.StartFailed, finalOnly: true, all: []concept{"as root|sudo|root privileges", "cannot|refus*|not allowed|must not"}},
 
 	{code: event.MaxTurns, all: []concept{"max turns|maximum turns|number of turns|turn limit|session turns|max steps|step limit", spent + "|error"}},
@@ -88,31 +88,34 @@ var families = []family{
 
 	// A request larger than a whole minute's allowance never gets through.
 	{code: event.ContextOverflow, all: []concept{"request too large"}},
-	{code: event.UsageLimit, all: []concept{quota, spent, "per day|daily|rpd|tpd"}, unless: local + "|spend*"},
+	{code: event.UsageLimit, all: []concept{quota, "per day|daily|rpd|tpd"}, unless: local + "|spend*", context: spent},
 	{code: event.RateLimit, all: []concept{quota + "|too many", brief}, unless: local},
 	{code: event.RateLimit, all: []concept{"current quota|quota exceeded"}, context: "retry in|retry delay"},
 	{code: event.ContextOverflow, all: []concept{"context window|context length|context limit|context size|maximum context|prompt length|input length|token count",
 		tooBig + "|" + spent + "|maximum|full"}, unless: "rate limit|quota"},
 	{code: event.ContextOverflow, all: []concept{"prompt|input|conversation|context|request|payload|messages|history", "too long|too large|too big|overflow*"}, unless: "argument list|took|taking"},
 	{code: event.ContextOverflow, all: []concept{"prompt|input|conversation|messages", tooBig, "tokens|length|token limit"}, unless: "rate limit|quota|output|credits"},
+	{code: event.ContextOverflow, all: []concept{"input length|input tokens|prompt tokens|total tokens|tokens in request|seq len|sequence length",
+		"more than|less than|at most|should be|must be"}, unless: "rate limit|quota|credits"},
 
 	{code: event.UsageLimit, all: []concept{money + "|spend*|budget|usage", spent}, unless: local + "|rate limit", context: "resets|will reset|try again at"},
 	{code: event.Credit, all: []concept{money, "too low|insufficient|not enough|enough credits|exhaust*|deplet*|out of|used all|used up|no credits|negative|requires more|expired|doesnt include|not include|any credits|required"}},
 	{code: event.Credit, all: []concept{"spend*|budget|billing|" + money, spent}, unless: local + "|rate limit|usage limit|thinking|retry|token budget|" + offer},
 	{code: event.Credit, all: []concept{"insufficient quota|payment required|billing error|plan and billing|add funds|past due|payment method|out of usage|out of extra usage"}},
-	{code: event.Credit, all: []concept{"billing|payment|subscription|usage|trial", "disabled|not active|inactive|not enabled|issue with|failed|overdue|expired|ended|set to 0"}, unless: "access|fetch|load|record"},
+	{code: event.Credit, all: []concept{"bill|billing|payment|subscription|trial", "disabled|not active|inactive|not enabled|issue with|payment failed|overdue|expired|ended|lapsed"}},
+	{code: event.Credit, all: []concept{"usage", "disabled|set to 0"}, unless: "statistics|stats|data|reporting|tracking"},
 	{code: event.UsageLimit, all: []concept{quota, spent, window + "|usage|session|plan|subscription|free|premium|tier"}, unless: local + "|rate limit|rate limits"},
 	{code: event.UsageLimit, all: []concept{"rate limit", spent, window}, unless: "try again|retry|wait"},
-	{code: event.RateLimit, all: []concept{"rate limit*|ratelimit*|too many requests|too many tokens|too quickly|slow down|throttl*"},
+	{code: event.RateLimit, all: []concept{"rate limit*|ratelimit*|too many requests|too many tokens|too quickly|slow down|throttl*|limiting requests"},
 		unless: "approaching|remaining|fetch|allowed|event|type error|undefined"},
 	{code: event.RateLimit, all: []concept{"resource exhausted|resource has been exhausted"}, unless: local},
-	{code: event.UsageLimit, all: []concept{"your|youve|you have|youre|you are", quota + "|capacity", spent}, unless: local},
+	{code: event.UsageLimit, all: []concept{"your|youve|you have|youre|you are", quota + "|capacity|usage", spent}, unless: local},
 	{code: event.UsageLimit, all: []concept{"quota|allowance", spent}, unless: local},
 	{code: event.UsageLimit, all: []concept{"limit", spent}, unless: local, context: "resets|will reset"},
 	{code: event.Credit, all: []concept{"upgrade to|requires|only available", "plan|subscription"}, unless: offer},
 
-	{code: event.UnknownModel, all: []concept{"unknown model|invalid model|unsupported model|unrecognized model|no such model|not a valid model|issue with the selected model"}, finalOnly: true, unless: "output|response"},
-	{code: event.UnknownModel, finalOnly: true, all: []concept{"model|models|deployment", "not found|not exist|doesnt exist|not supported|not available|no longer|deprecated|decommissioned|retired|not have access|dont have access|no access|is invalid"},
+	{code: event.UnknownModel, all: []concept{"unknown model|invalid model|unsupported model|unrecognized model|no such model|not a valid model|no endpoints found|cannot use this model|issue with the selected model"}, finalOnly: true, unless: "output|response"},
+	{code: event.UnknownModel, finalOnly: true, all: []concept{"model|models|deployment", "not found|not exist|doesnt exist|not supported|isnt supported|not available|isnt available|no longer|deactivated|deprecated|decommissioned|retired|not have access|dont have access|no access|is invalid"},
 		unless: "metadata|parameter|temporarily|currently|right now|tool|tools|image*|file|with this model|for this model|by this model"},
 
 	{code: event.Auth, all: []concept{"not logged in|not signed in|logged out|signed out|not authenticated|unauthenticated|unauthorized|unauthorised|reauthenticat*|re authenticat*|invalid grant|" +
@@ -124,9 +127,9 @@ var families = []family{
 	{code: event.Auth, all: []concept{"account|organization|organisation|org", "disabled|suspended|deactivated|banned|not have access"}},
 
 	{code: event.Unavailable, all: []concept{"overload*|at capacity|over capacity|no capacity|high demand|high load|heavy load|service unavailable|temporarily unavailable|currently unavailable|" +
-		"server error|bad gateway|gateway time*|no healthy upstream|upstream connect|outage|under maintenance"}, unless: "resource temporarily|type error"},
+		"server error|bad gateway|gateway time*|no healthy upstream|upstream connect|outage|under maintenance|model not ready|model is not ready"}, unless: "resource temporarily|type error"},
 	{code: event.Unavailable, finalOnly: true, all: []concept{"econnreset|econnrefused|etimedout|enotfound|eai again|enetunreach|ehostunreach|socket hang up|fetch failed|error sending request|" +
 		"network error|network is unreachable|dns error|name resolution|no such host|stream disconnected|unable to connect|cannot connect|could not connect|failed to connect"}},
 	{code: event.Unavailable, finalOnly: true, all: []concept{"connection|socket|stream", "reset|refused|dropped|closed|lost|failed|connection error|terminated|interrupted"}, unless: "stdin|stdout|permission"},
-	{code: event.Unavailable, finalOnly: true, all: []concept{"request|connect*|api|stream|response|upstream", "timed out|timeout|deadline exceeded"}, unless: "command|tool|shell|permission|set|invalid"},
+	{code: event.Unavailable, finalOnly: true, all: []concept{"request|connect*|api|stream|response|upstream|server|service", "timed out|timeout|deadline exceeded|took too long|not respond*"}, unless: "command|tool|shell|permission|set|invalid"},
 }

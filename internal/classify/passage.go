@@ -2,7 +2,6 @@ package classify
 
 import (
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"unicode"
@@ -14,8 +13,7 @@ type passage struct {
 	clauses []string
 	// status is the last HTTP error status that the text gave.
 	status int
-	// logged marks log records and retry notices, which a CLI also prints on
-	// its way to a success.
+	// logged marks log records and warnings, which healthy runs print too.
 	logged bool
 }
 
@@ -41,35 +39,55 @@ var patterns = sync.OnceValue(func() linePatterns {
 const aside concept = "mcp|rmcp|telemetry|analytics|otel|opentelemetry|statsig|sentry|clearcut|update check|for updates|auto update*|" +
 	"hook|hooks|plugin|plugins|marketplace|lsp|ide|npm|git clone|git fetch|git push|models manager|ripgrep|executing tool|tools router"
 
-// read splits text into what the CLI gave as its verdict and what it only logged.
-func read(text string) (verdict, logged passage) {
-	logged.logged = true
+// read splits text, from the strongest evidence to the weakest, into what the
+// CLI gave as its verdict, what it said that it would retry, and what it logged.
+func read(text string) []passage {
+	verdict, retried, logged := passage{}, passage{}, passage{logged: true}
 	re := patterns()
+	inAside := false
 	for line := range strings.Lines(strings.ReplaceAll(plain(text), `\n`, "\n")) {
-		if re.stack.MatchString(line) {
+		indented := line[0] == ' ' || line[0] == '\t'
+		if inAside && indented || re.stack.MatchString(line) {
 			continue
 		}
 		line = re.opaque.ReplaceAllString(strings.TrimSpace(line), " ")
 		all := words(line)
-		level := re.level.FindStringSubmatch(line)
-		if level != nil && !strings.EqualFold(level[2], "error") || aside.in(all) && !concept("api error|too long").in(all) {
-			continue
+		var isRecord bool
+		var level string
+		if match := re.level.FindStringSubmatch(line); match != nil {
+			isRecord, level = match[1]+match[3] != "", strings.ToLower(match[2])
 		}
 		into := &verdict
-		if level != nil && level[1]+level[3] != "" || concept("retrying|reconnecting|falling back").in(all) && !concept("before retrying").in(all) {
+		switch {
+		case isRecord && level != "error", level == "debug", level == "trace":
+			into = &passage{}
+		case isRecord, level != "" && level != "error", concept("falling back").in(all):
 			into = &logged
-		} else if concept("error|fatal|panic*").in(all) {
-			// The CLI outlived what it had logged until here.
-			logged = passage{logged: true}
+		case concept("retrying|reconnecting").in(all) && !concept("before retrying|after retrying").in(all):
+			into = &retried
+		case concept("error|fatal|panic*").in(all) && !aside.in(all):
+			// The CLI outlived its earlier trouble, and then failed for this.
+			retried, logged = passage{}, passage{logged: true}
 		}
-		for _, match := range re.status.FindAllStringSubmatch(line, -1) {
-			into.status, _ = strconv.Atoi(match[1] + match[2] + match[3]) // one group of three digits matched
+		inAside = !into.add(line)
+	}
+	return []passage{verdict, retried, logged}
+}
+
+// add appends a line's clauses. It stops, and reports false, where the line turns to an aside.
+func (p *passage) add(line string) bool {
+	re := patterns()
+	for _, raw := range re.stop.Split(line, -1) {
+		clause := words(raw)
+		if aside.in(clause) {
+			return false
 		}
-		for _, clause := range re.stop.Split(line, -1) {
-			into.clauses = append(into.clauses, words(clause))
+		p.clauses = append(p.clauses, clause)
+		for _, match := range re.status.FindAllStringSubmatch(raw, -1) {
+			p.status = number(match[1] + match[2] + match[3])
 		}
 	}
-	return verdict, logged
+	return true
 }
 
 var escapes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]") })

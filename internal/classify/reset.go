@@ -24,7 +24,7 @@ var resets = sync.OnceValue(func() resetPatterns {
 	return resetPatterns{
 		cue: regexp.MustCompile(`(?i)(connection[ _]?reset|econnreset|retry wait)|(retry[-_ ]?after(?:[-_]?(?:ms|seconds))?|resets?[-_]?in[-_]?seconds)|` +
 			`reset(?:s|ting)?(?:[-_]?(?:at|time(?:stamp)?|delay|date))?|reached\||try(?:ing)? again|\bretry(?:[-_]?(?:delay|at))?|` +
-			`\b(?:renews?|refresh(?:es)?|until|wait|available|(?:come|check) back|regain access|resumes?)\b`),
+			`\b(?:renews?|refresh(?:es)?|until|wait|available|(?:come|check) back|regain access|resumes?|cycle ends)\b`),
 		filler:  regexp.MustCompile(`(?i)^(?:[\s\p{Zs}"':=,~(]|(?:at|on|in|after|for|again|about|around|approximately|approx|roughly|least|another|the|next|this|of|is|time)\b)+`),
 		epoch:   regexp.MustCompile(`^(\d{10})(\d{3})?\b`),
 		span:    regexp.MustCompile(`(?i)^[\s,]*(?:and )?(\d+(?:\.\d+)?|an? |one )\s*(weeks?|w|days?|d|hours?|hrs?|h|milliseconds?|ms|minutes?|mins?|m|seconds?|secs?|s)(?:\(s\)|\b|(\d))`),

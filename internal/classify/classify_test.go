@@ -1,0 +1,209 @@
+package classify_test
+
+import (
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/classify"
+)
+
+// wordings are written in the manner of the vendors' messages, and model-labelled.
+var wordings = map[event.Code][]string{
+	event.RateLimit: {
+		"Rate-limited by the provider; slow down.",
+		"giving up, last status: 429",
+		"API Error (429 Busy right now)",
+		"429 status code (no body)",
+		`{"error":{"code":429,"status":"RESOURCE_EXHAUSTED"}}`,
+		"ThrottlingException: wait before the next call",
+		"Quota exceeded for input tokens per minute.",
+		"You exceeded your current quota, check your plan and billing details. Please retry in 12.5s.",
+		"Your org hit its rate limit. Buy more credits for higher limits.",
+		"Request rejected (429) · the service may be at capacity",
+		"Too many concurrent requests",
+		"Attempt 3 failed with status 429. Retrying with backoff...",
+	},
+	event.UsageLimit: {
+		"You’ve reached your Haiku limit for this week",
+		"WEEKLY LIMIT REACHED",
+		"usage_limit_exceeded",
+		"You have used up your allowance. Purchase more credits, or come back tomorrow.",
+		"Monthly budget exhausted · resets Mar 1",
+		"HTTP 429: Rate limit exceeded: free-models-per-day",
+		"You exceeded your current quota, check your plan and billing details.\nquotaId: RequestsPerDayPerProject",
+		"Model call failed: you have exceeded your token usage",
+		"\x1b[31m3-hour limit\x1b[0m reached",
+	},
+	event.Credit: {
+		"Insufficient balance, top up to go on",
+		"status 402",
+		`API error (status 403 Forbidden): the project has no credits left`,
+		"Error code: 429 - {'error': {'type': 'insufficient_quota'}}",
+		"The workspace reached its spending cap. Ask an owner to raise it.",
+		"Your subscription has lapsed.",
+		"Billing is not enabled for this project",
+	},
+	event.Unavailable: {
+		"HTTP/1.1 503",
+		"upstream said: 502 Bad Gateway",
+		`{"type":"overloaded_error"}`,
+		"TypeError: fetch failed\n    at node:internal/deps/undici:13502:13",
+		"getaddrinfo ENOTFOUND api.example.com",
+		"The connection was reset by the peer",
+		"The service took too long to answer",
+		"stream closed early; retrying 2/5",
+	},
+	event.Auth: {
+		"You are signed out.",
+		"API key not valid. Pass a valid one.",
+		"unexpected status 403 Forbidden",
+		"ExpiredTokenException",
+		"Could not load credentials from any provider",
+		"Warning: the given API key is invalid",
+		"Attempt 1 failed with status 429. Retrying...\nError: status 401",
+		"Not logged in. Sign in here or from your IDE.",
+	},
+	event.UnknownModel: {
+		"ProviderModelNotFoundError",
+		"API Error: 404 {\"message\":\"model: opus-9\"}",
+		"The 'tiny-1' model isn’t supported with this kind of account.",
+		"status 403: you don't have access to the model with that id",
+		"No endpoints found for acme/tiny-1.",
+	},
+	event.UnknownSession: {
+		"Error: no such session: 42",
+		"No rollout found for that thread",
+		"Session \"x\" not found here, asking the server...\nError: could not authenticate",
+	},
+	event.ContextOverflow: {
+		"context_length_exceeded",
+		"status 400: the input is too long for this model",
+		"HTTP 413",
+		"The input token count (1200000) exceeds the maximum allowed (1048576).",
+		"status 429: Request too large on tokens per min (TPM): Limit 30000, Requested 50000.",
+		"Input length should be at most 6000",
+	},
+	event.Busy:        {"thread 7 already has an active writer", "The session is locked by pid 41"},
+	event.Unsupported: {"bwrap: No permissions to create a new namespace", "Could not start the sandbox"},
+	event.StartFailed: {
+		"error: unknown option '--rate-limit'",
+		"This folder is not trusted.",
+		"Refusing to run as root",
+		"Session ID 42 is already in use.",
+	},
+	event.Budget:   {"Exceeded the maximum budget of $2"},
+	event.MaxTurns: {"Reached max session turns"},
+	event.Refused:  {"The response was blocked by the content filter.", "status 400: flagged as violating our usage policy"},
+
+	"": {
+		"",
+		"429",
+		"wrote 503 lines in 401 ms (529 bytes)",
+		"Error: boom\n    at retry (/opt/cli/rate-limit/unauthorized.js:429:17)",
+		"cannot open /srv/quota/exceeded/401",
+		"error 4290",
+		"exit code 500.5",
+		"File size limit exceeded",
+		"write failed: Disk quota exceeded (os error 122)",
+		"Recursion limit of 25 reached",
+		"FATAL ERROR: Reached heap limit",
+		"Your reply exceeded the output token limit",
+		"EACCES: permission denied, open 'notes'",
+		"fork: Resource temporarily unavailable",
+		"spawn E2BIG: argument list too long",
+		"SyntaxError: Unexpected token } is invalid JSON",
+		"Command timed out after 2m",
+		"MCP server \"docs\" failed: HTTP 401 Unauthorized",
+		"MCP client failed to start:\n  connection refused\n  status 503",
+		"Failed to export telemetry: 429 Too Many Requests",
+		"Approaching your rate limit",
+		"status 400: Unknown option 'top_k'",
+		"2027-03-01T10:00:00.5Z ERROR net: failed to connect to the socket",
+		"2027-03-01T10:00:00.5Z ERROR store: thread 7 not found",
+		"2027-03-01T10:00:00.5Z  WARN api: status 429",
+		"Attempt 1 failed with status 429. Retrying...\nTypeError: x is not a function",
+	},
+}
+
+func TestText(t *testing.T) {
+	for want, texts := range wordings {
+		for _, text := range texts {
+			if got, ok := classify.Text(text); got != want || ok != (want != "") {
+				t.Errorf("Text(%q) = %q, %v; want %q", text, got, ok, want)
+			}
+		}
+	}
+}
+
+func TestStatus(t *testing.T) {
+	for _, test := range []struct {
+		status int
+		text   string
+		want   event.Code
+	}{
+		{400, "", ""},
+		{400, "prompt is too long", event.ContextOverflow},
+		{400, "credit balance too low", event.Credit},
+		{401, "", event.Auth},
+		{401, "too many requests with a wrong key", event.Auth},
+		{402, "", event.Credit},
+		{403, "", event.Auth},
+		{403, "the team is out of credits", event.Credit},
+		{404, "no route", ""},
+		{404, "model: tiny-1", event.UnknownModel},
+		{408, "", event.Unavailable},
+		{413, "", event.ContextOverflow},
+		{429, "", event.RateLimit},
+		{429, "an earlier try had status 500", event.RateLimit},
+		{429, "your plan's weekly limit is used up", event.UsageLimit},
+		{500, "context window exceeded", event.ContextOverflow},
+		{529, "", event.Unavailable},
+		{200, "overloaded", event.Unavailable},
+		{0, "", ""},
+	} {
+		if got, ok := classify.Status(test.status, test.text); got != test.want || ok != (test.want != "") {
+			t.Errorf("Status(%d, %q) = %q, %v; want %q", test.status, test.text, got, ok, test.want)
+		}
+	}
+}
+
+var noise = []string{
+	"",
+	"Loaded cached credentials.",
+	"2027-03-01T10:00:00Z INFO http: status 500, retrying",
+	"[DEBUG] rate limit headers: none",
+	"    at authenticate (file:///opt/cli/unauthorized.js:401:3)",
+	"Error: MCP server \"db\" is over its quota (429)",
+	"Ripgrep is not available. Falling back to grep.",
+}
+
+func TestNoiseChangesNoCause(t *testing.T) {
+	lines := rapid.SliceOfN(rapid.SampledFrom(noise), 0, 4)
+	for want, texts := range wordings {
+		rapid.Check(t, func(t *rapid.T) {
+			all := append(lines.Draw(t, "before"), rapid.SampledFrom(texts).Draw(t, "text"))
+			text := strings.Join(append(all, lines.Draw(t, "after")...), rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "newline"))
+			if got, _ := classify.Text(text); got != want {
+				t.Fatalf("Text(%q) = %q, want %q", text, got, want)
+			}
+		})
+	}
+}
+
+func BenchmarkText(b *testing.B) {
+	block := strings.Join(noise, "\n") + "\n"
+	for name, text := range map[string]string{
+		"message": wordings[event.UsageLimit][0],
+		"64KiB":   strings.Repeat(block, 64<<10/len(block)),
+		"1MiB":    strings.Repeat(block, 1<<20/len(block)),
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				classify.Text(text)
+			}
+		})
+	}
+}
