@@ -36,6 +36,9 @@ type Job struct {
 	Created   time.Time `json:"created"`
 	Started   time.Time `json:"started,omitzero"`
 	Finished  time.Time `json:"finished,omitzero"`
+	// Rehearsed says that the model is scripted, so that the job's spend is not
+	// real and stays out of the totals. A rehearsed result sets it too.
+	Rehearsed bool `json:"rehearsed,omitempty"`
 	// Spec is the run spec, which the store does not read. Listings leave it out.
 	Spec json.RawMessage `json:"spec,omitempty"`
 	// Result is nil until the job has ended.

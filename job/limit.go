@@ -71,10 +71,10 @@ func (s *Store) Limits() ([]Limit, error) {
 }
 
 // ClearLimits forgets the limits on an agent, or on all if agent is empty, and
-// returns those that were in force.
+// returns those that were in force. "claude" also covers "claude (rehearsed)".
 func (s *Store) ClearLimits(agent string) ([]Limit, error) {
 	limits, err := s.Limits()
-	limits = slices.DeleteFunc(limits, func(l Limit) bool { return agent != "" && l.Agent != agent })
+	limits = slices.DeleteFunc(limits, func(l Limit) bool { return agent != "" && !strings.HasPrefix(l.Agent+" ", agent+" ") })
 	for _, l := range limits {
 		err = errors.Join(err, ignoreMissing(os.Remove(s.limitPath(l.Agent, l.Model))))
 	}

@@ -43,7 +43,7 @@ func TestLogReadsAsLines(t *testing.T) {
 		"5 tool Bash make",
 		"6 tool Bash exited 2: no rule",
 		"7 tool used 7 tokens",
-		"8 warning a b \ufffd[2J\ufffd\ufffd",
+		"8 warning a b [2J",
 		"9 error overloaded",
 		"10 output codex succeeded: updated wiki",
 		"11 status done",

@@ -187,6 +187,7 @@ func (e *entry) saveResult(result event.Result, at time.Time) error {
 	default:
 		e.State = Failed
 	}
+	e.Rehearsed = e.Rehearsed || result.Rehearsed
 	setIfKnown(&e.Agent, result.Agent)
 	setIfKnown(&e.Model, result.Model)
 	setIfKnown(&e.SessionID, result.SessionID)
@@ -215,7 +216,7 @@ func (r *record) outcome() *event.Result {
 // unfinished returns the result of a job that ends without a word from a supervisor.
 func (r *record) unfinished(cause *event.Cause) event.Result {
 	result := event.NewResult()
-	result.Name = r.Name
+	result.Name, result.Rehearsed = r.Name, r.Rehearsed
 	result.Agent, result.Model, result.SessionID = known(r.Agent), known(r.Model), known(r.SessionID)
 	result.Fail(cause)
 	return result

@@ -5,8 +5,8 @@ package job
 //
 // Times are Unix nanoseconds and costs are billionths of a dollar, so sums are
 // exact. A job has one row of spend for each agent and each model that it used,
-// one for its folder and one for the whole; they outlive it. Triggers add them up by day,
-// where a day is the local one of whichever process wrote the row.
+// one for its folder and one for the whole; they outlive it. Triggers add them
+// up by day, where a day is the local one of the process that wrote the row.
 var migrations = [...]string{`
 CREATE TABLE jobs (
 	created INTEGER NOT NULL, id TEXT NOT NULL, revision INTEGER NOT NULL,
@@ -15,9 +15,8 @@ CREATE TABLE jobs (
 	PRIMARY KEY (created, id)
 ) WITHOUT ROWID;
 CREATE UNIQUE INDEX jobs_id ON jobs (id);
-CREATE INDEX jobs_state ON jobs (state, created, id, agent);
-CREATE INDEX jobs_agent ON jobs (agent, created, id, state);
-CREATE INDEX jobs_dir ON jobs (dir, created, id, state, agent);
+CREATE INDEX jobs_state ON jobs (state, created, id, agent, dir);
+CREATE INDEX jobs_agent ON jobs (agent, created, id, state, dir);
 CREATE INDEX jobs_batch ON jobs (batch, created) WHERE batch IS NOT NULL;
 CREATE INDEX jobs_key ON jobs (key) WHERE key IS NOT NULL;
 

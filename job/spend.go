@@ -60,8 +60,8 @@ const (
 	longestDay = int64(48 * time.Hour)
 )
 
-// Spend adds up the jobs that ended at or after since, pruned ones included.
-// Totals come by day, oldest first, and then by cost, highest first.
+// Spend adds up the jobs that ended at or after since, pruned ones included and
+// rehearsed ones not. Totals come by day, oldest first, and then by cost, highest first.
 func (s *Store) Spend(since time.Time, by Grouping) ([]Total, error) {
 	t := tally{since: nanos(since), facet: by, sums: map[[2]string]figures{}}
 	switch by {
@@ -171,7 +171,7 @@ func localDay(t time.Time) [2]int64 {
 // putSpend replaces the rows for what a job has spent.
 func (tx *indexTx) putSpend(r *record) error {
 	result := r.outcome()
-	if result == nil {
+	if result == nil || r.Rehearsed {
 		return nil
 	}
 	if _, err := tx.run(`DELETE FROM spend WHERE job = ?`, r.ID); err != nil {

@@ -22,6 +22,9 @@ func TestEachAttemptIsBilledToItsAgent(t *testing.T) {
 		event.Attempt{Agent: "grok", Spend: cut}))
 	finished(store, job.Job{Dir: "/b"}, resultOf(event.Attempt{Agent: "codex", Spend: event.Spend{InputTokens: new(int64(9)), Complete: true}}))
 	finished(store, job.Job{Dir: "/b", Agent: "codex"}, failed(event.Busy))
+	rehearsed := resultOf(event.Attempt{Agent: "claude", Spend: spent(100, 100)})
+	rehearsed.Rehearsed = true
+	finished(store, job.Job{}, rehearsed)
 
 	equal(t, "by agent", must(store.Spend(time.Time{}, job.ByAgent)), []job.Total{
 		{Key: "claude", Runs: 1, CostUSD: new(1.25), OutputTokens: 30},

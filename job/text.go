@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"unicode"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/term"
 )
 
 // Channel returns where an entry belongs in a log as people read it: output,
@@ -44,7 +44,7 @@ func Text(ev event.Event) string {
 	if ev.Actor != "" {
 		text = "[" + ev.Actor + "] " + text
 	}
-	return OneLine(text)
+	return oneLine(text)
 }
 
 // toolOutcome gives the start of a tool's output; the event has more.
@@ -59,21 +59,10 @@ func toolOutcome(tool *event.Tool, output string) string {
 	default:
 		text += " finished"
 	}
-	if runes := []rune(OneLine(output)); len(runes) > shown {
-		return text + ": " + string(runes[:shown]) + "…"
-	} else if len(runes) > 0 {
-		return text + ": " + string(runes)
+	if output = oneLine(output); output != "" {
+		text += ": " + term.Fit(output, shown)
 	}
 	return text
 }
 
-// OneLine joins the words of text with single spaces, and replaces characters
-// that could control a terminal or reorder a line.
-func OneLine(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, strings.Join(strings.Fields(text), " "))
-}
+func oneLine(text string) string { return strings.Join(strings.Fields(term.Line(text)), " ") }

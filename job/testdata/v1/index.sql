@@ -39,9 +39,8 @@ INSERT INTO "spend" VALUES('3bzpp5','model','opus',1798878821060123687,179884800
 INSERT INTO "spend" VALUES('3bzpp5','dir','/src/calc',1798878821060123687,1798848000000000000,1798934400000000000,0,0,500000000,0,0,0,9);
 INSERT INTO "spend" VALUES('3bzpp5','','',1798878821060123687,1798848000000000000,1798934400000000000,0,0,500000000,0,0,0,9);
 CREATE UNIQUE INDEX jobs_id ON jobs (id);
-CREATE INDEX jobs_state ON jobs (state, created, id, agent);
-CREATE INDEX jobs_agent ON jobs (agent, created, id, state);
-CREATE INDEX jobs_dir ON jobs (dir, created, id, state, agent);
+CREATE INDEX jobs_state ON jobs (state, created, id, agent, dir);
+CREATE INDEX jobs_agent ON jobs (agent, created, id, state, dir);
 CREATE INDEX jobs_batch ON jobs (batch, created) WHERE batch IS NOT NULL;
 CREATE INDEX jobs_key ON jobs (key) WHERE key IS NOT NULL;
 CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN
