@@ -1,0 +1,305 @@
+package stream
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/jsonv"
+)
+
+// claude reads `claude -p --output-format stream-json --verbose`.
+type claude struct {
+	messages
+	known  table[claudeTask]
+	killed []string
+	// apiError is the failed request that the main agent last reported.
+	apiError *failure
+	// own sums what each result says was used since the one before.
+	own tally
+	// restartsTotals marks a version whose totals start from zero on a resume.
+	restartsTotals bool
+}
+
+type claudeTask struct {
+	description *string
+	subagent    bool
+}
+
+func openClaude(b *builder) dialect {
+	c := &claude{messages: messages{b: b}}
+	c.call = func(id, name string, input jsonv.Value) call {
+		return b.describe(call{id: id, name: name, class: claudeClass(name)}, input, "file_path", "pattern", "description", "url", "query")
+	}
+	c.result = func(id string, ok bool, content jsonv.Value) { b.endTool(id, ok, jsonv.Value{}, b.blockText(content)) }
+	return c
+}
+
+func claudeClass(name string) event.ToolClass {
+	switch name {
+	case "Bash":
+		return event.ToolShell
+	case "Read", "NotebookRead":
+		return event.ToolRead
+	case "Edit", "MultiEdit", "Write", "NotebookEdit":
+		return event.ToolEdit
+	case "Grep", "Glob", "LS":
+		return event.ToolSearch
+	case "WebFetch", "WebSearch":
+		return event.ToolWeb
+	case "Agent", "Task":
+		return event.ToolAgent
+	}
+	if strings.HasPrefix(name, "mcp__") {
+		return event.ToolMCP
+	}
+	return event.ToolOther
+}
+
+func (c *claude) frame(f jsonv.Value) {
+	b := c.b
+	switch kind := c.enter(f); string(kind.Word()) {
+	case "assistant":
+		if f.Get("error").IsString() {
+			c.failedRequest(f)
+			return
+		}
+		if b.actor == "" && f.Get("message").IsObject() {
+			c.apiError, b.limit, b.abandoned = nil, nil, ""
+		}
+		c.assistant(f.Get("message"))
+	case "system":
+		if !c.system(f) {
+			c.messages.frame(f, kind)
+		}
+	case "result":
+		c.end(f)
+	case "rate_limit_event":
+		c.rateLimit(f.Get("rate_limit_info"))
+	case "tool_progress": // a heartbeat
+	default:
+		c.messages.frame(f, kind)
+	}
+}
+
+// system reads the system frames that only Claude Code prints, and reports whether f was one.
+func (c *claude) system(f jsonv.Value) bool {
+	b := c.b
+	switch string(f.Get("subtype").Word()) {
+	case "init":
+		var version [3]int
+		if _, err := fmt.Sscanf(f.Get("claude_code_version").Str(), "%d.%d.%d", &version[0], &version[1], &version[2]); err == nil {
+			c.restartsTotals = slices.Compare(version[:], []int{2, 1, 277}) < 0
+		}
+		return false
+	case "api_retry":
+		c.retry(f)
+	case "task_started":
+		c.taskStarted(f)
+	case "task_updated":
+		c.taskChanged(f, f.Get("patch").Get("status"), "killed")
+	case "task_notification":
+		c.taskChanged(f, f.Get("status"), "stopped")
+	case "task_progress", "thinking_tokens":
+		b.advance()
+	case "permission_denied":
+		b.deny(b.name(f.Get("tool_use_id")), cmp.Or(b.name(f.Get("tool_name")), "a tool"), b.output(f.Get("message")))
+	case "model_fallback":
+		b.warn(cmp.Or(f.Get("content").Str(), "switched to the model "+f.Get("fallback_model").Str()))
+	case "informational":
+		if text := b.output(f.Get("content")); f.Get("level").Is("warning") {
+			b.warn(text)
+		} else {
+			b.status(event.SubStep, text)
+		}
+	case "background_tasks_changed", "status":
+	default:
+		return false
+	}
+	return true
+}
+
+func (c *claude) retry(f jsonv.Value) {
+	why := requestFailure(f.Get("error"), f.Get("error_status"))
+	why.message = cmp.Or(c.b.name(f.Get("error")), "unknown")
+	if why.message == "unknown" {
+		why.message = "the request failed"
+	}
+	if status, ok := f.Get("error_status").Count(); ok {
+		why.message += fmt.Sprintf(" (HTTP %d)", status)
+	}
+	if attempt, ok := f.Get("attempt").Count(); ok {
+		why.message += fmt.Sprintf(", attempt %d", attempt)
+	}
+	if most, ok := f.Get("max_retries").Count(); ok {
+		why.message += fmt.Sprintf(" of %d", most)
+	}
+	c.b.retry(why)
+}
+
+// requestFailure reads Claude Code's class of error, and the HTTP status if there was one.
+func requestFailure(class, status jsonv.Value) failure {
+	var f failure
+	switch string(class.Word()) {
+	case "authentication_failed":
+		f.status = 401
+	case "rate_limit":
+		f.status = 429
+	case "server_error", "overloaded":
+		f.status = 500
+	case "billing_error":
+		f.code = event.Credit
+	case "model_not_found":
+		f.code = event.UnknownModel
+	}
+	if code, ok := status.Count(); ok {
+		f.status = int(code)
+	}
+	return f
+}
+
+// failedRequest reads the message that stands in for a response that never came.
+func (c *claude) failedRequest(f jsonv.Value) {
+	why := requestFailure(f.Get("error"), f.Get("api_error_status"))
+	why.message = c.b.blockText(f.Get("message").Get("content"))
+	c.b.reportError(c.b.name(f.Get("error")), why.message)
+	if c.b.actor == "" {
+		c.apiError, c.b.retrying = &why, why
+	}
+}
+
+func (c *claude) rateLimit(info jsonv.Value) {
+	status := info.Get("status")
+	c.b.limit = nil
+	if status.Is("rejected") {
+		seconds, _ := info.Get("resetsAt").Float()
+		c.b.limit = &limit{retryTime(time.Unix(int64(min(seconds, maxFigure)), 0))}
+	}
+	c.b.status(event.SubStep, "usage limit: "+c.b.name(status))
+}
+
+func (c *claude) taskStarted(f jsonv.Value) {
+	b := c.b
+	if !f.Get("task_id").IsString() {
+		return
+	}
+	id, task := b.name(f.Get("task_id")), claudeTask{subagent: f.Get("task_type").Is("local_agent")}
+	if description := f.Get("description"); description.IsString() {
+		task.description = new(b.output(description))
+	}
+	c.known.put(id, task)
+	b.tasks.put(id, struct{}{})
+	b.advance()
+	b.status(event.SubTask, "started: "+*cmp.Or(task.description, &id))
+}
+
+// taskChanged reads a task's new status, which is the word killed if it was stopped unfinished.
+func (c *claude) taskChanged(f, status jsonv.Value, killed string) {
+	b := c.b
+	if !f.Get("task_id").IsString() || !status.Is(killed) && !status.Is("completed") && !status.Is("failed") {
+		return
+	}
+	id := b.name(f.Get("task_id"))
+	task, _ := c.known.get(id)
+	text := b.clip(*cmp.Or(task.description, f.Get("summary").Ptr(), &id))
+	if _, open := b.tasks.get(id); open {
+		b.tasks.remove(id)
+		b.advance()
+		b.status(event.SubTask, status.Str()+": "+text)
+	}
+	if !status.Is(killed) {
+		return
+	}
+	if task.subagent {
+		b.abandoned = cmp.Or(text, "unnamed")
+	}
+	if !slices.Contains(c.killed, id) && len(c.killed) < maxListed {
+		c.killed, b.killedWork = append(c.killed, id), append(b.killedWork, text)
+	}
+}
+
+func (c *claude) end(f jsonv.Value) {
+	b := c.b
+	o, _ := c.outcome(f)
+	// Some versions pass off a failed request, or a refusal, as a good answer.
+	answer := orEmpty(o.final)
+	if !o.failed && answer != c.prose && (answer == "Prompt is too long" || c.apiError != nil && answer == c.apiError.message) {
+		o.failed, o.message = true, answer
+	}
+	if f.Get("stop_reason").Is("refusal") {
+		o.failed, o.code, o.message = true, cmp.Or(o.code, event.Refused), cmp.Or(o.message, answer)
+	}
+	if o.failed {
+		c.explain(&o, f)
+	}
+	c.totals(f)
+	c.killed, b.killedWork, c.apiError = nil, nil, nil
+	b.summary = c.pricedSummary()
+	b.endTurn(o)
+	b.ended(cmp.Or(b.name(f.Get("terminal_reason")), b.name(f.Get("subtype"))))
+}
+
+// explain adds the structured evidence for a failed turn.
+func (c *claude) explain(o *outcome, f jsonv.Value) {
+	switch reason, startup := f.Get("terminal_reason"), f.Get("startup_failure_reason"); {
+	case o.code != "":
+	case reason.Is("prompt_too_long"):
+		o.code = event.ContextOverflow
+	case reason.Is("aborted_tools"), reason.Is("aborted_streaming"):
+		o.code, o.message = event.Incomplete, "the turn was interrupted: "+cmp.Or(o.message, reason.Str())
+	case startup.Is("resume_target_not_found"):
+		o.code = event.UnknownSession
+	case startup.Is("sandbox_required_unavailable"):
+		o.code = event.Unsupported
+	case startup.IsString():
+		o.fallback = event.StartFailed
+	case f.Get("api_error").Is("usage_limit_reached"):
+		o.status = 429
+		c.b.limit = cmp.Or(c.b.limit, &limit{})
+	}
+	if why := c.apiError; why != nil {
+		o.code, o.status, o.message = cmp.Or(o.code, why.code), cmp.Or(o.status, why.status), cmp.Or(o.message, why.message)
+	}
+	if status, ok := f.Get("api_error_status").Count(); ok {
+		o.status = int(status)
+	}
+}
+
+// totals reads a result's spend. Its cost and modelUsage cover the whole
+// session, sub-agents included, while usage covers the main agent's last turn.
+func (c *claude) totals(f jsonv.Value) {
+	b := c.b
+	session := modelUsage(f.Get("modelUsage")).withCost(f.Get("total_cost_usd"))
+	if delta := f.Get("model_usage_since_last_result"); delta.IsObject() {
+		c.own = c.own.plus(modelUsage(delta))
+		if !session.zero() {
+			b.ledger.session = session
+		}
+		if !c.own.known() { // no request was answered
+			b.setTotals(tally{hasCost: true, has: [buckets]bool{true, true, true, true}}, true)
+		}
+		b.setTotals(c.own, true)
+		return
+	}
+	own, exact := session, true
+	if !c.restartsTotals {
+		own, exact = b.ownShare(session)
+	}
+	if own.has == [buckets]bool{} {
+		turn := apiUsage(f.Get("usage"))
+		own.tokens, own.has = turn.tokens, turn.has
+	}
+	b.setTotals(own, exact)
+}
+
+// modelUsage sums an object that holds each model's usage.
+func modelUsage(models jsonv.Value) tally {
+	var sum tally
+	for m := range models.Members() {
+		sum = sum.plus(readTally(m, "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens").withCost(m.Get("costUSD")))
+	}
+	return sum
+}

@@ -1,0 +1,139 @@
+package stream
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/jsonv"
+)
+
+// codex reads `codex exec --json`.
+type codex struct {
+	b      *builder
+	answer *string
+	// responding is set from a response's first item until a tool's result.
+	// Codex does not mark its responses, so this is how they are counted.
+	responding bool
+}
+
+func openCodex(b *builder) dialect { return &codex{b: b} }
+
+func (c *codex) frame(f jsonv.Value) {
+	b := c.b
+	switch kind := f.Get("type"); string(kind.Word()) {
+	case "thread.started":
+		b.started(cmp.Or(b.sessionID, f.Get("thread_id").Ptr()), "session started")
+	case "turn.started":
+		b.beginTurn()
+	case "item.started", "item.updated":
+		c.item(f.Get("item"), false)
+	case "item.completed":
+		c.item(f.Get("item"), true)
+	case "error":
+		message := b.output(f.Get("message"))
+		b.retrying = failure{message: message}
+		if b.warn(message); strings.HasPrefix(message, "Reconnecting") {
+			b.retry(b.retrying)
+		}
+	case "turn.completed":
+		session := readTally(f.Get("usage"), "input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens").withoutCached()
+		own, exact := b.ownShare(session)
+		b.setTotals(own, exact)
+		b.usage(own, exact, "")
+		b.summary = session.summary()
+		b.endTurn(outcome{final: c.answer})
+		b.ended("completed")
+	case "turn.failed":
+		message := cmp.Or(f.Get("error").Get("message").Str(), b.retrying.message)
+		b.ledger.inexact = true // a failed turn reports no usage
+		b.endTurn(outcome{failed: true, failure: failure{message: message}})
+		b.reportError("turn_failed", message).Progress = b.progress("error: ", message)
+		b.ended("failed")
+	default:
+		b.unknown(kind)
+	}
+}
+
+func (c *codex) item(item jsonv.Value, completed bool) {
+	b := c.b
+	switch kind := item.Get("type"); string(kind.Word()) {
+	case "agent_message":
+		if text := item.Get("text").Ptr(); completed && text != nil {
+			c.respond()
+			c.answer = text
+			b.message(event.SubText, *text)
+		}
+	case "reasoning":
+		if completed {
+			c.respond()
+			b.message(event.SubThought, item.Get("text").Str())
+		}
+	case "todo_list":
+		b.plan(item.Get("items"), "text")
+	case "error":
+		if completed {
+			b.warn(b.output(item.Get("message")))
+		}
+	case "command_execution", "file_change", "mcp_tool_call", "web_search", "collab_tool_call":
+		c.tool(item, completed)
+	default:
+		b.unknown(kind)
+	}
+}
+
+func (c *codex) respond() {
+	if !c.responding {
+		c.responding = true
+		c.b.response(tally{}, "")
+	}
+}
+
+func (c *codex) tool(item jsonv.Value, completed bool) {
+	b := c.b
+	id := b.name(item.Get("id"))
+	if _, open := b.tools.get(id); !open {
+		c.respond()
+		b.startTool(c.call(id, item))
+	}
+	if !completed {
+		b.advance()
+		return
+	}
+	c.responding = false
+	status := item.Get("status")
+	if tool, _ := b.tools.get(id); status.Is("declined") {
+		b.deny(id, tool.Name, tool.Command)
+	}
+	output := cmp.Or(b.output(item.Get("aggregated_output")), b.blockText(item.Get("result").Get("content")), b.output(item.Get("error").Get("message")))
+	b.endTool(id, !status.Is("failed") && !status.Is("declined"), item.Get("exit_code"), output)
+}
+
+func (c *codex) call(id string, item jsonv.Value) call {
+	b := c.b
+	switch string(item.Get("type").Word()) {
+	case "command_execution":
+		return call{id: id, name: "shell", class: event.ToolShell, command: unwrapShell(item.Get("command").Str())}
+	case "file_change":
+		var paths []string
+		for change := range item.Get("changes").Items() {
+			paths = append(paths, b.output(change.Get("path")))
+		}
+		edit := call{id: id, name: "edit", class: event.ToolEdit, path: cmp.Or(paths...), hasDetail: len(paths) > 0}
+		for i, path := range paths {
+			paths[i] = b.relative(path)
+		}
+		edit.detail = strings.Join(paths, ", ")
+		return edit
+	case "mcp_tool_call":
+		return call{id: id, name: b.name(item.Get("server")) + "." + b.name(item.Get("tool")), class: event.ToolMCP}
+	case "web_search":
+		return b.describe(call{id: id, name: "web_search", class: event.ToolWeb}, item, "query")
+	}
+	return b.describe(call{id: id, name: cmp.Or(b.name(item.Get("tool")), "agent"), class: event.ToolAgent}, item, "prompt")
+}
+
+// finish looks for a sandbox that failed so early that Codex printed no frame for the command.
+func (c *codex) finish(ending Ending) {
+	c.b.sandboxFault = cmp.Or(c.b.sandboxFault, sandboxFault(ending.Stderr))
+}

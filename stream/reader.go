@@ -1,0 +1,229 @@
+// Package stream reads what a coding agent prints, live or saved, and turns it
+// into events and a result. It starts no process.
+//
+// Give a [Reader] the bytes as they come, then finish it with how the process
+// ended. docs/events.md describes the dialects and how the verdict is reached.
+package stream
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/jsonv"
+	"github.com/reins/reins/internal/mask"
+)
+
+const (
+	// maxLine is the longest line that is read. Longer ones are skipped.
+	maxLine = 128 << 20
+	// maxIdleBuffer is the most that a buffer keeps after a long line.
+	maxIdleBuffer = 4 << 20
+)
+
+// A Reader reads the stream of one agent process. It is not safe for concurrent use.
+type Reader struct {
+	b       builder
+	dialect dialect
+	wrapper wrapper
+	outlet  outlet
+	doc     jsonv.Doc
+	// partial is the start of a line whose end has not come.
+	partial  []byte
+	skipping bool
+	hits     []mask.Span
+	seq      int64
+	result   *event.Result
+}
+
+// NewReader returns a reader of the stream that config describes. Its error is
+// an [*event.Cause].
+func NewReader(config Config) (*Reader, error) {
+	config.Access = cmp.Or(config.Access, event.AccessWorkspace)
+	if err := cmp.Or(config.Dialect.Check(), config.Access.Check()); err != nil {
+		return nil, err
+	}
+	agent, open := lookUp(config.Dialect)
+	if open == nil {
+		return nil, event.Failf(event.Unsupported, "reins cannot read the %s dialect", config.Dialect)
+	}
+	config.Agent = cmp.Or(config.Agent, agent)
+	r := &Reader{b: builder{config: config, masker: mask.New(config.Secrets), dir: config.Dir}}
+	r.outlet.b = &r.b
+	r.dialect = open(&r.b)
+	return r, nil
+}
+
+// Feed reads the next bytes of the stream, which may end anywhere, and returns
+// the events of the lines that they complete. It does not keep chunk. The
+// returned slice is good until the next call, and what its events hold for ever.
+func (r *Reader) Feed(chunk []byte) []event.Event {
+	if r.result != nil {
+		return nil
+	}
+	r.b.events = r.b.events[:0]
+	r.read(chunk)
+	return r.deliver()
+}
+
+// Line is like [Reader.Feed] for one whole line, with or without its newline.
+func (r *Reader) Line(line []byte) []event.Event {
+	if r.result != nil {
+		return nil
+	}
+	r.b.events = r.b.events[:0]
+	r.read(bytes.TrimSuffix(line, []byte("\n")))
+	r.read([]byte("\n"))
+	return r.deliver()
+}
+
+// State returns what the stream has shown so far.
+func (r *Reader) State() State {
+	b := &r.b
+	return State{
+		Advances: b.advances,
+		Waiting:  b.tools.len()+b.tasks.len() > 0,
+		Ended:    b.idle && b.tasks.len() == 0,
+		Turns:    b.turns,
+		Spend:    b.ledger.spend(),
+		Retrying: b.masker.String(b.retrying.message),
+	}
+}
+
+// Interrupt asks an agent that speaks a two-way dialect to stop its turn. It
+// reports false if there is no way to ask.
+func (r *Reader) Interrupt() bool {
+	driver, ok := r.dialect.(interrupter)
+	return ok && r.b.config.Turn != nil && driver.interrupt()
+}
+
+// Finish reads a last line that lacks its newline, flushes the transcript and
+// gives the verdict. The events end with the attempt's done event. Later calls
+// return the same result and no events.
+func (r *Reader) Finish(ending Ending) ([]event.Event, event.Result) {
+	if r.result != nil {
+		return nil, *r.result
+	}
+	r.b.events = r.b.events[:0]
+	r.endPartial()
+	r.outlet.release(len(r.b.events))
+	if d, ok := r.dialect.(finisher); ok {
+		d.finish(ending)
+	}
+	r.result = new(r.b.conclude(ending))
+	return r.deliver(), *r.result
+}
+
+func (r *Reader) deliver() []event.Event {
+	r.outlet.flush()
+	for i := range r.b.events {
+		r.seq++
+		r.b.events[i].Seq = r.seq
+	}
+	return r.b.events
+}
+
+func (r *Reader) read(chunk []byte) {
+	if len(r.partial) > 0 || r.skipping {
+		end := bytes.IndexByte(chunk, '\n') + 1
+		if end == 0 {
+			r.extend(chunk)
+			return
+		}
+		r.extend(chunk[:end])
+		r.endPartial()
+		chunk = chunk[end:]
+	}
+	whole := 0
+	if bytes.IndexByte(chunk, '\n') >= 0 { // far quicker than the search from the end
+		whole = bytes.LastIndexByte(chunk, '\n') + 1
+	}
+	r.lines(chunk[:whole])
+	r.extend(chunk[whole:])
+}
+
+func (r *Reader) extend(part []byte) {
+	if len(part) > 0 && r.b.config.Dialect == event.Plain {
+		r.b.advances++ // a plain command may show progress without ending a line
+	}
+	switch need := len(r.partial) + len(part); {
+	case r.skipping:
+	case need > maxLine:
+		r.partial, r.skipping = nil, true
+	case need > cap(r.partial):
+		r.partial = append(slices.Grow(r.partial, min(2*need, maxLine)-len(r.partial)), part...)
+	default:
+		r.partial = append(r.partial, part...)
+	}
+}
+
+func (r *Reader) endPartial() {
+	if r.skipping {
+		r.skip()
+	}
+	r.lines(r.partial)
+	r.partial, r.skipping = r.partial[:0], false
+	if cap(r.partial) > maxIdleBuffer {
+		r.partial, r.doc = nil, jsonv.Doc{}
+		r.b.fragment = fragment{}
+	}
+}
+
+func (r *Reader) skip() {
+	r.outlet.release(len(r.b.events))
+	r.b.warn(fmt.Sprintf("skipped a line of more than %d MiB", maxLine>>20))
+}
+
+// lines searches block for secrets once, and reads each of its lines.
+func (r *Reader) lines(block []byte) {
+	r.hits = r.b.masker.Find(block, r.hits[:0])
+	hits := r.hits
+	for start := 0; start < len(block); {
+		end := len(block)
+		if n := bytes.IndexByte(block[start:], '\n'); n >= 0 {
+			end = start + n + 1
+		}
+		for len(hits) > 0 && hits[0].End <= start {
+			hits = hits[1:]
+		}
+		r.b.dirty = len(hits) > 0 && hits[0].Start < end
+		r.b.tainted = r.b.tainted || r.b.dirty
+		if end-start > maxLine {
+			r.skip()
+		} else {
+			r.line(block[start:end])
+		}
+		start = end
+	}
+}
+
+func (r *Reader) line(line []byte) {
+	b := &r.b
+	first := len(b.events)
+	b.fragment.lane.kind = ""
+	start, end := frameBounds(line)
+	var frame jsonv.Value
+	if start < end {
+		frame = r.doc.Parse(line[start:end])
+	}
+	text, isText := r.dialect.(textDialect)
+	switch {
+	case frame.Exists() && r.wrapper.frame(b, frame):
+	case isText:
+		text.text(line)
+		r.outlet.text(line, first)
+		return
+	case frame.Exists():
+		b.framed = true
+		r.dialect.frame(frame)
+	default:
+		if len(bytes.TrimSpace(line)) > 0 {
+			b.status(event.SubUnknown, "") // the outlet fills in the text
+		}
+		r.outlet.text(line, first)
+		return
+	}
+	r.outlet.frame(line, start, end, &r.doc, first)
+}

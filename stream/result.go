@@ -1,0 +1,110 @@
+package stream
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/jsonv"
+)
+
+// conclude makes the result from the facts, and emits the last events.
+func (b *builder) conclude(ending Ending) event.Result {
+	b.actor, b.tainted = "", true // facts may hold secrets that no one line did
+	if ending.Now.IsZero() {
+		ending.Now = time.Now()
+	}
+	if ending.Lingered {
+		ending.ExitCode, ending.Stderr = 0, ""
+		b.outcome = cmp.Or(b.beforeAbort, b.outcome)
+	}
+	cause := b.verdict(ending)
+	for i, d := range b.denials {
+		if cause == nil || cause.Code != event.Denied || i != b.lastDenial() {
+			b.warn(d.message)
+		}
+	}
+
+	result := event.NewResult()
+	result.Agent = new(b.config.Agent)
+	if model := cmp.Or(b.model, b.config.Model); model != "" {
+		result.Model = b.cleanPtr(&model)
+	}
+	if b.sessionID == nil && b.config.SessionID != "" && b.advances > 0 {
+		b.sessionID = &b.config.SessionID
+	}
+	result.SessionID = b.cleanPtr(b.sessionID)
+	result.Summary, result.Diagnostic = b.summary, b.cleanPtr(b.diagnostic)
+	result.Warnings = append(result.Warnings, b.warnings...)
+	result.Spend = b.ledger.spend()
+	switch {
+	case b.neverStarted(ending):
+		result.Spend.Complete = true
+	case b.announced:
+		result.Spend.Complete = false
+	}
+	if cause != nil {
+		cause.Message = b.clean(cause.Message)
+		result.Fail(cause)
+	} else {
+		result.FinalMessage = b.cleanPtr(b.outcome.final)
+		result.KilledWork = append(result.KilledWork, b.killedWork...)
+	}
+	if ending.Amend != nil {
+		ending.Amend(&result)
+	}
+	result.Attempts = []event.Attempt{b.attempt(&result)}
+	b.done(&result)
+	return result
+}
+
+func (b *builder) cleanPtr(text *string) *string {
+	if text == nil {
+		return nil
+	}
+	return new(b.clean(*text))
+}
+
+// neverStarted reports whether the supervisor gave up before there was an agent to spend anything.
+func (b *builder) neverStarted(ending Ending) bool {
+	if ending.Stopped == nil || b.framed || b.advances > 0 {
+		return false
+	}
+	exit := ending.Stopped.ExitCode()
+	return exit == 2 || exit == 3
+}
+
+func (b *builder) attempt(result *event.Result) event.Attempt {
+	attempt := event.Attempt{
+		Agent: b.config.Agent, Reason: event.ReasonStart, Status: result.Status,
+		Model: orEmpty(result.Model), SessionID: orEmpty(result.SessionID), Spend: result.Spend,
+	}
+	if result.Cause != nil {
+		attempt.Cause = result.Cause.Code
+	}
+	if l := &b.ledger; l.session.known() {
+		attempt.SessionTotal = new(spendCell).set(l.session, l.since.zero() && !b.announced)
+	}
+	return attempt
+}
+
+// done emits the attempt's last event, which quotes the answer or the cause.
+func (b *builder) done(result *event.Result) {
+	output := orEmpty(result.FinalMessage)
+	if result.Cause != nil {
+		output = result.Cause.Message
+	}
+	text := b.config.Agent + " " + string(result.Status)
+	if first, _, _ := strings.Cut(strings.TrimSpace(output), "\n"); first != "" {
+		text += ": " + jsonv.Cut(strings.TrimSpace(first), maxOutput)
+	}
+	b.emit(event.KindDone, "", text).Status = result.Status
+}
+
+func orEmpty(text *string) string {
+	if text == nil {
+		return ""
+	}
+	return *text
+}
