@@ -44,6 +44,7 @@ var wordings = map[event.Code][]string{
 		"Error code: 429 - {'error': {'type': 'insufficient_quota'}}",
 		"The workspace reached its spending cap. Ask an owner to raise it.",
 		"Your subscription has lapsed.",
+		"BillOverdue",
 		"Billing is not enabled for this project",
 	},
 	event.Unavailable: {
@@ -115,6 +116,8 @@ var wordings = map[event.Code][]string{
 		"fork: Resource temporarily unavailable",
 		"spawn E2BIG: argument list too long",
 		"SyntaxError: Unexpected token } is invalid JSON",
+		"settings: the required key 'name' is missing",
+		"the effort was rejected for key 7",
 		"Command timed out after 2m",
 		"MCP server \"docs\" failed: HTTP 401 Unauthorized",
 		"MCP client failed to start:\n  connection refused\n  status 503",

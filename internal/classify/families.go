@@ -56,7 +56,7 @@ const (
 	money   concept = "credit|credits|balance|funds|wallet|prepaid"
 	quota   concept = "limit|limits|quota|quotas|allowance|allocation|cap"
 	session concept = "session|sessions|conversation|thread|rollout|chat"
-	secret  concept = "api key|apikey|key|token|credential*|bearer|oauth|login|jwt"
+	secret  concept = "api key|apikey|subscription key|access key|access token|auth token|refresh token|security token|session token|credential*|bearer|oauth|login|jwt"
 	brief   concept = "per min*|per second|per sec|rpm|tpm|itpm|otpm|qps|concurren*"
 	window  concept = "hour|hourly|day|daily|week|weekly|month|monthly|rpd|tpd"
 	// offer is advice on getting more, which says nothing of what ran out.
@@ -122,7 +122,8 @@ var families = []family{
 		"sign in again|log in again|login again|please log in|please login|please sign in|run login|auth method"}, unless: "switch to"},
 	{code: event.Auth, all: []concept{"auth|authenticat*|authoriz*|login|sign in", "fail*|error|required|invalid|missing|expired|no authentication|no auth|unable|could not"}},
 	{code: event.Auth, all: []concept{secret, "invalid|incorrect|not valid|expired|revoked|missing|rejected|not set|not found|no api key|no credentials|refreshed|required|could not load|unable to locate|leaked|disabled"},
-		unless: "unexpected token|json|syntax|config*|toml|yaml|key error|max|object|property|schema|cache"},
+		unless: "property|schema"},
+	{code: event.Auth, all: []concept{"key|token", "expired|revoked|key rejected|token rejected|invalid token|token is invalid"}, unless: "syntax|json|cache|page"},
 	{code: event.Auth, all: []concept{"session expired|session has expired|missing environment variable"}},
 	{code: event.Auth, all: []concept{"account|organization|organisation|org", "disabled|suspended|deactivated|banned|not have access"}},
 

@@ -1,0 +1,83 @@
+package presets_test
+
+import (
+	"path/filepath"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/presets"
+)
+
+func withAdapters(adapters string) string {
+	return `{"version": "adapters/v1", "adapters": [` + adapters + `]}`
+}
+
+func wantAdapters(t *testing.T, want ...presets.Adapter) presets.Catalog {
+	t.Helper()
+	catalog, err := presets.LoadCatalog()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, adapter := range want {
+		if got, ok := catalog.Find(adapter.ID); !ok || !reflect.DeepEqual(got, adapter) {
+			t.Errorf("got %+v\nwant %+v", got, adapter)
+		}
+	}
+	return catalog
+}
+
+func TestBuiltinCatalog(t *testing.T) {
+	catalog := wantAdapters(t, presets.Adapter{
+		ID: "grok", Wrapper: "wrappers/grok.sh", Description: "Grok Build headless wrapper (grok -p).",
+		ListModels: true, Models: []string{"grok-4.5", "grok-composer-2.5-fast"},
+	})
+	if want := []string{"claude", "grok", "codex", "gemini", "qwen", "cursor", "opencode", "copilot"}; !slices.Equal(catalog.IDs(), want) {
+		t.Errorf("ids are %q, want %q", catalog.IDs(), want)
+	}
+	if _, ok := catalog.Find("hal"); ok {
+		t.Error("found an agent that is not listed")
+	}
+}
+
+var ownAdapters = withAdapters(`
+	{"id": "goose", "command": ["goose", "acp"], "dialect": "acp"},
+	{"id": "near", "command": ["./bin/near", "./as-it-is"], "dialect": "plain"},
+	{"id": "grok", "command": ["~/grok"], "dialect": "acp", "models": ["mine"]}`)
+
+func TestUsersAddAndReplaceAgents(t *testing.T) {
+	config, home := configure(t), t.TempDir()
+	t.Setenv("HOME", home)
+	write(t, config, "adapters.json", ownAdapters)
+	wantAdapters(t,
+		presets.Adapter{ID: "goose", Command: []string{"goose", "acp"}, Dialect: event.ACP},
+		presets.Adapter{ID: "near", Command: []string{filepath.Join(config, "bin/near"), "./as-it-is"}, Dialect: event.Plain},
+		presets.Adapter{ID: "grok", Wrapper: "wrappers/grok.sh", Command: []string{filepath.Join(home, "grok")}, Dialect: event.ACP, Models: []string{"mine"}})
+
+	write(t, config, "presets/own.json", withSeats(`"coder": {"agent": "goose", "model": "m"}`))
+	wantSeat(t, load(t, "own"), "coder", presets.Binding{Agent: "goose", Model: "m"})
+}
+
+var faultyCatalogs = []faulty{
+	{`{"adapters": []}`, `add "version": "adapters/v1"`, false},
+	{withAdapters(`{"command": ["a"], "dialect": "acp"}`), `agent 1: the id ""`, false},
+	{withAdapters(`{"id": "a/b", "command": ["a"], "dialect": "acp"}`), `agent 1: the id "a/b"`, false},
+	{withAdapters(`{"id": "a", "dialect": "acp"}`), "agent a: no command", false},
+	{withAdapters(`{"id": "a", "command": [""], "dialect": "acp"}`), "agent a: no command", false},
+	{withAdapters(`{"id": "a", "command": "a acp", "dialect": "acp"}`), "command must be a list", false},
+	{withAdapters(`{"id": "a", "command": ["a"]}`), "agent a: no dialect", false},
+	{withAdapters(`{"id": "a", "command": ["a"], "dialect": "mcp"}`), `agent a: unknown dialect "mcp"`, false},
+	{withAdapters(`{"id": "a", "command": ["a"], "dialect": "acp", "wrapper": "w"}`), "agent a: only built-in agents", false},
+	{withAdapters(`{"id": "a", "command": ["a"], "dialect": "acp", "env": {}}`), `unknown key "env"`, false},
+	{withAdapters(`{"id": "a", "command": ["a"], "dialect": "acp"}, {"id": "a", "command": ["b"], "dialect": "acp"}`), "listed twice", true},
+}
+
+func TestCatalogFaults(t *testing.T) {
+	config := configure(t)
+	for _, test := range faultyCatalogs {
+		path := write(t, config, "adapters.json", test.text)
+		_, err := presets.LoadCatalog()
+		wantFault(t, err, path+": ", test.fault)
+	}
+}
