@@ -6,18 +6,21 @@ import (
 	"strings"
 )
 
+// minValue is the length below which a value is too likely to be an ordinary word.
+const minValue = 8
+
 // FromEnv returns the secrets in env, a list of NAME=value entries: the values
 // of variables whose names say that they are secret, and passwords in URLs.
 func FromEnv(env []string) []string {
 	var secrets []string
 	add := func(s string) {
-		if len(s) >= minSecret && !slices.Contains(secrets, s) {
+		if len(s) >= minValue && !isSetting(s) && !slices.Contains(secrets, s) {
 			secrets = append(secrets, s)
 		}
 	}
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		if value = strings.TrimSpace(value); len(value) < minSecret {
+		if value = strings.TrimSpace(value); len(value) < minValue {
 			continue
 		}
 		for _, password := range urlPasswords(value) {
@@ -26,7 +29,7 @@ func FromEnv(env []string) []string {
 				add(decoded)
 			}
 		}
-		if secretName(name) && !isSetting(value) {
+		if secretName(name) {
 			add(value)
 			// A header's value is also seen without its scheme.
 			for _, scheme := range [...]string{"Bearer ", "Basic "} {
@@ -90,31 +93,38 @@ func isSetting(value string) bool {
 	if value[0] != '/' {
 		return false
 	}
-	// One base64 key in 64 starts with a slash. A path starts with a short
-	// folder name in lower case, or one of those that macOS has.
+	// One base64 key in 64 starts with a slash. A path starts with a name in
+	// lower case, or one of those that macOS has.
 	top, _, nested := strings.Cut(value[1:], "/")
 	switch top {
 	case "Users", "Library", "Volumes", "Applications", "System":
 		return true
 	}
-	return nested && len(top) >= 3 && len(top) <= 12 && strings.Trim(top, "abcdefghijklmnopqrstuvwxyz._-") == "" &&
-		!strings.ContainsAny(value, "+=")
+	return (nested || strings.Contains(top, ".")) && len(top) >= 3 &&
+		strings.Trim(top, "abcdefghijklmnopqrstuvwxyz._-") == "" && !strings.ContainsAny(value, "+=")
 }
 
-// urlPasswords returns the password of each URL in value, as written. Package
-// url refuses the unescaped passwords that many programs accept.
+// urlPasswords returns the passwords and secret query values of each URL in
+// value, as written. Package url refuses the unescaped passwords that many
+// programs accept.
 func urlPasswords(value string) (passwords []string) {
 	for {
-		var found bool
-		if _, value, found = strings.Cut(value, "://"); !found {
+		before, rest, found := strings.Cut(value, "://")
+		if !found {
 			return passwords
 		}
-		authority := value
-		if end := strings.IndexAny(value, "/ \t\r\n"); end >= 0 {
-			authority = value[:end]
-		}
+		value = rest
+		address, _, _ := strings.Cut(rest[:strings.IndexAny(rest+" ", " \t\r\n")], "://")
+		authority, _, _ := strings.Cut(address, "/")
 		if at := strings.LastIndexByte(authority, '@'); at >= 0 {
-			if _, password, ok := strings.Cut(authority[:at], ":"); ok && !(len(password) >= minSecret && isSetting(password)) {
+			// A stock password such as "postgres" is a word that code is full of.
+			if user, password, _ := strings.Cut(authority[:at], ":"); password != user && !strings.Contains(before, password) {
+				passwords = append(passwords, password)
+			}
+		}
+		_, query, _ := strings.Cut(address, "?")
+		for pair := range strings.SplitSeq(query, "&") {
+			if name, password, _ := strings.Cut(pair, "="); secretName(name) {
 				passwords = append(passwords, password)
 			}
 		}

@@ -1,19 +1,19 @@
-// Package mask finds secrets in text and in raw JSON.
+// Package mask finds secrets in plain text and in raw JSON: given values,
+// however they are escaped, and tokens of well-known shapes. It takes time in
+// proportion to its input, whatever that holds.
 package mask
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
-	"strconv"
+	"strings"
+	"unsafe"
 )
 
 // Mark stands in for a secret.
 const Mark = "[masked]"
 
-const minSecret = 8
-
-// A Span is the place of a secret.
+// A Span is the place of a secret. It never starts or ends inside an escape
+// sequence.
 type Span struct {
 	Start, End int
 	// Bytes is set for a run of a decimal byte list, from the first digit of its
@@ -22,66 +22,105 @@ type Span struct {
 }
 
 // A Masker finds a fixed set of secrets. It is safe for concurrent use.
-type Masker struct{ text, lists [][]byte }
-
-// New returns a Masker for secrets.
-func New(secrets []string) *Masker {
-	m := new(Masker)
-	for _, s := range secrets {
-		if len(s) < minSecret {
-			continue
-		}
-		quoted, _ := json.Marshal(s)
-		var list []byte
-		for _, c := range []byte(s) {
-			list = append(strconv.AppendInt(list, int64(c), 10), ',')
-		}
-		m.text = append(m.text, []byte(s), quoted[1:len(quoted)-1])
-		m.lists = append(m.lists, list[:len(list)-1])
-	}
-	return m
+type Masker struct {
+	values *values // nil without secrets
+	shapes *shapeFilter
 }
 
-// Find appends to dst the spans of the secrets in b, sorted and merged.
-func (m *Masker) Find(b []byte, dst []Span) []Span {
-	var all []Span
-	for i, p := range slices.Concat(m.text, m.lists) {
-		for at := 0; ; {
-			n := bytes.Index(b[at:], p)
-			if n < 0 {
-				break
+// New returns a Masker for secrets and the well-known token shapes. It ignores
+// secrets of under 4 bytes.
+func New(secrets []string) *Masker {
+	patterns := make([]string, 0, len(secrets))
+	for _, secret := range secrets {
+		if len(secret) < minSecret {
+			continue
+		}
+		patterns = appendSpellings(patterns, secret)
+		if !strings.Contains(secret, "\n") {
+			continue
+		}
+		// Tools number, indent and cut lines, so each counts by itself too,
+		// unless it looks like the frame around the secret.
+		for line := range strings.Lines(secret) {
+			if line = strings.TrimSpace(line); len(line) >= minValue && !strings.ContainsAny(line, ` "`) {
+				patterns = appendSpellings(patterns, line)
 			}
-			at += n + len(p)
-			all = append(all, Span{at - len(p), at, i >= len(m.text)})
 		}
 	}
-	slices.SortFunc(all, func(a, b Span) int { return a.Start - b.Start })
-	for i, s := range all {
-		if last := len(dst) - 1; i > 0 && s.Start <= dst[last].End {
-			dst[last].End = max(dst[last].End, s.End)
-		} else {
-			dst = append(dst, s)
-		}
+	return &Masker{values: newValues(patterns), shapes: sharedShapeFilter()}
+}
+
+// Find appends to dst the spans of the secrets in b, sorted, with those that
+// touch merged.
+func (m *Masker) Find(b []byte, dst []Span) []Span {
+	if len(b) < minSecret {
+		return dst
+	}
+	base := len(dst)
+	if m.values != nil {
+		dst = m.values.find(b, dst)
+	}
+	if dst = m.findShapes(b, dst); len(dst) == base {
+		return dst
+	}
+	found := dst[base:]
+	for i := range found {
+		found[i].Start, _ = escapeAround(b, found[i].Start)
+		_, found[i].End = escapeAround(b, found[i].End)
+	}
+	slices.SortFunc(found, func(x, y Span) int { return x.Start - y.Start })
+	dst = dst[:base]
+	for _, span := range found {
+		dst = merge(dst, base, span)
 	}
 	return dst
 }
 
-// String returns s with Mark in place of each secret.
-func (m *Masker) String(s string) string {
-	for _, span := range slices.Backward(m.Find([]byte(s), nil)) {
-		s = s[:span.Start] + Mark + s[span.End:]
+// merge appends span, first joining to it those at the end of spans[base:]
+// that it touches.
+func merge(spans []Span, base int, span Span) []Span {
+	for last := len(spans) - 1; last >= base && spans[last].End >= span.Start; last-- {
+		other := spans[last]
+		span = Span{min(span.Start, other.Start), max(span.End, other.End), span.Bytes && other.Bytes}
+		spans = spans[:last]
 	}
-	return s
+	return append(spans, span)
 }
 
-// Partial returns the length of the longest suffix of b that could be the start of a secret.
-func (m *Masker) Partial(b []byte) (longest int) {
-	for _, p := range m.text {
-		for n := min(len(b), len(p)-1); n > longest; n-- {
-			if bytes.HasSuffix(b, p[:n]) {
-				longest = n
-			}
+// String returns s with Mark in place of each span.
+func (m *Masker) String(s string) string {
+	spans := m.Find(unsafe.Slice(unsafe.StringData(s), len(s)), nil)
+	if len(spans) == 0 {
+		return s
+	}
+	var masked strings.Builder
+	masked.Grow(len(s))
+	done := 0
+	for _, span := range spans {
+		masked.WriteString(s[done:span.Start])
+		masked.WriteString(Mark)
+		done = span.End
+	}
+	masked.WriteString(s[done:])
+	return masked.String()
+}
+
+// Partial returns the length of the longest suffix of b that could be the start
+// of a secret, or a token that may still continue. That suffix never starts
+// inside a span, so what precedes it can be masked by itself and released.
+func (m *Masker) Partial(b []byte) int {
+	cut := min(openToken(b), openKey(b), m.openList(b))
+	if m.values != nil {
+		cut = min(cut, len(b)-m.values.partial(b))
+	}
+	if cut == len(b) {
+		return 0
+	}
+	var room [4]Span
+	for _, span := range m.Find(b, room[:0]) {
+		if span.Start < cut && cut < span.End {
+			cut = span.Start
 		}
 	}
-	return longest
+	return len(b) - cut
 }

@@ -1,0 +1,150 @@
+package mask
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"sync"
+)
+
+// A byte list is a run of digits, commas and spaces, such as Grok Build writes
+// for a tool's output. It is decoded, and searched like any other text.
+
+// maxPooled keeps the buffer of a rare huge list from staying in memory.
+const maxPooled = 1 << 20
+
+var listBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// findInList appends the spans in the list that starts at start, and returns
+// its end.
+func (m *Masker) findInList(b []byte, start int, dst []Span) (int, []Span) {
+	const shortest = 3*minSecret - 1
+	if end := runEnd(b[:min(len(b), start+shortest)], start, listed); end-start < shortest {
+		return end, dst
+	}
+	buffer := listBuffers.Get().(*[]byte)
+	text, end := decodeList((*buffer)[:0], b, start)
+	base := len(dst)
+	dst = m.Find(text, dst)
+	numbers := listCursor{list: b[:end], at: start - 1}
+	for i, span := range dst[base:] {
+		first := runStart(b, start, numbers.endOf(span.Start), digit)
+		dst[base+i] = Span{first, numbers.endOf(span.End - 1), true}
+	}
+	if cap(text) <= maxPooled {
+		*buffer = text
+		listBuffers.Put(buffer)
+	}
+	return end, dst
+}
+
+// A listCursor finds numbers in a list, in rising order.
+type listCursor struct {
+	list       []byte
+	at, passed int // at is the end of the last of the numbers passed
+}
+
+func (c *listCursor) endOf(index int) int {
+	for ; c.passed <= index; c.passed++ {
+		for c.at++; c.at < len(c.list) && c.list[c.at] != ','; {
+			c.at++
+		}
+	}
+	return c.at
+}
+
+// decodeList appends a byte for each number of the list that starts at i, and
+// returns the end of the last one.
+func decodeList(text, b []byte, i int) ([]byte, int) {
+	start, value, blocks := i, byte(0), true
+	for ; i < len(b) && classes[b[i]]&listed != 0; i++ {
+		switch b[i] {
+		case ',':
+			text, value = append(text, value), 0
+			// Short lists are not worth a block, and the first number may have
+			// anything before it.
+			if blocks && i-start > 16 {
+				text, i = decodeBlocks(text, b, i)
+				blocks = false
+			}
+		case ' ':
+			if i+1 < len(b) && classes[b[i+1]]&digit != 0 {
+				value = 0
+			}
+		default:
+			value = 10*value + b[i] - '0'
+		}
+	}
+	for i > start && b[i-1] == ' ' {
+		i--
+	}
+	if i > start && b[i-1] != ',' {
+		text = append(text, value)
+	}
+	return text, i
+}
+
+// decodeBlocks decodes 64 characters at a time, without a branch that depends
+// on a number's length. It starts after the comma at i and returns the last
+// comma that it passed.
+func decodeBlocks(text, b []byte, i int) ([]byte, int) {
+	const each = 0x0101010101010101
+	numbers := numberTable()
+	for at := i + 1; at+64 <= len(b); at += 64 {
+		block := (*[4 + 64]byte)(b[at-4:])
+		var commas, foreign uint64
+		for k := 0; k < 64; k += 8 {
+			// Each sum sets the top bit of the bytes that differ from its target.
+			x := binary.LittleEndian.Uint64(block[4+k:])
+			notComma := (x ^ ','*each) + 0x7f*each
+			foreign |= x | notComma&((x^' '*each)+0x7f*each)&((x^'0'*each)+0x76*each)
+			commas = commas>>8 | (^notComma&(0x80*each))*0x02040810204081&(0xff<<56)
+		}
+		if foreign&(0x80*each) != 0 {
+			break
+		}
+		if commas != 0 {
+			i = at + bits.Len64(commas) - 1
+		}
+		var decoded [64]byte
+		n := 0
+		for ; commas != 0; commas &= commas - 1 {
+			x := binary.LittleEndian.Uint32(block[1+bits.TrailingZeros64(commas)&63:]) & 0x0f0f0f
+			decoded[n&63] = numbers[(x|x>>12)&0xfff]
+			n++
+		}
+		text = append(text, decoded[:n]...)
+	}
+	return text, i
+}
+
+// numberTable maps the low halves of the three characters before a comma to the
+// number that they end with. A space counts as a leading zero.
+var numberTable = sync.OnceValue(func() *[1 << 12]byte {
+	table := new([1 << 12]byte)
+	for i := range table {
+		value := 0
+		for _, half := range [...]int{i & 15, i >> 8, i >> 4 & 15} {
+			if value = 10*value + half; half > 9 {
+				value = 0
+			}
+		}
+		table[i] = byte(value)
+	}
+	return table
+})
+
+// openList returns the start of the numbers, in a list that b ends in, that
+// could begin a secret, or len(b).
+func (m *Masker) openList(b []byte) int {
+	start := runStart(b, max(0, len(b)-4*maxToken), len(b), listed)
+	cut := runStart(b, start, len(b), digit) // the last number may be unfinished
+	text, end := decodeList(nil, b[:cut], start)
+	if start > 0 && b[start-1] != '[' && (end == start || b[end-1] != ',') {
+		return len(b) // a number in prose
+	}
+	if n := m.Partial(text); n > 0 {
+		numbers := listCursor{list: b[:end], at: start - 1}
+		return runStart(b, start, numbers.endOf(len(text)-n), digit)
+	}
+	return cut
+}
