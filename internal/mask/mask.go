@@ -109,6 +109,9 @@ func (m *Masker) String(s string) string {
 // of a secret, or a token that may still continue. That suffix never starts
 // inside a span, so what precedes it can be masked by itself and released.
 func (m *Masker) Partial(b []byte) int {
+	if len(b) == 0 {
+		return 0
+	}
 	cut := min(openToken(b), openKey(b), m.openList(b))
 	if m.values != nil {
 		cut = min(cut, len(b)-m.values.partial(b))

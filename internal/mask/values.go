@@ -3,6 +3,7 @@ package mask
 import (
 	"encoding/binary"
 	"sync"
+	"unsafe"
 )
 
 // minSecret is the shortest secret that the filter can sample.
@@ -87,9 +88,15 @@ func (v *values) find(b []byte, dst []Span) []Span {
 // or one past the end of b.
 func (v *values) nextSample(b []byte, i int) int {
 	filter, factor, stride := v.filter, v.gramFactor, v.stride
-	for last := len(b) - 8; i <= last; i += stride {
-		if filter[hash(binary.LittleEndian.Uint64(b[i:i+8:i+8]), factor)]&gramSeen != 0 {
-			return i
+	// Bounds checks would double the cost of a sample, so the loop's condition
+	// is the one check for all four.
+	data := unsafe.Pointer(unsafe.SliceData(b))
+	sample := func(i int) uint8 {
+		return filter[hash(binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(data, i))[:]), factor)]
+	}
+	for last := len(b) - 8 - 3*stride; i <= last; i += 4 * stride {
+		if (sample(i)|sample(i+stride)|sample(i+2*stride)|sample(i+3*stride))&gramSeen != 0 {
+			break
 		}
 	}
 	for i < len(b) && filter[hash(load(b, i), factor)]&gramSeen == 0 {
