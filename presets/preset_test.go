@@ -129,7 +129,7 @@ func TestFallbacksNeverWidenAccessUnasked(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	for seats, want := range map[string]string{
 		`"coder": {"agent": "grok", "model": "grok-99"}`:                  `seat coder: the catalog has no model "grok-99"`,
-		`"reveiwer": {"agent": "grok", "model": "grok-4.5"}`:              "seat reveiwer: reins task uses only",
+		`"reviewers": {"agent": "grok", "model": "grok-4.5"}`:             "seat reviewers: reins task uses only",
 		`"coder": {"wrapper": "gone.sh", "model": "m", "access": "full"}`: "not an executable file",
 	} {
 		if got := load(t, write(t, t.TempDir(), "p.json", withSeats(seats))).Warnings; len(got) != 1 || !strings.Contains(got[0], want) {
@@ -153,7 +153,7 @@ var faultyPresets = []faulty{
 	{withSeats(`"coder": {"low": ` + good + `}`), "seat coder: a partial tier map, without medium and high", false},
 	{withSeats(`"coder": {"timeout": 5, "low": ` + good + `, "medium": ` + good + `, "high": ` + good + `}`), "seat coder: has both tiers", false},
 	{withSeats(`"coder.low": ` + good), `seat "coder.low": the name`, false},
-	{withSeats(`"coder": {"agent": "grok", "modle": "m"}`), `line 1: unknown key "modle" in seats.coder`, false},
+	{withSeats(`"coder": {"agent": "grok", "models": "m"}`), `line 1: unknown key "models" in seats.coder`, false},
 	{withSeats(`"coder": {"agent": "grok"}`), "seat coder: no model", false},
 	{withSeats(`"coder": {"model": "m"}`), "seat coder: give exactly one", false},
 	{withSeats(`"coder": {"agent": "grok", "wrapper": "w", "model": "m"}`), "seat coder: give exactly one", false},

@@ -48,16 +48,16 @@ func (p *passage) cause(status int) event.Code {
 // meaning returns what a status means alone, and what wording can make of it.
 func meaning(status int) (usual event.Code, refinements []event.Code) {
 	refinements = []event.Code{event.Credit, event.UsageLimit}
-	switch {
-	case status == http.StatusUnauthorized:
+	switch status {
+	case http.StatusUnauthorized:
 		return event.Auth, append(refinements, event.UnknownModel)
-	case status == http.StatusPaymentRequired:
+	case http.StatusPaymentRequired:
 		return event.Credit, refinements
-	case status == http.StatusForbidden:
+	case http.StatusForbidden:
 		return event.Auth, append(refinements, event.RateLimit, event.UnknownModel, event.Refused)
-	case status == http.StatusTooManyRequests:
+	case http.StatusTooManyRequests:
 		return event.RateLimit, append(refinements, event.RateLimit, event.ContextOverflow)
-	case status == http.StatusRequestEntityTooLarge:
+	case http.StatusRequestEntityTooLarge:
 		return event.ContextOverflow, nil
 	}
 	// Gateways pass any refusal on under a status of their own choosing.

@@ -39,7 +39,11 @@ func ResetTime(text string, now time.Time) (time.Time, bool) {
 	var found time.Time
 	// Of several lines the last is the freshest; within one, the first time is the limit's own.
 	for line := range strings.Lines(plain(text)) {
-		for _, cue := range resets().cue.FindAllStringSubmatchIndex(line, -1) {
+		cues := resets().cue.FindAllStringSubmatchIndex(line, -1)
+		if cues == nil || aside.in(words(line[:cues[0][0]])) {
+			continue
+		}
+		for _, cue := range cues {
 			if cue[2] >= 0 {
 				continue
 			}

@@ -67,6 +67,7 @@ var resets = []struct {
 		"resets 3pm (Mars/Olympus)":               "",
 		"try again at Jul 23rd, 2026 4:15 AM":     "",
 		"try again in 99999999999999999999 weeks": "",
+		"MCP server is down, retry in 30s":        "",
 		"Retrying in 6s":                          "",
 		"total retry wait time: 5.7 seconds":      "",
 		"connection reset after 30s":              "",
