@@ -2,6 +2,9 @@ package pipes
 
 import "bytes"
 
+// StderrKept is how much of the end of standard error explains a failure.
+const StderrKept = 64 << 10
+
 // A Tail is a writer that keeps the last Size bytes written to it.
 type Tail struct {
 	Size int

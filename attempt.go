@@ -1,0 +1,132 @@
+package reins
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"syscall"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/proc"
+	"github.com/reins/reins/stream"
+)
+
+// attempt runs one agent process and adds its outcome to the run's result.
+func (r *run) attempt(ctx context.Context, reason event.Reason, prompt string) {
+	spec, cause := r.remaining()
+	if ctx.Err() != nil {
+		cause = event.Interruption(ctx)
+	}
+	if cause != nil {
+		r.result.Fail(cause)
+		return
+	}
+	spec.Prompt = prompt
+	if r.schema != nil {
+		spec.Prompt = r.schema.ask(prompt)
+	}
+	if reason != event.ReasonStart && r.canResume(&r.result) {
+		spec.Resume, spec.Baseline = *r.result.SessionID, r.result.Attempts[len(r.result.Attempts)-1].SessionTotal
+	}
+
+	scratch := ""
+	defer func() { _ = os.RemoveAll(scratch) }() // What cannot be removed is private, and in the temporary folder.
+	command, err := r.harness.Command(ctx, Request{Spec: spec, Scratch: sync.OnceValues(func() (dir string, err error) {
+		scratch, err = os.MkdirTemp("", "reins-")
+		return scratch, err
+	})})
+
+	config := stream.Config{
+		Dialect: r.agent.Dialect, Agent: r.agent.Name, Access: spec.Access, Dir: spec.Dir, Model: spec.Model,
+		SessionID: command.SessionID, Secrets: r.secrets,
+	}
+	if spec.Resume != "" {
+		config.SessionID, config.Resumed, config.Baseline = spec.Resume, true, spec.Baseline
+	}
+	var process *proc.Process
+	if err == nil {
+		if command.Env == nil {
+			command.Env = spec.Env
+		}
+		process, err = proc.Start(proc.Spec{
+			Path: command.Path, Args: command.Args, Env: command.Env, Dir: spec.Dir,
+			Stdin: command.Input != "" || r.agent.Dialect.TwoWay(),
+		})
+	}
+	var reader *stream.Reader
+	var ending stream.Ending
+	var transcript io.WriteCloser
+	if err != nil {
+		reader, _ = stream.NewReader(config) // The dialect was checked before the run.
+		ending.Stopped = event.CauseOf(err, event.StartFailed)
+	} else {
+		if spec.Recorder != nil {
+			transcript = spec.Recorder.Attempt(r.agent.Name, r.agent.Dialect)
+		}
+		if transcript != nil {
+			defer transcript.Close()
+			config.Transcript = transcript
+		}
+		reader, ending = r.supervise(ctx, process, command, config)
+	}
+
+	ending.Amend = func(result *Result) {
+		if err != nil {
+			result.Spend = event.Spend{Complete: true}
+			return
+		}
+		if command.Amend != nil {
+			command.Amend(result)
+		}
+		r.judge(result, reader.State().Turns)
+	}
+	events, result := reader.Finish(ending)
+	done := len(events) - 1
+	r.events.Send(events[:done]...)
+	if ending.Lingered {
+		r.warn(&result, "the agent did not exit after its result, so reins stopped it")
+	}
+	if process != nil && !process.Contained {
+		r.warn(&result, "this program cannot host a keeper, so processes that left the agent's group may have survived")
+	}
+	r.events.Send(events[done])
+
+	result.Attempts[0].Reason, result.Attempts[0].Turns = reason, reader.State().Turns
+	r.count(result.Attempts...)
+	r.result = r.result.Then(result)
+}
+
+// judge fails an attempt that succeeded by its stream but not by the spec.
+func (r *run) judge(result *Result, turns int) {
+	if result.Cause != nil {
+		return
+	}
+	if cause := r.overCap(result.Spend, turns); cause != nil {
+		result.Fail(cause)
+		return
+	}
+	if r.spec.Budget > 0 && result.Spend.CostUSD == nil {
+		result.Fail(event.Failf(event.Budget, "the agent reported no cost, so the budget of $%g could not be held", r.spec.Budget).
+			WithHint("cap the run with --max-tokens or --max-turns instead"))
+		return
+	}
+	if r.schema != nil && !r.wantsResume(result) {
+		r.schema.judge(result)
+	}
+}
+
+// startFailure explains why the program at path could not be started.
+func startFailure(path string, err error) *Cause {
+	cause := event.Failf(event.StartFailed, "cannot start %s: %v", path, err)
+	switch {
+	case errors.Is(err, syscall.E2BIG):
+		cause.Hint = "its arguments or environment are too large; pass long text as the prompt or an attachment"
+	case errors.Is(err, syscall.ENOENT):
+		cause.Hint = "the program, or the interpreter on its first line, is missing; check PATH, which is short under cron"
+	case errors.Is(err, syscall.EACCES), errors.Is(err, syscall.ENOEXEC):
+		cause.Hint = "it is not an executable for this machine; check its permissions, or install it again"
+	}
+	return cause
+}

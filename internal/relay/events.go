@@ -1,0 +1,86 @@
+package relay
+
+import (
+	"bytes"
+	"encoding/json"
+	"time"
+	"unsafe"
+
+	"github.com/reins/reins/event"
+)
+
+// Events numbers and times the events of one run, and passes them on.
+// Its methods are for one goroutine at a time.
+type Events struct {
+	seq    int64
+	record func([]event.Event)
+	queue  *queue[event.Event]
+}
+
+// NewEvents returns a relay that calls record at once, and deliver from another
+// goroutine at its own pace. Either may be nil, and neither may keep its slice.
+func NewEvents(record, deliver func([]event.Event)) *Events {
+	r := &Events{record: record}
+	if deliver != nil {
+		r.queue = newQueue(eventCodec{}, deliver)
+	}
+	return r
+}
+
+// Send sets the events' Seq and Time, and passes them on.
+func (r *Events) Send(events ...event.Event) {
+	if len(events) == 0 {
+		return
+	}
+	now := time.Now().UTC()
+	for i := range events {
+		r.seq++
+		events[i].Seq, events[i].Time = r.seq, now
+	}
+	if r.queue != nil {
+		r.queue.push(events)
+	}
+	if r.record != nil {
+		r.record(events)
+	}
+}
+
+// Close waits until every event has been delivered.
+func (r *Events) Close() {
+	if r.queue != nil {
+		r.queue.close()
+	}
+}
+
+type eventCodec struct{}
+
+func (eventCodec) size(events []event.Event) int {
+	size := len(events) * int(unsafe.Sizeof(event.Event{}))
+	for i := range events {
+		size += len(events[i].Text)
+		if tool := events[i].Tool; tool != nil {
+			size += len(tool.Command)
+		}
+	}
+	return size
+}
+
+func (eventCodec) encode(events []event.Event) []byte {
+	var data []byte
+	for i := range events {
+		data = append(events[i].AppendJSON(data), '\n')
+	}
+	return data
+}
+
+func (eventCodec) decode(data []byte) []event.Event {
+	var events []event.Event
+	for line := range bytes.Lines(data) {
+		var e event.Event
+		if err := json.Unmarshal(line, &e); err != nil {
+			e = event.Event{Dialect: event.Plain, Kind: event.KindWarning, Text: "events were lost from the backlog on disk: " + err.Error()}
+		}
+		events = append(events, e)
+	}
+	return events
+}

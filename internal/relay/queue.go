@@ -1,0 +1,165 @@
+// Package relay stands between an agent's stream and a consumer that may be
+// slow. The consumer gets everything in order, the producer is never held up
+// for long, and what does not fit in memory waits on disk.
+package relay
+
+import (
+	"os"
+	"sync"
+	"time"
+)
+
+const (
+	// memoryLimit is the size of the backlog that is held in memory.
+	memoryLimit = 512 << 10
+	// patience is how long a producer waits for room before it turns to the
+	// disk. Without it, a fast consumer that lost the processor for a moment
+	// would pay for decoding the rest of the stream.
+	patience = 50 * time.Millisecond
+)
+
+// A codec moves batches of T to and from the disk.
+type codec[T any] interface {
+	size(items []T) int
+	encode(items []T) []byte
+	decode(data []byte) []T
+}
+
+// A parcel is a batch that did not fit in memory. It is in the spill file, or
+// in data if the disk would not take it.
+type parcel struct {
+	offset int64
+	length int
+	data   []byte
+}
+
+// A queue delivers what is pushed from a goroutine of its own. Parcels are
+// always older than items.
+type queue[T any] struct {
+	codec   codec[T]
+	deliver func([]T)
+	pushed  chan struct{}
+	taken   chan struct{}
+	done    chan struct{}
+
+	mu      sync.Mutex
+	items   []T
+	bytes   int
+	parcels []parcel
+	spill   *os.File
+	end     int64
+	closed  bool
+}
+
+func newQueue[T any](c codec[T], deliver func([]T)) *queue[T] {
+	q := &queue[T]{
+		codec: c, deliver: deliver,
+		pushed: make(chan struct{}, 1), taken: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	go q.consume()
+	return q
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// push copies items into the queue.
+func (q *queue[T]) push(items []T) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.bytes > memoryLimit && len(q.parcels) == 0 {
+		q.awaitRoom()
+	}
+	if q.bytes > memoryLimit {
+		q.park()
+	}
+	q.items = append(q.items, items...)
+	q.bytes += q.codec.size(items)
+	signal(q.pushed)
+}
+
+func (q *queue[T]) awaitRoom() {
+	select {
+	case <-q.taken:
+	default:
+	}
+	q.mu.Unlock()
+	defer q.mu.Lock()
+	select {
+	case <-q.taken:
+	case <-time.After(patience):
+	}
+}
+
+// park turns the backlog in memory into a parcel.
+func (q *queue[T]) park() {
+	p := parcel{offset: q.end, data: q.codec.encode(q.items)}
+	clear(q.items)
+	q.items, q.bytes = q.items[:0], 0
+	if q.spill == nil {
+		if file, err := os.CreateTemp("", "reins-backlog-"); err == nil {
+			_ = os.Remove(file.Name()) // Unnamed, the file goes with the process.
+			q.spill = file
+		}
+	}
+	if _, err := q.spill.WriteAt(p.data, p.offset); err == nil {
+		p.length, p.data = len(p.data), nil
+		q.end += int64(p.length)
+	}
+	q.parcels = append(q.parcels, p)
+}
+
+func (q *queue[T]) consume() {
+	defer close(q.done)
+	var spare []T
+	for {
+		q.mu.Lock()
+		switch {
+		case len(q.parcels) > 0:
+			data := q.unpark()
+			q.mu.Unlock()
+			q.deliver(q.codec.decode(data))
+		case len(q.items) > 0:
+			spare, q.items, q.bytes = q.items, spare[:0], 0
+			signal(q.taken)
+			q.mu.Unlock()
+			q.deliver(spare)
+			clear(spare)
+		case q.closed:
+			q.mu.Unlock()
+			return
+		default:
+			q.mu.Unlock()
+			<-q.pushed
+		}
+	}
+}
+
+// unpark takes the oldest parcel.
+func (q *queue[T]) unpark() []byte {
+	p := q.parcels[0]
+	q.parcels[0], q.parcels = parcel{}, q.parcels[1:]
+	if p.data == nil {
+		p.data = make([]byte, p.length)
+		n, _ := q.spill.ReadAt(p.data, p.offset) // The codec reports a short parcel.
+		p.data = p.data[:n]
+	}
+	if len(q.parcels) == 0 {
+		q.end = 0
+	}
+	return p.data
+}
+
+// close waits until everything has been delivered.
+func (q *queue[T]) close() {
+	q.mu.Lock()
+	q.closed = true
+	q.mu.Unlock()
+	signal(q.pushed)
+	<-q.done
+	_ = q.spill.Close() // There may be none.
+}

@@ -1,0 +1,137 @@
+package reins
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/environ"
+)
+
+// Check returns the [*Cause] for which [Run] would refuse to start h on spec,
+// or nil. It starts nothing.
+func Check(h Harness, spec Spec) error {
+	return (&run{agent: h.Describe(), spec: spec}).prepare()
+}
+
+// prepare checks the spec and fills in its defaults.
+func (r *run) prepare() error {
+	s := &r.spec
+	s.Access = cmp.Or(s.Access, event.AccessWorkspace)
+	s.Timeout = cmp.Or(s.Timeout, DefaultTimeout)
+	s.IdleTimeout = cmp.Or(s.IdleTimeout, DefaultIdleTimeout)
+	if s.TrustProject == nil {
+		s.TrustProject = new(s.Access == event.AccessFull)
+	}
+	if err := cmp.Or(r.agent.Dialect.Check(), s.Access.Check(), s.checkValues(), s.resolveFolders()); err != nil {
+		return err
+	}
+	if s.Access == event.AccessFull {
+		s.Writable, s.Network = nil, false // There is nothing left to widen.
+	}
+	if len(s.Schema) > 0 {
+		var err error
+		if r.schema, err = newAnswerSchema(s.Schema); err != nil {
+			return err
+		}
+	}
+	s.Prompt, s.Instructions = strings.ToValidUTF8(s.Prompt, "\uFFFD"), strings.ToValidUTF8(s.Instructions, "\uFFFD")
+	s.Env = environ.Merge(os.Environ(), s.Env, []string{"PWD=" + s.Dir})
+	return r.agent.refuse(s)
+}
+
+func (s *Spec) checkValues() error {
+	switch {
+	case strings.TrimSpace(s.Prompt) == "":
+		return event.Failf(event.Usage, "the prompt is empty").
+			WithHint("give it as the argument, with --prompt-file, or on standard input")
+	case s.Timeout < 0 || s.IdleTimeout < 0:
+		return event.Failf(event.Usage, "a timeout is negative").WithHint("give a duration such as 90s or 20m")
+	case s.MaxTurns < 0 || s.MaxTokens < 0 || !(s.Budget >= 0) || math.IsInf(s.Budget, 0):
+		return event.Failf(event.Usage, "a cap is not a positive number").
+			WithHint("give --max-turns, --max-tokens and --budget a value above 0, or leave them out")
+	case s.Access == event.AccessRead && (len(s.Writable) > 0 || s.Network):
+		return event.Failf(event.Usage, "--writable and --network widen workspace access, but access is read").
+			WithHint("drop them, or use --access workspace")
+	case strings.HasPrefix(s.Resume, "-") || strings.HasPrefix(s.Model, "-") || strings.HasPrefix(s.Effort, "-"):
+		return event.Failf(event.Usage, "a session id, model or effort starts with a dash").
+			WithHint("check for a flag whose value is missing; the agent's own flags go after --")
+	}
+	for i, pair := range s.Env {
+		if strings.IndexByte(pair, '=') < 1 || strings.ContainsRune(pair, 0) {
+			// The pair may be a secret, so it is not repeated.
+			return event.Failf(event.Usage, "environment entry %d is not KEY=VALUE", i+1).WithHint("write it as --env KEY=VALUE")
+		}
+	}
+	return nil
+}
+
+func (s *Spec) resolveFolders() error {
+	var err error
+	if s.Dir, err = folder(cmp.Or(s.Dir, "."), "workspace"); err != nil {
+		return err
+	}
+	s.Writable = slices.Clone(s.Writable)
+	for i, dir := range s.Writable {
+		if s.Writable[i], err = folder(dir, "writable folder"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// folder returns the absolute, real path of a folder that must exist.
+func folder(name, role string) (string, error) {
+	info, err := os.Stat(name)
+	if err != nil {
+		return "", event.Failf(event.Usage, "the %s %s: %v", role, name, errors.Unwrap(err)).WithHint("create it, or name a folder that exists")
+	}
+	if !info.IsDir() {
+		return "", event.Failf(event.Usage, "the %s %s is not a folder", role, name).WithHint("name a folder")
+	}
+	if name, err = filepath.Abs(name); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(name)
+}
+
+// refuse returns the first thing in s that the agent cannot enforce.
+func (a Agent) refuse(s *Spec) error {
+	if !slices.Contains(a.Access, s.Access) {
+		var levels []string
+		for _, level := range a.Access {
+			levels = append(levels, "--access "+string(level))
+		}
+		return event.Failf(event.Unsupported, "%s cannot enforce %s access", a.Name, s.Access).
+			WithHint("use " + strings.Join(levels, " or ") + " if that is safe here, or an agent with a sandbox of its own")
+	}
+	if !*s.TrustProject && !a.Untrusted {
+		return event.Failf(event.Unsupported, "%s cannot be kept from loading the checkout's own hooks and settings", a.Name).
+			WithHint("pass --trust-project if you trust this checkout, or use another agent")
+	}
+	for _, option := range []struct {
+		name       string
+		asked, can bool
+	}{
+		{"--model", s.Model != "", a.Model},
+		{"--effort", s.Effort != "", a.Effort},
+		{"--instructions", s.Instructions != "", a.Instructions},
+		{"--writable", len(s.Writable) > 0, a.Writable},
+		{"--network", s.Network, a.Network},
+		{"--resume", s.Resume != "", a.Resume},
+		{"--max-turns", s.MaxTurns > 0, a.MaxTurns},
+		{"--max-tokens", s.MaxTokens > 0, a.MaxTokens},
+		{"--budget", s.Budget > 0, a.Budget},
+		{"a permission callback", s.OnPermission != nil, a.Permissions},
+	} {
+		if option.asked && !option.can {
+			return event.Failf(event.Unsupported, "%s cannot honour %s in the %s dialect", a.Name, option.name, a.Dialect)
+		}
+	}
+	return nil
+}

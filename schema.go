@@ -1,0 +1,77 @@
+package reins
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/reins/reins/event"
+)
+
+// An answerSchema is what a run's final message must satisfy. It travels in
+// the prompt, because the agents' own flags accept only some schemas and none
+// of them guarantees the answer.
+type answerSchema struct {
+	text     string
+	resolved *jsonschema.Resolved
+	// rejected is the last answer that did not satisfy it.
+	rejected string
+}
+
+func newAnswerSchema(text []byte) (*answerSchema, error) {
+	var schema jsonschema.Schema
+	s := &answerSchema{text: strings.TrimSpace(string(text))}
+	err := json.Unmarshal(text, &schema)
+	if err == nil {
+		s.resolved, err = schema.Resolve(nil)
+	}
+	if err == nil {
+		// The validator checks the draft only when it validates.
+		if probe := s.resolved.Validate(nil); probe != nil && strings.HasPrefix(probe.Error(), "cannot validate version") {
+			err = probe
+		}
+	}
+	if err != nil {
+		return nil, event.Failf(event.Usage, "the schema is not usable: %v", err).
+			WithHint("give a JSON Schema of draft 2020-12 or draft-07, with no reference to another file")
+	}
+	return s, nil
+}
+
+// ask adds the demand for a valid answer to prompt.
+func (s *answerSchema) ask(prompt string) string {
+	return prompt + "\n\nYour final message must be one JSON value and nothing else, valid against this JSON Schema:\n\n" + s.text
+}
+
+// retryPrompt asks for the answer again. A new session needs the task too, but
+// must not repeat its work.
+func (s *answerSchema) retryPrompt(fault *Cause, task string, resuming bool) string {
+	prompt := fmt.Sprintf("Your answer was not accepted: %s\nDo not repeat the work. Give the answer again, corrected.", fault.Message)
+	if resuming {
+		return prompt
+	}
+	return fmt.Sprintf("You were given this task:\n\n%s\n\nYou answered:\n\n%s\n\n%s", task, s.rejected, prompt)
+}
+
+// judge fails a result whose final message is not valid, and strips a valid one
+// of any code fence.
+func (s *answerSchema) judge(result *Result) {
+	s.rejected = ""
+	if result.FinalMessage != nil {
+		s.rejected = *result.FinalMessage
+	}
+	answer := strings.TrimSpace(s.rejected)
+	if body, fenced := strings.CutPrefix(answer, "```"); fenced && strings.HasSuffix(body, "```") {
+		answer = strings.TrimSpace(strings.TrimPrefix(strings.TrimSuffix(body, "```"), "json"))
+	}
+	var value any
+	if err := json.Unmarshal([]byte(answer), &value); err != nil {
+		result.Fail(event.Failf(event.BadOutput, "the answer is not JSON: %v", err))
+	} else if err := s.resolved.Validate(value); err != nil {
+		result.Fail(event.Failf(event.BadOutput, "the answer does not satisfy the schema: %.2000v", err))
+	} else {
+		result.FinalMessage = &answer
+	}
+}

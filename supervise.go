@@ -1,0 +1,219 @@
+package reins
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/proc"
+	"github.com/reins/reins/internal/relay"
+	"github.com/reins/reins/stream"
+)
+
+const (
+	// lingerGrace is how long an agent may outlive its last result. With the
+	// keeper's wait between TERM and KILL, it is gone within ten seconds.
+	lingerGrace = 4500 * time.Millisecond
+	// interruptGrace is how long a two-way agent has to end its turn when asked.
+	interruptGrace = 2 * time.Second
+)
+
+// A supervisor feeds one process's output to its reader, and decides when the
+// process must be stopped. All but its channels belong to one goroutine.
+type supervisor struct {
+	*run
+	process *proc.Process
+	reader  *stream.Reader
+	state   stream.State
+	ending  stream.Ending
+	// advanced is when the agent last showed progress, and ended when its turn
+	// ended. interrupted is when it was asked to stop.
+	advanced, ended, interrupted time.Time
+	// over is set once the process has exited or been signalled.
+	over bool
+	// input is a two-way agent's standard input, and answers brings the
+	// caller's permission decisions to this goroutine until gone is closed.
+	input   *relay.Writer
+	answers chan func()
+	gone    chan struct{}
+}
+
+// supervise returns when the process's whole tree is gone and its output read.
+func (r *run) supervise(ctx context.Context, process *proc.Process, command Command, config stream.Config) (*stream.Reader, stream.Ending) {
+	s := &supervisor{run: r, process: process, advanced: time.Now(), gone: make(chan struct{})}
+	defer close(s.gone)
+	if process.Stdin != nil {
+		config.Turn = s.connect(command.Input)
+		defer s.disconnect()
+	}
+	s.reader, _ = stream.NewReader(config) // The dialect was checked before the run.
+	out := readOutput(process, command.Watch)
+
+	alarm := time.NewTimer(s.check(time.Now()))
+	defer alarm.Stop()
+	chunks, cancelled, exited, stderrEnded := out.chunks, ctx.Done(), process.Exited(), out.stderrEnded
+	for chunks != nil || exited != nil || stderrEnded != nil {
+		select {
+		case chunk, open := <-chunks:
+			if !open {
+				chunks = nil
+				continue
+			}
+			if !s.ending.Lingered { // What answers our own clean-up is not part of the turn.
+				s.feed(chunk)
+			}
+			out.recycle(chunk)
+		case answer := <-s.answers:
+			answer()
+			s.feed(nil)
+		case cause := <-out.verdicts:
+			s.stop(cause)
+		case <-out.noise:
+			if r.agent.Dialect == event.Plain { // It has no other way to show progress.
+				s.advanced = time.Now()
+			}
+		case <-cancelled:
+			cancelled = nil
+			s.stop(event.Interruption(ctx))
+		case <-exited:
+			exited, s.over = nil, true
+		case <-stderrEnded:
+			stderrEnded = nil
+		case <-alarm.C:
+		}
+		alarm.Reset(s.check(time.Now()))
+	}
+
+	exit := process.Wait()
+	s.ending.ExitCode, s.ending.Stderr = exit.Code, out.stderr.String()
+	if s.ending.Stopped == nil && exit.Err != nil {
+		s.ending.Stopped = startFailure(command.Path, exit.Err)
+	}
+	return s.reader, s.ending
+}
+
+// connect gives the agent its prompt, or returns the turn that will.
+func (s *supervisor) connect(prompt string) *stream.Turn {
+	stdin := s.process.Stdin
+	if !s.agent.Dialect.TwoWay() {
+		go func() {
+			// An agent that dies before it has read the prompt explains itself better than this error.
+			_, _ = io.WriteString(stdin, prompt)
+			_ = stdin.Close()
+		}()
+		return nil
+	}
+	s.input = relay.NewWriter(stdin)
+	turn := &stream.Turn{
+		Prompt: prompt, Instructions: s.spec.Instructions, Effort: s.spec.Effort,
+		Writable: s.spec.Writable, Network: s.spec.Network,
+		Send: func(line []byte) {
+			if s.input != nil {
+				_, _ = s.input.Write(line) // It never fails.
+			}
+		},
+	}
+	if decide := s.spec.OnPermission; decide != nil {
+		s.answers = make(chan func())
+		turn.Permit = func(request Permission, answer func(bool)) {
+			go func() {
+				allow := decide(request)
+				select {
+				case s.answers <- func() { answer(allow) }:
+				case <-s.gone:
+				}
+			}()
+		}
+	}
+	return turn
+}
+
+// hangUp closes a two-way agent's input after what is queued, which tells it to exit.
+func (s *supervisor) hangUp() {
+	if input := s.input; input != nil {
+		s.input = nil
+		go func() {
+			_ = input.Close() // The agent may have gone first.
+			_ = s.process.Stdin.Close()
+		}()
+	}
+}
+
+// disconnect ends any write that the agent left unread.
+func (s *supervisor) disconnect() {
+	s.hangUp()
+	_ = s.process.Stdin.Close() // It may be closed already.
+}
+
+func (s *supervisor) feed(chunk []byte) {
+	s.events.Send(s.reader.Feed(chunk)...)
+	before, now := s.state, time.Now()
+	s.state = s.reader.State()
+	if s.state.Advances != before.Advances {
+		s.advanced = now
+	}
+	if s.state.Ended {
+		if !before.Ended || s.advanced.Equal(now) {
+			s.ended = now
+		}
+		s.hangUp()
+	} else if cause := s.overCap(s.state.Spend, s.state.Turns); cause != nil {
+		s.stop(cause)
+	}
+}
+
+// stop ends the attempt for cause, unless it is already ending.
+func (s *supervisor) stop(cause *Cause) {
+	if s.over || s.ending.Stopped != nil {
+		return
+	}
+	if s.state.Retrying != "" && (cause.Code == event.Timeout || cause.Code == event.Stall) {
+		cause.Message += "; it was retrying after: " + s.state.Retrying
+	}
+	s.ending.Stopped = cause
+	if s.input != nil && s.reader.Interrupt() {
+		s.interrupted = time.Now()
+		return
+	}
+	s.terminate()
+}
+
+func (s *supervisor) terminate() {
+	s.over = true
+	s.process.Stop()
+}
+
+// check acts on any limit that has passed, and returns the time until the next.
+func (s *supervisor) check(now time.Time) time.Duration {
+	if s.over {
+		return time.Hour
+	}
+	due, act := s.deadline, func() { s.stop(s.timedOut()) }
+	switch silence := s.advanced.Add(s.spec.IdleTimeout); {
+	case !s.interrupted.IsZero():
+		due, act = s.interrupted.Add(interruptGrace), s.terminate
+	case s.state.Ended:
+		if grace := s.ended.Add(lingerGrace); grace.Before(due) {
+			due = grace
+		}
+		act = func() {
+			s.ending.Lingered = true
+			s.terminate()
+		}
+	case !s.state.Waiting && silence.Before(due):
+		due, act = silence, func() { s.stop(s.stalled()) }
+	}
+	if now.Before(due) {
+		return due.Sub(now)
+	}
+	act()
+	return s.check(now)
+}
+
+func (s *supervisor) stalled() *Cause {
+	if s.state.Advances == 0 {
+		return event.Failf(event.Stall, "the agent did not begin to work within the idle timeout of %v", s.spec.IdleTimeout)
+	}
+	return event.Failf(event.Stall, "the agent made no progress for %v, the idle timeout, with no tool running", s.spec.IdleTimeout)
+}
