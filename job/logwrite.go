@@ -1,7 +1,6 @@
 package job
 
 import (
-	"encoding/json"
 	"errors"
 	"os"
 	"sync"
@@ -115,8 +114,7 @@ func (w *logWriter) appendJoined(buf []byte) []byte {
 func (w *logWriter) appendEntry(buf []byte, ev event.Event) []byte {
 	w.seq++
 	ev.Seq = w.seq
-	line, _ := json.Marshal(ev) // an event holds nothing that fails to encode
-	return append(append(buf, line...), '\n')
+	return append(ev.AppendJSON(buf), '\n')
 }
 
 func (w *logWriter) put(lines []byte) error {
