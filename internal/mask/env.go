@@ -62,9 +62,11 @@ func secretName(name string) bool {
 			secret = secret || previous != "" && previous != "OLD"
 		case "HEADERS":
 			secret = secret || previous == "CUSTOM" || previous == "OTLP"
+		case "ID":
+			secret = previous == "SECRET" // Vault's is one
 		case "URL", "URI":
 			secret = previous == "WEBHOOK"
-		case "FILE", "FILES", "PATH", "DIR", "HOME", "SOCK", "SOCKET", "ENDPOINT", "HOST", "DOMAIN", "ID", "ARN", "NAME",
+		case "FILE", "FILES", "PATH", "DIR", "HOME", "SOCK", "SOCKET", "ENDPOINT", "HOST", "DOMAIN", "ARN", "NAME",
 			"USER", "USERNAME", "EMAIL", "TYPE", "METHOD", "MODE", "PROVIDER", "BACKEND", "STORE", "HELPER", "COMMAND", "CMD",
 			"TTL", "MS", "TIMEOUT", "EXPIRY", "EXPIRATION", "EXPIRES", "LIMIT", "LENGTH", "REGION", "ISSUER", "AUDIENCE",
 			"SCOPE", "SCOPES", "ALGORITHM", "VAR", "ENABLED", "VERSION", "PREFIX":

@@ -116,6 +116,11 @@ func unescape(b []byte, i int) (c byte, next int) {
 // continue, or len(b).
 func openKey(b []byte) int {
 	floor := max(0, len(b)-maxToken)
+	dash := bytes.IndexByte(b[floor:], '-')
+	if dash < 0 {
+		return len(b)
+	}
+	floor += dash
 	if i := bytes.LastIndex(b[floor:], []byte(keyBegin)); i >= 0 {
 		var room [4]Span
 		if _, open := appendKey(room[:0], b, floor+i); open {

@@ -3,6 +3,7 @@ package mask
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"sync"
 )
 
@@ -87,34 +88,46 @@ func decodeList(text, b []byte, i int) ([]byte, int) {
 // on a number's length. It starts after the comma at i and returns the last
 // comma that it passed.
 func decodeBlocks(text, b []byte, i int) ([]byte, int) {
-	const each = 0x0101010101010101
 	numbers := numberTable()
 	for at := i + 1; at+64 <= len(b); at += 64 {
-		block := (*[4 + 64]byte)(b[at-4:])
-		var commas, foreign uint64
-		for k := 0; k < 64; k += 8 {
-			// Each sum sets the top bit of the bytes that differ from its target.
-			x := binary.LittleEndian.Uint64(block[4+k:])
-			notComma := (x ^ ','*each) + 0x7f*each
-			foreign |= x | notComma&((x^' '*each)+0x7f*each)&((x^'0'*each)+0x76*each)
-			commas = commas>>8 | (^notComma&(0x80*each))*0x02040810204081&(0xff<<56)
-		}
-		if foreign&(0x80*each) != 0 {
+		commas := commasOf((*[64]byte)(b[at:]))
+		if commas == 0 {
 			break
 		}
-		if commas != 0 {
-			i = at + bits.Len64(commas) - 1
-		}
-		var decoded [64]byte
-		n := 0
-		for ; commas != 0; commas &= commas - 1 {
-			x := binary.LittleEndian.Uint32(block[1+bits.TrailingZeros64(commas)&63:]) & 0x0f0f0f
-			decoded[n&63] = numbers[(x|x>>12)&0xfff]
-			n++
-		}
-		text = append(text, decoded[:n]...)
+		i = at + bits.Len64(commas) - 1
+		text = slices.Grow(text, 64)
+		decodeBlock((*[64]byte)(text[len(text):cap(text)]), (*[3 + 64]byte)(b[at-3:]), commas, numbers)
+		text = text[:len(text)+bits.OnesCount64(commas)]
 	}
 	return text, i
+}
+
+// commasOf returns a bit for each comma, or 0 if block is not all list.
+func commasOf(block *[64]byte) (commas uint64) {
+	const each = 0x0101010101010101
+	var foreign uint64
+	for k := 56; k >= 0; k -= 8 {
+		// Each sum sets the top bit of the bytes that differ from its target.
+		x := binary.LittleEndian.Uint64(block[k : k+8])
+		notComma := (x ^ ','*each) + 0x7f*each
+		foreign |= x | notComma&((x^' '*each)+0x7f*each)&((x^'0'*each)+0x76*each)
+		commas = commas<<8 | (^notComma&(0x80*each))*0x0002040810204081>>56
+	}
+	if foreign&(0x80*each) != 0 {
+		return 0
+	}
+	return commas
+}
+
+// decodeBlock writes the number before each comma. Inlined, its loop would run
+// out of registers.
+//
+//go:noinline
+func decodeBlock(text *[64]byte, block *[3 + 64]byte, commas uint64, numbers *[1 << 12]byte) {
+	for n := 0; commas != 0; n, commas = n+1, commas&(commas-1) {
+		x := binary.LittleEndian.Uint32(block[bits.TrailingZeros64(commas)&63:]) & 0x0f0f0f
+		text[n&63] = numbers[(x|x>>12)&0xfff]
+	}
 }
 
 // numberTable maps the low halves of the three characters before a comma to the

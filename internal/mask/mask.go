@@ -112,7 +112,7 @@ func (m *Masker) Partial(b []byte) int {
 	if len(b) == 0 {
 		return 0
 	}
-	cut := min(openToken(b), openKey(b), m.openList(b))
+	cut := min(m.shapes.openToken(b), openKey(b), m.openList(b))
 	if m.values != nil {
 		cut = min(cut, len(b)-m.values.partial(b))
 	}

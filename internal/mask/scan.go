@@ -54,6 +54,9 @@ var sharedShapeFilter = sync.OnceValue(func() *shapeFilter {
 	return f
 })
 
+// startsToken reports whether the prefix of some shape starts with c.
+func (f *shapeFilter) startsToken(c byte) bool { return ^f[3][c]&(1<<len(shapes)-1) != 0 }
+
 // next steps from i until a step has a result, and returns the new i and state.
 // It leaves out the last few bytes, in which nothing can be long enough.
 func (f *shapeFilter) next(b []byte, i int, state uint64) (int, uint64) {

@@ -68,15 +68,16 @@ var shapes = [...][]shape{
 // or 0. A body that fails a test would fail it from any later start too, so
 // failed records how far each test need not be tried again.
 func tokenEnd(b []byte, i int, shapes []shape, failed *[tests]int) int {
+	rest := b[i:]
 	for k := range shapes {
 		s := &shapes[k]
-		if i < failed[s.test] || b[i] != s.prefix[0] || len(b)-i < len(s.prefix)+s.min {
+		// The cheapest ways to rule a shape out come first.
+		n := len(s.prefix)
+		if len(rest) < n+s.min || rest[n-2] != s.prefix[n-2] || i < failed[s.test] ||
+			classes[rest[n+s.min-1]]&s.body == 0 || !hasPrefix(rest, s.prefix) {
 			continue
 		}
-		start := i + len(s.prefix)
-		if b[start-1] != s.prefix[len(s.prefix)-1] || classes[b[start+s.min-1]]&s.body == 0 || !hasPrefix(b[i:], s.prefix) {
-			continue
-		}
+		start := i + n
 		if !atBoundary(b, i) {
 			return 0
 		}
@@ -140,9 +141,15 @@ func atBoundary(b []byte, i int) bool {
 
 // openToken returns the start of the first token that more text could begin or
 // continue, or len(b).
-func openToken(b []byte) int {
+func (f *shapeFilter) openToken(b []byte) int {
 	start := runStart(b, max(0, len(b)-maxToken), len(b), word|dot)
+	for start < len(b) && (!f.startsToken(b[start]) || !atBoundary(b, start)) {
+		start++
+	}
 	first := len(b)
+	if start == first {
+		return first
+	}
 	for _, bucket := range &shapes {
 		for _, s := range bucket {
 			// The body, if it has begun, runs to the end.

@@ -76,20 +76,20 @@ func keep() {
 		stop <- syscall.SIGTERM
 	}()
 
-	t := newTree(os.Getpid())
+	t := &tree{session: os.Getpid(), agent: agent}
 	forked := t.track()
 	for running := true; running; {
 		select {
 		case <-forked:
 			t.scan()
 		case <-changed:
-			reapAll(&agent)
-			running = agent != 0
+			t.reapAll()
+			running = t.agent != 0
 		case <-stop:
 			running = false
 		}
 	}
-	gone := func() bool { return reapAll(&agent) && (adoptsOrphans || t.empty()) }
+	gone := func() bool { return t.reapAll() && (adoptsOrphans || t.empty()) }
 	if t.end(spec.Grace, gone, changed) {
 		report(reportGone, 0)
 	} else {
@@ -98,17 +98,17 @@ func keep() {
 }
 
 // reapAll collects the children that have ended, and reports whether none is
-// left. If the agent is among them, it tells the supervisor and zeroes the pid.
-func reapAll(agent *int) bool {
+// left. If the agent is among them, it tells the supervisor.
+func (t *tree) reapAll() bool {
 	for {
 		var status syscall.WaitStatus
 		switch pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil); {
 		case errors.Is(err, syscall.EINTR):
 		case pid <= 0:
 			return errors.Is(err, syscall.ECHILD)
-		case pid == *agent:
+		case pid == t.agent:
 			report(reportExited, uint32(status))
-			*agent = 0
+			t.agent = 0
 		}
 	}
 }

@@ -89,8 +89,8 @@ func TestAgentInheritsNoSignalsOrDescriptors(t *testing.T) {
 
 func TestManyAtOnce(t *testing.T) {
 	const n = 200
-	threads := pprof.Lookup("threadcreate").Count()
 	var running, finished sync.WaitGroup
+	counted := make(chan struct{})
 	running.Add(n)
 	for i := range n {
 		finished.Go(func() {
@@ -103,7 +103,7 @@ func TestManyAtOnce(t *testing.T) {
 			}
 			running.Done()
 			go func() {
-				running.Wait()
+				<-counted
 				p.Stdin.Close()
 			}()
 			wantExit(t, p, proc.Exit{Code: i})
@@ -113,9 +113,12 @@ func TestManyAtOnce(t *testing.T) {
 		})
 	}
 	running.Wait()
-	if added := pprof.Lookup("threadcreate").Count() - threads; added >= n*3/4 {
-		t.Errorf("%d live processes took %d threads", n, added)
+	var stacks strings.Builder
+	_ = pprof.Lookup("goroutine").WriteTo(&stacks, 2)
+	if pinned := strings.Count(stacks.String(), " [syscall"); pinned > n/10 {
+		t.Errorf("%d live processes pin %d threads", n, pinned)
 	}
+	close(counted)
 	finished.Wait()
 }
 

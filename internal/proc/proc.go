@@ -175,7 +175,7 @@ func (p *Process) follow(spec Spec, keeper int, reports *os.File) {
 			return
 		default:
 			p.exit.Err = ErrLost
-			t := newTree(keeper)
+			t := &tree{session: keeper}
 			t.kill(t.empty, nil)
 			return
 		}
@@ -210,7 +210,7 @@ func (p *Process) startSession(spec Spec, pipes *plumbing) error {
 		case <-stopped:
 		case <-p.exited:
 		}
-		t := newTree(pid)
+		t := &tree{session: pid}
 		ended := t.end(spec.Grace, t.empty, nil)
 		p.exit.Code = -1
 		if !Alive(pid) {

@@ -109,7 +109,8 @@ func readPid(t *testing.T, r io.Reader) (pid int) {
 func eachMode(t *testing.T, test func(*testing.T)) {
 	t.Run("keeper", test)
 	t.Run("session", func(t *testing.T) {
-		proc.WithoutKeeper(t)
+		*proc.Rerunnable = false
+		defer func() { *proc.Rerunnable = true }()
 		test(t)
 	})
 }

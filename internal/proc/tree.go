@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -15,6 +16,9 @@ type identity struct {
 	pid   int
 	start int64
 }
+
+// hidden is the start of an unreaped child that the process table does not show.
+const hidden = -1
 
 // An entry is a row of the system's process table.
 type entry struct {
@@ -35,15 +39,19 @@ type tree struct {
 	session int
 	known   map[identity]bool
 	watch   func(pid int) // if set, is told of each new member
+	agent   int           // our unreaped child, or 0
 }
-
-func newTree(session int) *tree { return &tree{session: session} }
 
 // scan returns the members other than this process, zombies included.
 func (t *tree) scan() []entry {
 	var members []entry
 	children := map[int][]entry{}
-	for _, e := range table() {
+	rows := table()
+	if t.agent != 0 && !slices.ContainsFunc(rows, func(e entry) bool { return e.pid == t.agent }) {
+		// The table can be set to hide processes that forbid tracing.
+		members = append(members, entry{identity: identity{t.agent, hidden}})
+	}
+	for _, e := range rows {
 		if e.session == t.session || t.known[e.identity] {
 			members = append(members, e)
 		} else {
@@ -144,7 +152,7 @@ func repeat(limit time.Duration, gone func() bool, changed <-chan os.Signal, rou
 // current reports whether the process still has its pid.
 func (id identity) current() bool {
 	e, ok := lookup(id.pid)
-	return ok && e.identity == id
+	return ok && e.identity == id || id.start == hidden
 }
 
 // send signals the process unless its pid has passed to another. Where the
