@@ -14,12 +14,12 @@ func TestFromEnvNames(t *testing.T) {
 		ANTHROPIC_CUSTOM_HEADERS ID_TOKEN VAULT_SECRET_ID SECRET_KEY_BASE`
 	const plain = `MAX_TOKENS CLAUDE_CODE_MAX_OUTPUT_TOKENS SSH_AUTH_SOCK GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL TLS_KEY_FILE KEYBOARD
 		PWD OLDPWD XAUTHORITY MONKEY TOKENIZERS_PARALLELISM AUTH_URL GIT_CONFIG_KEY_0 SSH_PUBLIC_KEY GIT_ASKPASS PATH`
-	for _, name := range strings.FieldsSeq(secret) {
+	for name := range strings.FieldsSeq(secret) {
 		if got := mask.FromEnv([]string{name + "=12345678"}); !slices.Equal(got, []string{"12345678"}) {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}
-	for _, name := range strings.FieldsSeq(plain) {
+	for name := range strings.FieldsSeq(plain) {
 		if got := mask.FromEnv([]string{name + "=12345678"}); got != nil {
 			t.Errorf("%s: got %q", name, got)
 		}

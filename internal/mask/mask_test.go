@@ -42,7 +42,7 @@ func tokens() []string {
 		"AKIA" + strings.Repeat("Q7", 8), "ASIA" + strings.Repeat("Q7", 8),
 		"eyJ" + body + ".eyJ" + body + "." + body + "-_", "sk-" + strings.Repeat("0f", 16),
 	}
-	for _, prefix := range strings.FieldsSeq("sk-ant-api03- sk-proj- sk-or-v1- sk- xai- ghp_ gho_ ghs_ ghu_ github_pat_11_ glpat- xoxb-1- xoxp-1- AIza npm_ hf_") {
+	for prefix := range strings.FieldsSeq("sk-ant-api03- sk-proj- sk-or-v1- sk- xai- ghp_ gho_ ghs_ ghu_ github_pat_11_ glpat- xoxb-1- xoxp-1- AIza npm_ hf_") {
 		list = append(list, prefix+body)
 	}
 	return list
