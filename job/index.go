@@ -49,7 +49,7 @@ func (s *Store) withIndex(fn func(querier) error) error {
 
 func (s *Store) openIndex() error {
 	// Two processes that turn on WAL in a new file at once can fail each other.
-	lock, err := openFile(s.path(formatFile), os.O_RDWR)
+	lock, err := openFile(s.home, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
