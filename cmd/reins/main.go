@@ -1,0 +1,11 @@
+// Reins runs coding agents unattended, and says truthfully what happened.
+// Run `reins --help` for its commands.
+package main
+
+import (
+	"os"
+
+	"github.com/reins/reins/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

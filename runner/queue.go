@@ -1,0 +1,73 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/job"
+)
+
+// An Origin says where queued jobs come from. Owner and Batch are as in
+// [job.Job]. A Key that was given before returns that call's jobs.
+type Origin struct {
+	Owner, Batch, Key string
+}
+
+// Submit stores specs as queued jobs, all or none, and returns their ids in
+// order. It does not [Runner.Check] them.
+func (r *Runner) Submit(specs []Spec, origin Origin) ([]string, error) {
+	jobs := make([]job.Job, len(specs))
+	for i, spec := range specs {
+		spec, err := spec.anchored()
+		if err != nil {
+			return nil, err
+		}
+		jobs[i] = r.newWork(spec, Options{}).describe()
+		jobs[i].Owner, jobs[i].Batch = origin.Owner, origin.Batch
+		if jobs[i].Spec, err = json.Marshal(spec); err != nil {
+			return nil, err
+		}
+	}
+	return r.Jobs.Enqueue(jobs, origin.Key)
+}
+
+// RunQueued claims a queued job and carries it out like [Runner.Run]. A job
+// that was cut off and put back resumes its session. If the job cannot be
+// claimed, the result is zero and the error is that of [job.Store.Claim].
+func (r *Runner) RunQueued(ctx context.Context, id string, opts Options) (event.Result, error) {
+	run, err := r.Jobs.Claim(id)
+	if err != nil {
+		return event.Result{}, err
+	}
+	spec, err := DecodeSpec(run.Job().Spec, Spec{})
+	w := r.newWork(spec, opts)
+	defer w.events.Close()
+	if err == nil {
+		err = w.resolve()
+	}
+	if claimed := run.Job(); err == nil && claimed.SessionID != "" {
+		w.plan.continueSession(claimed.Agent, claimed.SessionID)
+	}
+	run.Update(job.Job{Spec: w.describe().Spec})
+	return w.execute(ctx, run, err)
+}
+
+// Held returns the remembered limit that ends first, if one is in force on every
+// agent that spec could use.
+func (r *Runner) Held(spec Spec) (first job.Limit, held bool) {
+	seats, err := findSeats(spec, nil)
+	if err != nil {
+		return job.Limit{}, false
+	}
+	for _, seat := range seats {
+		limit, limited := r.Jobs.Limit(seat.limitName(spec), seat.model)
+		if !limited {
+			return job.Limit{}, false
+		}
+		if !held || limit.Until.Before(first.Until) {
+			first, held = limit, true
+		}
+	}
+	return first, held
+}

@@ -1,0 +1,79 @@
+package runner
+
+import (
+	"context"
+	"io"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/job"
+)
+
+// A recorder takes one seat's attempts into the job.
+type recorder struct {
+	*Work
+	agent   string
+	session string
+}
+
+func (r *recorder) Attempt(agent string, dialect event.Dialect) io.WriteCloser {
+	r.agent = agent
+	file := r.run.Attempt(agent, dialect)
+	if r.opts.Transcript == nil {
+		return file
+	}
+	return copiedTranscript{file, r.opts.Transcript}
+}
+
+func (r *recorder) Record(events []event.Event) {
+	if last := len(events) - 1; events[last].Result != nil { // The job gives its own.
+		events = events[:last]
+	}
+	for i := range events {
+		e := &events[i]
+		if e.SessionID != "" && e.SessionID != r.session && e.Actor == "" {
+			r.session = e.SessionID
+			r.run.Update(job.Job{SessionID: e.SessionID})
+		}
+		if e.Kind == event.KindTool && e.Subtype == event.SubStart {
+			r.journal.add(r.agent, e.Progress)
+		}
+	}
+	r.events.Send(events...)
+}
+
+// A copiedTranscript goes to the job's file, if it has one, and to the caller.
+// Neither one's failure costs the other anything.
+type copiedTranscript struct {
+	file io.WriteCloser
+	copy io.Writer
+}
+
+func (t copiedTranscript) Write(p []byte) (int, error) {
+	if t.file != nil {
+		_, _ = t.file.Write(p) // The job keeps the error.
+	}
+	return t.copy.Write(p)
+}
+
+func (t copiedTranscript) Close() error {
+	if t.file == nil {
+		return nil
+	}
+	return t.file.Close()
+}
+
+// A sessionNoter stores the session id that a harness assigns before the agent
+// starts, since some agents name it only when they finish.
+type sessionNoter struct {
+	reins.Harness
+	run *job.Run
+}
+
+func (h sessionNoter) Command(ctx context.Context, req reins.Request) (reins.Command, error) {
+	command, err := h.Harness.Command(ctx, req)
+	if err == nil && command.SessionID != "" {
+		h.run.Update(job.Job{SessionID: command.SessionID})
+	}
+	return command, err
+}

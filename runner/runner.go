@@ -1,0 +1,96 @@
+// Package runner is the one path by which every run becomes a job: it takes the
+// workspace's lock, snapshots it, makes the attempts with fallback and waiting,
+// records every event, checks the workspace, and stores the result.
+//
+//	r, err := runner.Open("")
+//	defer r.Close()
+//	result, err := r.Run(ctx, runner.Spec{Prompt: "fix the test", Only: []string{"src/**"}}, runner.Options{})
+package runner
+
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/job"
+)
+
+// A Runner runs jobs in one state folder. It is safe for concurrent use.
+type Runner struct {
+	// Jobs is where the jobs are stored.
+	Jobs *job.Store
+}
+
+// Open returns a Runner on the state folder home, or on [job.DefaultHome] if home is empty.
+func Open(home string) (*Runner, error) {
+	var err error
+	if home == "" {
+		if home, err = job.DefaultHome(); err != nil {
+			return nil, err
+		}
+	}
+	store, err := job.Open(home)
+	if err != nil {
+		return nil, err
+	}
+	return &Runner{Jobs: store}, nil
+}
+
+// Close releases the store. Every run must have returned.
+func (r *Runner) Close() error { return r.Jobs.Close() }
+
+// Options are the parts of a run that only a program can give. All are optional.
+type Options struct {
+	// OnStart gets the job's id as soon as the job exists.
+	OnStart func(job string)
+	// OnEvents gets every event, in order, from one goroutine, before the run
+	// returns. However slow it is, it loses none and holds up neither the agent
+	// nor the job's record. It must not keep the slice.
+	OnEvents func([]event.Event)
+	// OnPermission is as in [reins.Spec].
+	OnPermission func(reins.Permission) bool
+	// Transcript gets the raw stream of each attempt, with its secrets masked.
+	// It must not block.
+	Transcript io.Writer
+	// Harness takes the place of the spec's agent and seat.
+	Harness reins.Harness
+	// Workflow takes the place of the single agent and its check.
+	Workflow *Workflow
+}
+
+// A Workflow is a job of several steps.
+type Workflow struct {
+	// Kind names it in listings.
+	Kind string
+	// NeedsGit refuses a workspace whose changes cannot be tracked.
+	NeedsGit bool
+	// Run does the work, with the workspace locked and its snapshot taken, and
+	// returns the result that decides the outcome. The job's spend, attempts
+	// and warnings are those of all its [Work.Agent] calls.
+	Run func(context.Context, *Work) event.Result
+}
+
+// Run carries out spec as a new job. Cancelling ctx, or the job, stops it.
+//
+// Run always returns the result. The error is nil exactly when the run
+// succeeded, and is otherwise the result's [*event.Cause]. A spec that is
+// wrong in itself (exit 2) leaves no job.
+func (r *Runner) Run(ctx context.Context, spec Spec, opts Options) (event.Result, error) {
+	w := r.newWork(spec, opts)
+	defer w.events.Close()
+	err := w.resolve()
+	if err != nil && event.CauseOf(err, event.Usage).ExitCode() == 2 {
+		return w.refuse(err)
+	}
+	run, startErr := r.Jobs.Start(w.describe())
+	if startErr != nil {
+		return w.refuse(cmp.Or[error](err, event.CauseOf(startErr, event.StartFailed)))
+	}
+	return w.execute(ctx, run, err)
+}
+
+// Check returns the cause for which [Runner.Run] would refuse spec before it
+// starts an agent, as far as that can be known beforehand.
+func (r *Runner) Check(spec Spec) error { return r.newWork(spec, Options{}).resolve() }

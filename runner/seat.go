@@ -1,0 +1,119 @@
+package runner
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/harness"
+	"github.com/reins/reins/presets"
+)
+
+// A seat is one agent that may do a run's work, and how it has fared so far.
+type seat struct {
+	harness       reins.Harness
+	agent         reins.Agent
+	model, effort string
+	access        event.Access
+	timeout       time.Duration
+	// outside is set for a wrapper that is not in the catalog.
+	outside bool
+
+	// session is the one that its next attempt continues, from baseline.
+	// cutOff says that this session was interrupted in the run's own task.
+	session  string
+	baseline *event.Spend
+	cutOff   bool
+	// informed counts the entries of the journal that its session knows of.
+	informed int
+	worked   time.Duration
+	// failures counts the times that it was turned away. It is of no use before
+	// until, or at all once it is out.
+	failures int
+	until    time.Time
+	limit    event.Code
+	out      bool
+}
+
+// findSeats returns the agents that spec may use, in order. The spec's own
+// settings override those of the first binding, and its access those of all.
+func findSeats(spec Spec, given reins.Harness) ([]*seat, error) {
+	bindings := []presets.Binding{{}}
+	if spec.Preset != "" && given == nil {
+		preset, err := presets.Load(spec.Preset)
+		if err != nil {
+			return nil, err
+		}
+		if bindings, err = preset.Seat(cmp.Or(spec.Seat, "coder")); err != nil {
+			return nil, err
+		}
+	} else if spec.Seat != "" && given == nil {
+		return nil, event.Failf(event.Usage, "--seat needs a preset").WithHint("add --preset NAME; reins presets list shows them")
+	}
+	first := &bindings[0]
+	if spec.Agent != "" && spec.Agent != first.Agent { // Another agent's model would mean nothing to it.
+		*first = presets.Binding{Agent: spec.Agent, Access: first.Access, Timeout: first.Timeout}
+	}
+	first.Dialect, first.Model, first.Effort = cmp.Or(spec.Dialect, first.Dialect), cmp.Or(spec.Model, first.Model), cmp.Or(spec.Effort, first.Effort)
+
+	seats := make([]*seat, len(bindings))
+	for i, binding := range bindings {
+		h := given
+		if h == nil {
+			var err error
+			if h, err = findHarness(binding); err != nil {
+				return nil, err
+			}
+		}
+		seats[i] = &seat{
+			harness: h, agent: h.Describe(), model: binding.Model, effort: binding.Effort,
+			access: cmp.Or(spec.Access, binding.Access, event.AccessWorkspace), timeout: binding.Timeout, outside: binding.Wrapper != "",
+		}
+	}
+	return seats, nil
+}
+
+func findHarness(binding presets.Binding) (reins.Harness, error) {
+	if binding.Dialect != "" {
+		if err := binding.Dialect.Check(); err != nil {
+			return nil, err
+		}
+	}
+	if binding.Wrapper != "" {
+		return harness.Custom{Name: binding.Wrapper, Argv: []string{binding.Wrapper}, Dialect: binding.Dialect}, nil
+	}
+	return Harness(binding.Agent, binding.Dialect)
+}
+
+// Harness returns the harness of a built-in agent or of one in the user's
+// catalog. An empty agent is the first one installed, and an empty dialect the
+// agent's usual one.
+func Harness(agent string, dialect event.Dialect) (reins.Harness, error) {
+	if agent != "" {
+		catalog, err := presets.LoadCatalog()
+		if err != nil {
+			return nil, err
+		}
+		if own, ok := catalog.Find(agent); ok && len(own.Command) > 0 {
+			return harness.Custom{Name: own.ID, Argv: own.Command, Dialect: cmp.Or(dialect, own.Dialect)}, nil
+		}
+	}
+	return harness.Lookup(agent, dialect)
+}
+
+// limitName is the agent's name among the remembered limits. A scripted limit
+// must not hold back real runs.
+func (s *seat) limitName(spec Spec) string {
+	if spec.Rehearse.IsZero() {
+		return s.agent.Name
+	}
+	return s.agent.Name + " (rehearsed)"
+}
+
+func (s *seat) String() string {
+	if s.model == "" {
+		return s.agent.Name
+	}
+	return s.agent.Name + " (" + s.model + ")"
+}

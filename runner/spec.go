@@ -1,0 +1,217 @@
+package runner
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/userfile"
+)
+
+// A Spec describes one run. Its JSON keys are the flags of `reins run` with
+// underscores, as spec/run.schema.json and docs/run.md describe them.
+type Spec struct {
+	// Name labels the job and its result.
+	Name string `json:"name,omitempty"`
+
+	Prompt     string `json:"prompt,omitempty"`
+	PromptFile string `json:"prompt_file,omitempty"`
+	// Attach names text files to add to the prompt. "-" stands for Stdin.
+	Attach       []string `json:"attach,omitempty"`
+	Stdin        *string  `json:"-"`
+	Instructions string   `json:"instructions,omitempty"`
+	Schema       Document `json:"schema,omitzero"`
+
+	Agent   string        `json:"agent,omitempty"`
+	Dialect event.Dialect `json:"dialect,omitempty"`
+	Model   string        `json:"model,omitempty"`
+	Effort  string        `json:"effort,omitempty"`
+	Preset  string        `json:"preset,omitempty"`
+	Seat    string        `json:"seat,omitempty"`
+	// Resume is a job id or an agent's session id.
+	Resume   string   `json:"resume,omitempty"`
+	Env      []string `json:"env,omitempty"`
+	Args     []string `json:"args,omitempty"`
+	Rehearse Document `json:"rehearse,omitzero"`
+
+	Dir          string       `json:"dir,omitempty"`
+	Access       event.Access `json:"access,omitempty"`
+	TrustProject *bool        `json:"trust_project,omitempty"`
+	Writable     []string     `json:"writable,omitempty"`
+	Network      bool         `json:"network,omitempty"`
+
+	Timeout     Duration `json:"timeout,omitempty"`
+	IdleTimeout Duration `json:"idle_timeout,omitempty"`
+	Wait        Duration `json:"wait,omitempty"`
+	MaxTurns    int      `json:"max_turns,omitempty"`
+	MaxTokens   int64    `json:"max_tokens,omitempty"`
+	Budget      float64  `json:"budget,omitempty"`
+
+	Only          []string `json:"only,omitempty"`
+	Protect       []string `json:"protect,omitempty"`
+	ExpectChanges bool     `json:"expect_changes,omitempty"`
+	Check         string   `json:"check,omitempty"`
+	Worktree      bool     `json:"worktree,omitempty"`
+	Base          string   `json:"base,omitempty"`
+	Commit        bool     `json:"commit,omitempty"`
+	Queue         bool     `json:"queue,omitempty"`
+	NoTranscript  bool     `json:"no_transcript,omitempty"`
+}
+
+// DecodeSpec reads one JSON object, whose keys override defaults. An unknown
+// key is an error that names it.
+func DecodeSpec(text []byte, defaults Spec) (Spec, error) {
+	s := defaults.clone()
+	// A cap of 0 would mean none, which is never what its author wants.
+	const unset = math.MinInt32
+	s.MaxTurns, s.MaxTokens, s.Budget = unset, unset, unset
+	if err := userfile.Decode(text, &s); err != nil {
+		if fault, ok := errors.AsType[*userfile.DecodeError](err); ok {
+			err = errors.New(fault.Fault)
+		}
+		return Spec{}, event.Failf(event.Usage, "%v", err).
+			WithHint("a run spec is one JSON object whose keys are the flags of reins run, with underscores")
+	}
+	if s.MaxTurns == 0 || s.MaxTokens == 0 || s.Budget == 0 {
+		return Spec{}, event.Failf(event.Usage, "max_turns, max_tokens and budget must be above 0").WithHint("leave a cap out to have none")
+	}
+	if s.MaxTurns == unset {
+		s.MaxTurns = defaults.MaxTurns
+	}
+	if s.MaxTokens == unset {
+		s.MaxTokens = defaults.MaxTokens
+	}
+	if s.Budget == unset {
+		s.Budget = defaults.Budget
+	}
+	return s, nil
+}
+
+func (s Spec) clone() Spec {
+	for _, list := range []*[]string{&s.Attach, &s.Env, &s.Args, &s.Writable, &s.Only, &s.Protect} {
+		*list = slices.Clone(*list)
+	}
+	if s.TrustProject != nil {
+		s.TrustProject = new(*s.TrustProject)
+	}
+	return s
+}
+
+// anchored returns s with its paths made absolute, so that it means the same
+// to a process in another folder.
+func (s Spec) anchored() (Spec, error) {
+	s = s.clone()
+	if s.Resume == "" { // A resumed job brings its own folder.
+		s.Dir = cmp.Or(s.Dir, ".")
+	}
+	paths := []*string{&s.Dir, &s.PromptFile, &s.Schema.Path, &s.Rehearse.Path}
+	if strings.ContainsRune(s.Preset, filepath.Separator) || strings.HasSuffix(s.Preset, ".json") {
+		paths = append(paths, &s.Preset)
+	}
+	for _, list := range [][]string{s.Attach, s.Writable} {
+		for i := range list {
+			paths = append(paths, &list[i])
+		}
+	}
+	for _, path := range paths {
+		if *path == "" || *path == "-" {
+			continue
+		}
+		absolute, err := filepath.Abs(*path)
+		if err != nil {
+			return s, fmt.Errorf("find %s: %w", *path, err)
+		}
+		*path = absolute
+	}
+	return s, nil
+}
+
+// A Document is a JSON document that is given by its file's name, or inline.
+// In a run spec it is a string or an object.
+type Document struct {
+	Path   string
+	Inline json.RawMessage
+}
+
+// IsZero reports whether no document was given.
+func (d Document) IsZero() bool { return d.Path == "" && d.Inline == nil }
+
+// MarshalJSON implements [json.Marshaler].
+func (d Document) MarshalJSON() ([]byte, error) {
+	if d.Inline != nil {
+		return d.Inline, nil
+	}
+	return json.Marshal(d.Path)
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (d *Document) UnmarshalJSON(text []byte) error {
+	*d = Document{}
+	if text[0] == '{' {
+		d.Inline = slices.Clone(text)
+	} else if json.Unmarshal(text, &d.Path) != nil {
+		return errors.New("give a file's name or an object")
+	}
+	return nil
+}
+
+func (d Document) read() ([]byte, error) {
+	if d.Path == "" {
+		return d.Inline, nil
+	}
+	text, err := userfile.Read(d.Path)
+	if err == nil && len(text) == 0 {
+		err = fmt.Errorf("%s is empty", d.Path)
+	}
+	return text, err
+}
+
+// A Duration is written as 90s, 20m, 1h30m, 7d or bare seconds. It is also a
+// [flag.Value].
+type Duration time.Duration
+
+func (d Duration) String() string {
+	if d == 0 {
+		return ""
+	}
+	return time.Duration(d).String()
+}
+
+// Set reads a duration above zero.
+func (d *Duration) Set(text string) error {
+	text, scale := strings.TrimSpace(text), time.Duration(1)
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	} else if days, ok := strings.CutSuffix(text, "d"); ok && strings.Trim(days, "0123456789.") == "" {
+		text, scale = days+"h", 24
+	}
+	parsed, err := time.ParseDuration(text)
+	if err != nil || parsed <= 0 || parsed > math.MaxInt64/scale {
+		return errors.New("give a duration above zero, such as 90s, 20m, 2d or bare seconds")
+	}
+	*d = Duration(parsed * scale)
+	return nil
+}
+
+// Type names the value in a command's help.
+func (Duration) Type() string { return "duration" }
+
+// MarshalJSON implements [json.Marshaler].
+func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(d.String()) }
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (d *Duration) UnmarshalJSON(text []byte) error {
+	if string(text) == "null" {
+		*d = 0
+		return nil
+	}
+	return d.Set(strings.Trim(string(text), `"`))
+}

@@ -1,0 +1,223 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/job"
+	"github.com/reins/reins/workspace"
+)
+
+// The job's folder holds its snapshots and its worktree under these names.
+const (
+	snapshotFolder = "snapshot"
+	worktreeFolder = "worktree"
+)
+
+func (s Spec) scope() workspace.Scope { return workspace.Scope{Only: s.Only, Protect: s.Protect} }
+
+// gitNeed names the first thing in the job that needs changes to be tracked, if any.
+func (w *Work) gitNeed() string {
+	switch s := w.spec; {
+	case w.opts.Workflow != nil && w.opts.Workflow.NeedsGit:
+		return w.opts.Workflow.Kind
+	case len(s.Only) > 0:
+		return "--only"
+	case len(s.Protect) > 0:
+		return "--protect"
+	case s.ExpectChanges:
+		return "--expect-changes"
+	case s.Worktree:
+		return "--worktree"
+	case s.Commit:
+		return "--commit"
+	}
+	return ""
+}
+
+func (w *Work) resolveWorkspace() error {
+	if w.spec.Base != "" && !w.spec.Worktree {
+		return event.Failf(event.Usage, "--base says where a worktree starts").WithHint("add --worktree, or drop --base")
+	}
+	if err := w.spec.scope().Validate(); err != nil {
+		return event.CauseOf(err, event.Usage)
+	}
+	if dir, err := filepath.EvalSymlinks(w.spec.Dir); err == nil {
+		w.spec.Dir = dir
+	}
+	var inGit bool
+	if w.root, inGit = workspace.Root(w.spec.Dir); !inGit && w.gitNeed() != "" {
+		return event.Failf(event.Usage, "%s needs a git repository, and %s is not in one", w.gitNeed(), w.spec.Dir).
+			WithHint("run git init there, or name another folder with --dir")
+	}
+	return nil
+}
+
+// enterWorkspace makes the worktree, takes the locks and the first snapshot.
+// The caller must call release, also after an error.
+func (w *Work) enterWorkspace(ctx context.Context) (release func(), err error) {
+	var held []func()
+	release = func() {
+		for _, letGo := range slices.Backward(held) {
+			letGo()
+		}
+	}
+	if err := w.awaitSession(ctx); err != nil {
+		return release, err
+	}
+	if w.spec.Worktree && w.branch == "" {
+		if err := w.addWorktree(ctx); err != nil {
+			return release, err
+		}
+	}
+	var keys []string
+	if w.plan.writes() || w.spec.Commit || w.opts.Workflow != nil {
+		keys = append(keys, cmp.Or(w.root, w.spec.Dir))
+	}
+	if w.spec.Resume != "" {
+		keys = append(keys, "session "+w.spec.Resume)
+	}
+	for _, key := range keys {
+		unlock, err := w.lock(ctx, key)
+		if err != nil {
+			return release, err
+		}
+		held = append(held, unlock)
+	}
+	if w.root == "" {
+		return release, nil
+	}
+	w.tracker, err = workspace.Begin(ctx, w.spec.Dir, filepath.Join(w.run.Dir(), snapshotFolder), w.spec.Protect, w.runner.Jobs.Home())
+	switch {
+	case err == nil:
+		w.changes = []event.Change{}
+		held = append(held, func() { _ = w.tracker.Close() }) // It only frees space.
+	case ctx.Err() != nil:
+		return release, err
+	case w.gitNeed() != "":
+		return release, event.Failf(event.Usage, "%s needs the workspace's changes, which cannot be tracked: %v", w.gitNeed(), err).
+			WithHint("repair the repository, so that git status works in it")
+	default:
+		w.warn("changed files are unknown: " + err.Error())
+	}
+	return release, nil
+}
+
+// awaitSession deals with a resumed session that its first job is still using.
+func (w *Work) awaitSession(ctx context.Context) error {
+	if w.sessionHolder == "" || w.sessionHolder == w.run.ID() {
+		return nil
+	}
+	if !w.spec.Queue {
+		return event.Failf(event.Busy, "job %s is still using the session", w.sessionHolder).WithHint("wait for your turn with --queue")
+	}
+	defer w.queued("job " + w.sessionHolder + " is still using the session")()
+	_, err := w.runner.Jobs.Wait(ctx, w.sessionHolder)
+	return err
+}
+
+func (w *Work) lock(ctx context.Context, key string) (unlock func(), err error) {
+	unlock, err = w.runner.Jobs.Lock(ctx, key, w.run.ID(), false)
+	if err == nil || !w.spec.Queue {
+		return unlock, err
+	}
+	defer w.queued(event.CauseOf(err, event.Busy).Message)()
+	return w.runner.Jobs.Lock(ctx, key, w.run.ID(), true)
+}
+
+// queued shows the job as waiting until the returned function is called.
+func (w *Work) queued(why string) func() {
+	w.Step("queued: %s", why)
+	w.run.SetWaiting(true)
+	return func() { w.run.SetWaiting(false) }
+}
+
+func (w *Work) addWorktree(ctx context.Context) error {
+	branch, path := branchOf(w.run.ID()), filepath.Join(w.run.Dir(), worktreeFolder)
+	dir := w.run.Job().Dir // A job that was cut off has its worktree already.
+	if _, err := os.Stat(path); err != nil || !strings.HasPrefix(dir, path) {
+		if dir, err = workspace.AddWorktree(ctx, w.spec.Dir, path, branch, w.spec.Base); err != nil {
+			return event.CauseOf(err, event.Usage)
+		}
+	}
+	w.spec.Dir, w.branch = dir, branch
+	w.root, _ = workspace.Root(dir)
+	w.run.Update(job.Job{Dir: dir})
+	w.Step("working in %s, on the branch %s", dir, branch)
+	return nil
+}
+
+// observe brings the list of changed files up to date, even for a cancelled job.
+func (w *Work) observe(ctx context.Context) {
+	if w.tracker == nil {
+		return
+	}
+	if w.changes, w.trackErr = w.tracker.Changes(context.WithoutCancel(ctx)); w.trackErr != nil {
+		w.changes = nil
+		w.warn("changed files are unknown: " + w.trackErr.Error())
+	}
+}
+
+// checkScope returns the cause if the job has changed what it must not, or cannot tell.
+func (w *Work) checkScope() *event.Cause {
+	if w.trackErr != nil && w.gitNeed() != "" {
+		return event.Failf(event.OutOfScope, "%s needs the workspace's changes, which could not be found: %v", w.gitNeed(), w.trackErr).
+			WithHint("inspect the repository by hand: the agent may have damaged it")
+	}
+	files := w.spec.scope().Violations(w.changes)
+	if len(files) == 0 {
+		return nil
+	}
+	const named = 20
+	list := strings.Join(files[:min(len(files), named)], ", ")
+	if len(files) > named {
+		list += fmt.Sprintf(" and %d more", len(files)-named)
+	}
+	return event.Failf(event.OutOfScope, "files outside the run's scope were changed: %s", list).
+		WithHint(fmt.Sprintf("see them with reins jobs diff %[1]s, and take the run back with reins jobs undo %[1]s", w.run.ID()))
+}
+
+// leaveWorkspace commits the job's changes if it should. A worktree's branch
+// gets them whatever the outcome, so that the branch alone holds all the work.
+func (w *Work) leaveWorkspace(ctx context.Context, result *event.Result) {
+	if len(w.changes) == 0 || !w.spec.Worktree && (!w.spec.Commit || result.Cause != nil) {
+		return
+	}
+	subject, _, _ := strings.Cut(cmp.Or(w.spec.Name, w.run.Job().Prompt), "\n")
+	message := fmt.Sprintf("%.72s\n\nMade by reins job %s.", w.masker().String(subject), w.run.ID())
+	if result.Cause != nil {
+		message = fmt.Sprintf("Unfinished (%s): %s", result.Cause.Code, message)
+	}
+	var err error
+	switch result.Commit, err = w.tracker.Commit(context.WithoutCancel(ctx), message); {
+	case err == nil:
+	case result.Cause == nil:
+		result.Fail(event.Failf(event.CauseOf(err, event.CheckFailed).Code, "the changes could not be committed: %v", err).WithHint("they are still in " + w.spec.Dir + "; commit them by hand"))
+	default:
+		w.warn("the changes could not be committed: " + err.Error())
+	}
+}
+
+// Root returns the root of the job's repository, or "" outside git.
+func (w *Work) Root() string { return w.root }
+
+// Changes returns the files that the job has changed so far, or nil if that is unknown.
+func (w *Work) Changes() []event.Change { return slices.Clone(w.changes) }
+
+// Diff writes the job's changes so far as a patch.
+func (w *Work) Diff(ctx context.Context, out io.Writer) error {
+	return workspace.Diff(ctx, filepath.Join(w.run.Dir(), snapshotFolder), out)
+}
+
+// Dirty returns the files under path, which is relative to [Work.Root], that
+// had uncommitted changes when the job began. The workflow must need git.
+func (w *Work) Dirty(ctx context.Context, path string) ([]string, error) {
+	return w.tracker.Dirty(ctx, path)
+}
