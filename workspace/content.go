@@ -1,0 +1,178 @@
+package workspace
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxContent is the size of the largest file whose content is read and kept.
+const maxContent = 1 << 30
+
+// A hashFormat is the hash by which a repository names content.
+type hashFormat string
+
+const (
+	sha1Format   hashFormat = "sha1"
+	sha256Format hashFormat = "sha256"
+)
+
+func (f hashFormat) zero() string {
+	if f == sha256Format {
+		return strings.Repeat("0", 2*sha256.Size)
+	}
+	return strings.Repeat("0", 2*sha1.Size)
+}
+
+// sum copies size bytes from r to w, and returns git's name for them.
+func (f hashFormat) sum(w io.Writer, r io.Reader, size int64) (string, error) {
+	h := sha1.New()
+	if f == sha256Format {
+		h = sha256.New()
+	}
+	fmt.Fprintf(h, "blob %d\x00", size)
+	if _, err := io.CopyN(io.MultiWriter(h, w), r, size); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(h.Sum(nil)), nil
+}
+
+// A stamp is what lstat says of a file. No write leaves it the same, short of
+// a second one within a tick of the file system's clock.
+type stamp struct {
+	ctime, mtime, size int64
+	inode              uint64
+	mode               uint32
+}
+
+func lstatAt(dir int, name string) (stamp, error) {
+	var st unix.Stat_t
+	err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	if err != nil {
+		return stamp{}, &fs.PathError{Op: "lstat", Path: name, Err: err}
+	}
+	return stamp{st.Ctim.Nano(), st.Mtim.Nano(), st.Size, st.Ino, uint32(st.Mode)}, nil //nolint:unconvert // 16 bits on macOS
+}
+
+func lstat(path string) (stamp, error) { return lstatAt(unix.AT_FDCWD, path) }
+
+func (s stamp) regular() bool { return s.mode&unix.S_IFMT == unix.S_IFREG }
+func (s stamp) link() bool    { return s.mode&unix.S_IFMT == unix.S_IFLNK }
+func (s stamp) folder() bool  { return s.mode&unix.S_IFMT == unix.S_IFDIR }
+
+// readContent hands use the bytes of a file or the target of a link, and returns
+// use's name for them. That is "" when the file is too large, is unreadable, or
+// shrank or vanished meanwhile.
+func readContent(path string, s stamp, use func(r io.Reader, size int64) (string, error)) (id string, err error) {
+	if s.link() {
+		var target string
+		if target, err = os.Readlink(path); err == nil {
+			id, err = use(strings.NewReader(target), int64(len(target)))
+		}
+	} else if s.size <= maxContent {
+		var f *os.File
+		if f, err = os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0); err == nil {
+			id, err = use(f, s.size)
+			f.Close()
+		}
+	}
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) {
+		return "", nil
+	}
+	return id, err
+}
+
+func (f hashFormat) sumFile(path string, s stamp) (string, error) {
+	return readContent(path, s, func(r io.Reader, size int64) (string, error) { return f.sum(io.Discard, r, size) })
+}
+
+// A vault holds content by name while a run lasts. Its file has no name, so it
+// cannot be tampered with and does not outlive the process.
+type vault struct {
+	file  *os.File
+	mu    sync.Mutex
+	end   int64
+	spans map[string][2]int64
+}
+
+func newVault(dir string) (*vault, error) {
+	f, err := os.CreateTemp(dir, "vault")
+	if err != nil {
+		return nil, err
+	}
+	return &vault{file: f, spans: map[string][2]int64{}}, os.Remove(f.Name())
+}
+
+func (v *vault) put(format hashFormat, r io.Reader, size int64) (string, error) {
+	v.mu.Lock()
+	start := v.end
+	v.end += size
+	v.mu.Unlock()
+	id, err := format.sum(io.NewOffsetWriter(v.file, start), r, size)
+	if err != nil {
+		return "", err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.spans[id] = [2]int64{start, size}
+	return id, nil
+}
+
+func (v *vault) putFile(format hashFormat, path string, s stamp) (string, error) {
+	return readContent(path, s, func(r io.Reader, size int64) (string, error) { return v.put(format, r, size) })
+}
+
+// get returns nil for content that the vault does not hold.
+func (v *vault) get(id string) *io.SectionReader {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	span, ok := v.spans[id]
+	if !ok {
+		return nil
+	}
+	return io.NewSectionReader(v.file, span[0], span[1])
+}
+
+// fetch copies blobs from the repository, leaving out those that it has lost.
+func (v *vault) fetch(ctx context.Context, r *repo, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return pipe(func(w io.Writer) error {
+		return r.git().withInput(ids, "\n").run(ctx, w, "cat-file", "--batch=%(objectsize)", "--buffer")
+	}, func(out io.Reader) error {
+		in := bufio.NewReader(out)
+		for range ids {
+			line, err := in.ReadString('\n')
+			if err != nil {
+				return err
+			}
+			size, err := strconv.ParseInt(strings.TrimSpace(line), 10, 64)
+			if err != nil {
+				continue // "ID missing"
+			}
+			if _, err := v.put(r.format(), in, size); err != nil {
+				return err
+			}
+			if _, err := in.Discard(1); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

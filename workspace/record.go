@@ -1,0 +1,211 @@
+package workspace
+
+import (
+	"archive/zip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reins/reins/event"
+)
+
+// A store holds one zip archive: the record, and content under its git name.
+const (
+	archiveName   = "changes.zip"
+	recordName    = "changes.json"
+	recordVersion = 1
+)
+
+// A record is the difference between two snapshots.
+type record struct {
+	Version int             `json:"version"`
+	Root    rawPath         `json:"root"`
+	Format  hashFormat      `json:"format"`
+	Edits   []edit          `json:"files"`
+	Created []rawPath       `json:"created_folders"`
+	Removed []removedFolder `json:"removed_folders"`
+}
+
+type edit struct {
+	Path   rawPath `json:"path"`
+	Before *state  `json:"before"` // nil when added
+	After  *state  `json:"after"`  // nil when deleted
+
+	ignored  bool
+	checkout *checkout
+}
+
+type removedFolder struct {
+	Path rawPath `json:"path"`
+	Mode uint32  `json:"mode"`
+}
+
+// A state is one side of an edit.
+type state struct {
+	Mode  uint32 `json:"mode"` // as in stat
+	Size  int64  `json:"size"`
+	Mtime int64  `json:"mtime"`
+	ID    string `json:"id"` // "" when the content was not kept
+}
+
+func (f *file) state() *state {
+	if f == nil {
+		return nil
+	}
+	return &state{Mode: f.mode, Size: f.size, Mtime: f.mtime, ID: f.id}
+}
+
+func (s *state) lost() bool { return s != nil && s.ID == "" }
+
+func (s *state) gitMode() string {
+	switch {
+	case stamp{mode: s.Mode}.link():
+		return modeLink
+	case s.Mode&0o100 != 0:
+		return modeProgram
+	}
+	return modeFile
+}
+
+// A rawPath is stored as a Go string literal, since a name need not be UTF-8.
+type rawPath string
+
+func (p rawPath) MarshalText() ([]byte, error) { return strconv.AppendQuote(nil, string(p)), nil }
+
+func (p *rawPath) UnmarshalText(text []byte) error {
+	path, err := strconv.Unquote(string(text))
+	*p = rawPath(path)
+	return err
+}
+
+func (r *record) changes() []event.Change {
+	changes := make([]event.Change, len(r.Edits))
+	for i, e := range r.Edits {
+		changes[i] = event.Change{Path: string(e.Path), Change: event.Modified}
+		if e.Before == nil {
+			changes[i].Change = event.Added
+		} else if e.After == nil {
+			changes[i].Change = event.Deleted
+		}
+	}
+	return changes
+}
+
+func (r *record) save(store string, v *vault) error {
+	path := filepath.Join(store, archiveName)
+	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(r.write(zip.NewWriter(f), v), f.Close()); err != nil {
+		return errors.Join(err, os.Remove(f.Name()))
+	}
+	return os.Rename(f.Name(), path)
+}
+
+func (r *record) write(z *zip.Writer, v *vault) error {
+	w, err := z.CreateHeader(&zip.FileHeader{Name: recordName})
+	if err != nil {
+		return err
+	}
+	if err := json.MarshalWrite(w, r); err != nil {
+		return err
+	}
+	written := map[string]bool{"": true}
+	buffer := make([]byte, 32<<10)
+	for _, e := range r.Edits {
+		for _, s := range []*state{e.Before, e.After} {
+			if s == nil || written[s.ID] {
+				continue
+			}
+			written[s.ID] = true
+			if w, err = z.CreateHeader(&zip.FileHeader{Name: s.ID}); err != nil {
+				return err
+			}
+			if _, err := io.CopyBuffer(w, v.get(s.ID), buffer); err != nil {
+				return err
+			}
+		}
+	}
+	return z.Close()
+}
+
+// An archive is a stored record with its content.
+type archive struct {
+	record
+	*zip.ReadCloser
+}
+
+func openArchive(store string) (*archive, error) {
+	z, err := zip.OpenReader(filepath.Join(store, archiveName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, event.Failf(event.Usage, "no changes were recorded for this run").
+			WithHint("changes are recorded when a run in a git repository ends; look at git status instead")
+	} else if err != nil {
+		return nil, fmt.Errorf("open the changes in %s: %w", store, err)
+	}
+	a := &archive{ReadCloser: z}
+	text, err := fs.ReadFile(z, recordName)
+	if err == nil {
+		err = json.Unmarshal(text, &a.record)
+	}
+	if a.Version > recordVersion {
+		err = event.Failf(event.Usage, "the changes in %s were stored by a newer reins (format %d)", store, a.Version).WithHint("upgrade reins")
+	} else if err != nil {
+		err = fmt.Errorf("read the changes in %s: %w", store, err)
+	}
+	if err != nil {
+		z.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+// copy writes out stored content, and fails if that is damaged.
+func (a *archive) copy(w io.Writer, id string) error {
+	f, err := a.Open(id)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	_, err = io.Copy(w, f)
+	return err
+}
+
+// StoredRoot returns the root of the repository that [Undo] would change.
+func StoredRoot(store string) (string, error) {
+	a, err := openArchive(store)
+	if err != nil {
+		return "", err
+	}
+	defer a.Close()
+	return string(a.Root), nil
+}
+
+// nameFiles lists paths for a message.
+func nameFiles(paths []string) string {
+	const most = 20
+	var names []string
+	for _, path := range paths[:min(len(paths), most)] {
+		if quoted := strconv.Quote(path); quoted != `"`+path+`"` {
+			path = quoted
+		}
+		names = append(names, path)
+	}
+	if len(paths) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+func notKept(paths []string) *event.Cause {
+	return event.Failf(event.DirtyScope, "the content of these files was not kept: %s", nameFiles(paths)).
+		WithHint("a file is not kept if it is over 1 GiB or unreadable, or if the run destroyed the git history that held it")
+}

@@ -1,0 +1,242 @@
+package workspace
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/reins/reins/event"
+)
+
+// Root returns the real path of the root of the repository that holds dir.
+// It starts no process.
+func Root(dir string) (root string, ok bool) {
+	dir, err := realPath(dir)
+	if err != nil {
+		return "", false
+	}
+	for {
+		if info, err := os.Stat(filepath.Join(dir, ".git")); err == nil && info.Mode().IsRegular() || exists(filepath.Join(dir, ".git", "HEAD")) {
+			return dir, true
+		}
+		if dir == filepath.Dir(dir) {
+			return "", false
+		}
+		dir = filepath.Dir(dir)
+	}
+}
+
+func requireRoot(dir string) (string, error) {
+	root, ok := Root(dir)
+	if !ok {
+		return "", event.Failf(event.Usage, "%s is not in a git repository", dir).WithHint("run git init there, or pick another folder")
+	}
+	return root, nil
+}
+
+// A layout says where the parts of one repository are.
+type layout struct {
+	root   string // the working tree
+	gitDir string // its HEAD and index
+	common string // its objects, refs and configuration
+}
+
+func locate(root string) (layout, error) {
+	follow := func(from, to string) string {
+		if to = strings.TrimRight(to, "\r\n"); filepath.IsAbs(to) {
+			return filepath.Clean(to)
+		}
+		return filepath.Join(from, to)
+	}
+	l := layout{root: root, gitDir: filepath.Join(root, ".git")}
+	if to, ok := strings.CutPrefix(readText(l.gitDir), "gitdir: "); ok {
+		l.gitDir = follow(root, to)
+	}
+	l.common = follow(l.gitDir, readText(filepath.Join(l.gitDir, "commondir")))
+	if !exists(filepath.Join(l.gitDir, "HEAD")) || !exists(filepath.Join(l.common, "objects")) {
+		return l, fmt.Errorf("%s does not lead to a git repository", filepath.Join(root, ".git"))
+	}
+	return l, nil
+}
+
+// A repo runs git on one repository without letting git see that repository's
+// configuration or hooks, where an agent may have planted commands. Git gets a
+// private common folder instead, which only links to the real data.
+type repo struct {
+	layout
+	private string
+	config  map[string]string
+	options []string // the harmless part of config, as arguments
+}
+
+// openRepo makes its private folder inside tmp, which the caller removes.
+func openRepo(ctx context.Context, l layout, tmp string) (*repo, error) {
+	// Listing the configuration runs nothing that it names.
+	list, err := command{dir: l.root, env: append(environ(true), "GIT_DIR="+l.gitDir)}.output(ctx, "config", "--list", "-z")
+	if err != nil {
+		return nil, err
+	}
+	r := &repo{layout: l, config: map[string]string{}}
+	for _, item := range fields(list) {
+		key, value, ok := strings.Cut(item, "\n")
+		if !ok {
+			value = "true"
+		}
+		r.config[key] = value
+		if harmless(key) {
+			r.options = append(r.options, "-c", key+"="+value)
+		}
+	}
+	r.options = append(r.options, "-c", "core.attributesfile="+r.userFile("core.attributesfile", "attributes"))
+	if r.private, err = os.MkdirTemp(tmp, "git"); err != nil {
+		return nil, err
+	}
+	for _, name := range []string{"objects", "refs", "packed-refs", "reftable", "logs", "info", "shallow"} {
+		if target := filepath.Join(l.common, name); exists(target) {
+			if err := os.Symlink(target, filepath.Join(r.private, name)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return r, writeConfig(r.private, r.format(), r.reftable())
+}
+
+// harmless reports whether a setting matters to us and cannot name a program.
+func harmless(key string) bool {
+	switch key {
+	case "core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase", "core.precomposeunicode",
+		"core.sharedrepository", "core.logallrefupdates", "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse",
+		"user.name", "user.email", "author.name", "author.email", "committer.name", "committer.email":
+		return true
+	}
+	return false
+}
+
+func writeConfig(dir string, format hashFormat, reftable bool) error {
+	text := "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = " + string(format) + "\n"
+	if reftable {
+		text += "refstorage = reftable\n"
+	}
+	return os.WriteFile(filepath.Join(dir, "config"), []byte(text), 0o600)
+}
+
+func (r *repo) format() hashFormat {
+	if r.config["extensions.objectformat"] == string(sha256Format) {
+		return sha256Format
+	}
+	return sha1Format
+}
+
+func (r *repo) reftable() bool { return r.config["extensions.refstorage"] == "reftable" }
+
+func (r *repo) enabled(key string, byDefault bool) bool {
+	value, ok := r.config[key]
+	if !ok {
+		return byDefault
+	}
+	switch strings.ToLower(value) {
+	case "", "false", "no", "off", "0":
+		return false
+	}
+	return true
+}
+
+// userFile returns the path of the user's global ignore or attributes file.
+func (r *repo) userFile(key, name string) string {
+	home := os.Getenv("HOME")
+	path, ok := r.config[key]
+	if !ok {
+		return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", name)
+	}
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return filepath.Join(home, rest)
+	}
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(r.root, path)
+}
+
+func (r *repo) git() command {
+	return isolated(r.root, r.options, "GIT_DIR="+r.gitDir, "GIT_COMMON_DIR="+r.private, "GIT_WORK_TREE="+r.root)
+}
+
+// head returns the commit that is checked out, or "" when there is none yet.
+func (r *repo) head(ctx context.Context) (string, error) {
+	// A loose ref, the usual case, needs no process.
+	text := strings.TrimSpace(readText(filepath.Join(r.gitDir, "HEAD")))
+	if ref, ok := strings.CutPrefix(text, "ref: "); ok {
+		text = strings.TrimSpace(readText(filepath.Join(r.common, ref)))
+	}
+	if len(text) == len(r.format().zero()) && strings.Trim(text, "0123456789abcdef") == "" {
+		return text, nil
+	}
+	return r.resolve(ctx, "HEAD")
+}
+
+// resolve returns the commit that rev names, or "" when it names none.
+func (r *repo) resolve(ctx context.Context, rev string) (string, error) {
+	id, err := r.git().line(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", rev+"^{commit}")
+	if exitCode(err) == 1 {
+		return "", nil
+	}
+	return id, err
+}
+
+// withRepo calls use with the repository at root, and cleans up after it.
+func withRepo(ctx context.Context, root string, use func(*repo) error) error {
+	l, err := locate(root)
+	if err != nil {
+		return err
+	}
+	return withTemp("", func(tmp string) error {
+		r, err := openRepo(ctx, l, tmp)
+		if err != nil {
+			return err
+		}
+		return use(r)
+	})
+}
+
+func withTemp(parent string, use func(tmp string) error) error {
+	tmp, err := os.MkdirTemp(parent, "reins-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(tmp)
+	return use(tmp)
+}
+
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// readText reads one of git's optional files. As in git, one that is missing,
+// unreadable or over 100 MiB counts as empty. A pipe in its place does not block.
+func readText(path string) string {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	var text bytes.Buffer
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && info.Size() <= 100<<20 {
+		_, _ = io.Copy(&text, f)
+	}
+	return text.String()
+}

@@ -1,0 +1,245 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+// A snapshot holds the folders of a workspace by prefix: "" for the root, and
+// otherwise the path and a slash.
+type snapshot map[string]*folder
+
+type folder struct {
+	prefix     string
+	mode       uint32
+	checkout   *checkout // the innermost repository
+	rules      *rules
+	ignored    bool // entered only for the tracked or protected files in it
+	unreadable bool
+	files      []file   // sorted by name
+	skipped    []string // the names left out, sorted
+}
+
+type file struct {
+	name string
+	stamp
+	id      string // git's name for the exact bytes; "" when they are unknown
+	ignored bool   // tracked by us only because it is protected
+}
+
+func (f *folder) find(name string) *file {
+	if f == nil {
+		return nil
+	}
+	i, ok := slices.BinarySearchFunc(f.files, name, func(f file, name string) int { return strings.Compare(f.name, name) })
+	if !ok {
+		return nil
+	}
+	return &f.files[i]
+}
+
+func (f *folder) skips(name string) bool {
+	if f == nil {
+		return false
+	}
+	_, ok := slices.BinarySearch(f.skipped, name)
+	return ok
+}
+
+func (s snapshot) find(path string) *file {
+	prefix, name := filepath.Split(path)
+	return s[prefix].find(name)
+}
+
+// A checkout is the workspace's repository, or one nested in it, as the run found it.
+type checkout struct {
+	*repo
+	prefix string
+	commit string
+	index  *index
+	latest *index // as of the latest walk
+}
+
+func (t *Tracker) openCheckout(ctx context.Context, l layout, prefix string) (*checkout, error) {
+	r, err := openRepo(ctx, l, t.tmp)
+	if err != nil {
+		return nil, err
+	}
+	c := &checkout{repo: r, prefix: prefix}
+	if c.commit, err = r.head(ctx); err != nil {
+		return nil, err
+	}
+	c.index, err = r.readIndex(ctx)
+	c.latest = c.index
+	return c, err
+}
+
+// A walker takes one snapshot of names and stamps. It reads no content.
+type walker struct {
+	*Tracker
+	group *errgroup.Group
+	mu    sync.Mutex
+	found snapshot
+}
+
+func newGroup(ctx context.Context) (*errgroup.Group, context.Context) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 16))
+	return group, ctx
+}
+
+func (t *Tracker) walk(ctx context.Context) (snapshot, error) {
+	group, ctx := newGroup(ctx)
+	w := &walker{Tracker: t, group: group, found: make(snapshot, len(t.before))}
+	group.Go(func() error { return w.visit(ctx, &folder{checkout: t.checkouts[0]}) })
+	return w.found, group.Wait()
+}
+
+func (w *walker) visit(ctx context.Context, f *folder) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	old := w.before[f.prefix]
+	var inner []*folder
+	var err error
+	if old == nil || !old.unreadable {
+		inner, err = w.list(ctx, f, old)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && f.prefix != "":
+		return nil // removed under our feet
+	case errors.Is(err, fs.ErrPermission) && (w.before == nil || f.ignored && old == nil), old != nil && old.unreadable:
+		// Git passes over such a folder too. One that the run locked is an error, since it may hide changes.
+		f.unreadable, f.files = true, nil
+	case err != nil:
+		return err
+	}
+	w.mu.Lock()
+	w.found[f.prefix] = f
+	w.mu.Unlock()
+	for _, sub := range inner {
+		if visit := func() error { return w.visit(ctx, sub) }; !w.group.TryGo(visit) {
+			if err := visit(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// list fills in f, and returns the folders to visit next.
+func (w *walker) list(ctx context.Context, f, old *folder) (inner []*folder, err error) {
+	path := filepath.Join(w.root, f.prefix)
+	// os.Open would spend four more system calls to learn that a folder cannot be polled.
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	dir := os.NewFile(uintptr(fd), path)
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	if err := w.setRules(ctx, f, old, names); err != nil {
+		return nil, err
+	}
+	f.files = make([]file, 0, len(names))
+	for _, name := range names {
+		if name == ".git" {
+			continue
+		}
+		s, err := lstatAt(fd, name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, &fs.PathError{Op: "list", Path: path, Err: err}
+		}
+		if !s.folder() && !s.regular() && !s.link() {
+			continue
+		}
+		ignored, wanted := w.classify(f, old, name, s.folder())
+		switch {
+		case !wanted:
+			f.skipped = append(f.skipped, name)
+		case s.folder():
+			inner = append(inner, &folder{prefix: f.prefix + name + "/", mode: s.mode, checkout: f.checkout, rules: f.rules, ignored: ignored})
+		default:
+			f.files = append(f.files, file{name: name, stamp: s, ignored: ignored})
+		}
+	}
+	return inner, nil
+}
+
+// setRules settles which repository and ignore rules hold in f. They are those
+// from before the run, so that the run cannot hide a file by changing them.
+func (w *walker) setRules(ctx context.Context, f, old *folder, names []string) error {
+	has := func(name string) bool {
+		_, ok := slices.BinarySearch(names, name)
+		return ok
+	}
+	switch {
+	case old != nil:
+		f.checkout, f.rules, f.ignored = old.checkout, old.rules, old.ignored
+		return nil
+	case w.before != nil && !has("CACHEDIR.TAG"):
+		// The exception is for tools such as pytest and ruff, whose caches ignore themselves.
+		return nil
+	case f.prefix == "":
+		f.rules = f.checkout.baseRules("")
+	case w.before == nil && has(".git") && (!f.ignored || f.checkout.index.holds(f.local())):
+		// To git, a folder whose .git leads nowhere is a plain folder.
+		if l, err := locate(filepath.Join(w.root, f.prefix)); err == nil {
+			if f.checkout, err = w.openCheckout(ctx, l, f.prefix); err != nil {
+				return err
+			}
+			f.rules, f.ignored = f.checkout.baseRules(f.prefix), false
+			w.mu.Lock()
+			w.checkouts = append(w.checkouts, f.checkout)
+			w.mu.Unlock()
+		}
+	}
+	if has(".gitignore") {
+		f.rules = f.rules.withFolder(w.root, f.prefix)
+	}
+	return nil
+}
+
+// local returns the folder's path within its repository.
+func (f *folder) local() string { return strings.TrimSuffix(f.prefix[len(f.checkout.prefix):], "/") }
+
+// classify says whether git ignores an entry of f, and whether we follow it.
+func (w *walker) classify(f, old *folder, name string, isFolder bool) (ignored, wanted bool) {
+	if was := old.find(name); was != nil && !isFolder {
+		return was.ignored, true
+	}
+	path := f.prefix + name
+	if slices.Contains(w.own, path) {
+		return true, false
+	}
+	// What the run began to track counts only if it is new: of an ignored file
+	// that was already there, we do not know what it held.
+	tracked, local := f.checkout.latest, path[len(f.checkout.prefix):]
+	fresh := !old.skips(name)
+	if !isFolder && fresh && tracked.find(local) != nil {
+		return false, true
+	}
+	if !f.ignored && !f.rules.ignore(path, isFolder) {
+		return false, true
+	}
+	if isFolder {
+		return true, fresh && tracked.holds(local) || w.before[path+"/"] != nil || len(w.protect) > 0 && w.protect.reach(path)
+	}
+	return true, w.protect.cover(path)
+}

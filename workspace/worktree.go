@@ -1,0 +1,194 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/reins/reins/event"
+)
+
+// AddWorktree checks out base ("" for HEAD) on a new branch, in a new worktree
+// at path of the repository that holds dir. It returns the folder there that
+// corresponds to dir. Any number of calls may run at once.
+func AddWorktree(ctx context.Context, dir, path, branch, base string) (workdir string, err error) {
+	root, err := requireRoot(dir)
+	if err != nil {
+		return "", err
+	}
+	if dir, err = realPath(dir); err != nil {
+		return "", err
+	}
+	base = cmp.Or(base, "HEAD")
+	err = withRepo(ctx, root, func(r *repo) error {
+		commit, err := r.resolve(ctx, base)
+		if err != nil && exitCode(err) == 0 {
+			return err
+		} else if commit == "" {
+			return event.Failf(event.Usage, "%q is not a commit in %s", base, root).
+				WithHint("a worktree starts from a commit: make one, or give --base a branch, tag or commit")
+		}
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := os.Mkdir(path, 0o777); err != nil {
+			return err
+		}
+		if path, err = realPath(path); err != nil {
+			return err
+		}
+		if err := r.addWorktree(ctx, path, "refs/heads/"+branch, commit); err != nil {
+			return errors.Join(err, os.RemoveAll(path))
+		}
+		workdir = filepath.Join(path, strings.TrimPrefix(dir, root))
+		return os.MkdirAll(workdir, 0o777)
+	})
+	if err != nil {
+		return "", fmt.Errorf("add a worktree: %w", err)
+	}
+	return workdir, nil
+}
+
+// addWorktree lays out the files of gitrepository-layout(5) itself. The command
+// git worktree add would obey the repository's configuration, and it fails when
+// it meets the half-written files of another.
+func (r *repo) addWorktree(ctx context.Context, root, ref, commit string) (err error) {
+	if err := r.git().run(ctx, nil, "update-ref", "-m", "branch: created by reins", ref, commit, ""); err != nil {
+		return err
+	}
+	name := "reins-" + strings.ToLower(rand.Text()[:12])
+	draft, linked := filepath.Join(r.common, name), *r
+	linked.root, linked.gitDir = root, filepath.Join(r.common, "worktrees", name)
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, os.RemoveAll(draft), os.RemoveAll(linked.gitDir), r.deleteRef(context.WithoutCancel(ctx), ref, commit))
+		}
+	}()
+	write := func(dir, name, line string) error {
+		return os.WriteFile(filepath.Join(dir, name), []byte(line+"\n"), 0o666)
+	}
+	head := ref
+	if r.reftable() {
+		head = "refs/heads/.invalid" // the real one goes in the table
+	}
+	err = errors.Join(
+		os.Mkdir(draft, 0o777), os.MkdirAll(filepath.Dir(linked.gitDir), 0o777),
+		write(draft, "HEAD", "ref: "+head), write(draft, "commondir", "../.."), write(draft, "gitdir", filepath.Join(root, ".git")),
+		write(root, ".git", "gitdir: "+linked.gitDir),
+	)
+	if err == nil && r.reftable() {
+		err = os.Mkdir(filepath.Join(draft, "reftable"), 0o777)
+	}
+	if err == nil {
+		err = os.Rename(draft, linked.gitDir)
+	}
+	if err == nil && r.reftable() {
+		err = linked.git().run(ctx, nil, "symbolic-ref", "HEAD", ref)
+	}
+	if err != nil {
+		return err
+	}
+	git, _ := linked.converting()
+	return git.withConfig("core.sparsecheckout=false", "index.sparse=false").run(ctx, nil, "read-tree", "--reset", "-u", commit)
+}
+
+func (r *repo) deleteRef(ctx context.Context, ref, commit string) error {
+	return r.git().withConfig("core.packedrefstimeout=10000").run(ctx, nil, "update-ref", "-d", ref, commit)
+}
+
+// Unmerged reports whether the worktree at path holds work that exists nowhere
+// else: uncommitted changes, or commits of its HEAD or of branch that no other
+// ref contains. Branches beside branch (reins/b beside reins/a) do not count,
+// as they may be removed next. A worktree that is gone holds no work.
+func Unmerged(ctx context.Context, path, branch string) (unmerged bool, err error) {
+	if !exists(path) {
+		return false, nil
+	}
+	err = withWorktree(ctx, path, func(r *repo) error {
+		head, dirty, err := status(ctx, r.root)
+		if unmerged = len(dirty) > 0; err != nil || unmerged {
+			return err
+		}
+		tip, err := r.resolve(ctx, "refs/heads/"+branch)
+		for _, commit := range []string{head, tip} {
+			if err == nil && !unmerged && commit != "" {
+				unmerged, err = r.unmerged(ctx, commit, branch)
+			}
+		}
+		return err
+	})
+	return unmerged, err
+}
+
+func (r *repo) unmerged(ctx context.Context, commit, branch string) (bool, error) {
+	out, err := r.git().output(ctx, "for-each-ref", "--format=%(refname)", "--contains", commit, "refs/heads", "refs/tags", "refs/remotes")
+	own := "refs/heads/" + branch
+	for ref := range strings.FieldsSeq(out) {
+		if ref != own && (!strings.Contains(branch, "/") || path.Dir(ref) != path.Dir(own)) {
+			return false, err
+		}
+	}
+	return true, err
+}
+
+// RemoveWorktree removes the worktree at path with all that is in it, so ask
+// [Unmerged] first. It deletes branch too, unless that has unmerged commits.
+// A worktree that is gone is no error.
+func RemoveWorktree(ctx context.Context, path, branch string) error {
+	if !exists(path) {
+		return nil
+	}
+	return withWorktree(ctx, path, func(r *repo) error {
+		ref := "refs/heads/" + branch
+		tip, err := r.resolve(ctx, ref)
+		keep := tip == ""
+		if !keep {
+			keep, err = r.unmerged(ctx, tip, branch)
+		}
+		if err == nil && !keep {
+			err = r.deleteRef(ctx, ref, tip)
+		}
+		if err != nil {
+			return err
+		}
+		return errors.Join(os.RemoveAll(r.root), os.RemoveAll(r.gitDir))
+	})
+}
+
+// withWorktree refuses a path unless it and a repository name each other as a linked worktree.
+func withWorktree(ctx context.Context, path string, use func(*repo) error) error {
+	root, err := realPath(path)
+	if err != nil {
+		return err
+	}
+	return withRepo(ctx, root, func(r *repo) error {
+		back := strings.TrimSuffix(readText(filepath.Join(r.gitDir, "gitdir")), "\n")
+		if !filepath.IsAbs(back) {
+			back = filepath.Join(r.gitDir, back)
+		}
+		if filepath.Dir(r.gitDir) != filepath.Join(r.common, "worktrees") || back != filepath.Join(root, ".git") {
+			return fmt.Errorf("%s is not a linked worktree", path)
+		}
+		return use(r)
+	})
+}
+
+// status returns HEAD and the uncommitted files of the repository at root.
+func status(ctx context.Context, root string) (head string, dirty []string, err error) {
+	err = withTemp("", func(tmp string) error {
+		t, err := Begin(ctx, root, tmp, nil)
+		if err != nil {
+			return err
+		}
+		head = t.checkouts[0].commit
+		dirty, err = t.Dirty(ctx, ".")
+		return errors.Join(err, t.Close())
+	})
+	return head, dirty, err
+}
