@@ -2,17 +2,34 @@ package harness
 
 import (
 	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/userfile"
 )
 
 // Claude runs Claude Code.
 type Claude struct{ Bin string }
 
+const claudeSandboxPackages = "bubblewrap socat"
+
 // Describe implements [reins.Harness].
 func (Claude) Describe() reins.Agent {
-	return reins.Agent{Name: "claude", Dialect: event.Claude, Access: everyAccess(), Untrusted: true, Model: true, Resume: true, MaxTurns: true, MaxTokens: true}
+	return reins.Agent{
+		Name: "claude", Dialect: event.Claude, Access: everyAccess(), Credentials: claudeCredentials(),
+		Untrusted: true, Model: true, Effort: true, Instructions: true, Writable: true, Network: true,
+		Resume: true, MaxTurns: true, MaxTokens: true, Budget: true,
+	}
+}
+
+func claudeCredentials() []string {
+	return []string{"ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"}
 }
 
 func (c Claude) program() program {
@@ -21,28 +38,236 @@ func (c Claude) program() program {
 
 // Command implements [reins.Harness].
 func (c Claude) Command(_ context.Context, req reins.Request) (reins.Command, error) {
-	env := environ(req.Env)
-	path, err := c.program().locate(env)
+	path, err := c.program().locate(req.Env)
+	if err != nil {
+		return reins.Command{}, err
+	}
+	if err := checkClaude(req); err != nil {
+		return reins.Command{}, err
+	}
+	env, err := claudeEnv(req)
+	if err != nil {
+		return reins.Command{}, err
+	}
+	settings, userSource, err := claudeSettings(req, env)
+	if err != nil {
+		return reins.Command{}, err
+	}
+	instructions, err := claudeInstructions(req, env, userSource)
+	if err != nil {
+		return reins.Command{}, err
+	}
+
 	args := []string{"-p", "--output-format", "stream-json", "--verbose"}
 	switch req.Access {
 	case event.AccessRead:
-		args = append(args, "--permission-mode=dontAsk", "--tools=Read,Grep,Glob")
+		// Without --tools the user's allow rules would still grant the others.
+		args = append(args, "--permission-mode=dontAsk", "--tools=Read,Grep,Glob", "--disallowedTools=mcp__*")
 	case event.AccessFull:
 		args = append(args, "--permission-mode=bypassPermissions")
 	default:
-		args = append(args, "--permission-mode=acceptEdits", `--settings={"sandbox":{"enabled":true,"failIfUnavailable":true,"autoAllowBashIfSandboxed":true,"allowUnsandboxedCommands":false}}`)
+		args = append(args, "--permission-mode=acceptEdits")
+	}
+	switch {
+	case !trusted(req):
+		sources := ""
+		if userSource {
+			sources = "user"
+		}
+		// As an added folder, the workspace still supplies its CLAUDE.md.
+		args = append(args, "--setting-sources="+sources, "--strict-mcp-config", "--add-dir="+req.Dir)
+	case !userSource:
+		args = append(args, "--setting-sources=project,local")
+	}
+	for _, dir := range req.Writable {
+		args = append(args, "--add-dir="+dir)
+	}
+	args = slices.Concat(args, option("--settings", settings), option("--append-system-prompt-file", instructions),
+		option("--model", req.Model), option("--effort", req.Effort), option("--resume", req.Resume))
+	if req.Resume != "" && req.Instructions != "" {
+		// A resumed session would replay the system prompt that it began with.
+		args = append(args, "--system-prompt-snapshot=off")
+	}
+	if req.MaxTurns > 0 {
+		args = append(args, "--max-turns="+strconv.Itoa(req.MaxTurns))
+	}
+	if req.Budget > 0 {
+		args = append(args, "--max-budget-usd="+strconv.FormatFloat(req.Budget, 'f', -1, 64))
+	}
+
+	command := reins.Command{Path: path, Args: append(args, req.Args...), Env: env, Input: asText(req.Prompt)}
+	if req.Access == event.AccessWorkspace {
+		tidy := claudePlaceholders(req)
+		command.Amend = func(result *reins.Result) {
+			tidy()
+			if result.Cause != nil && strings.Contains(strings.ToLower(result.Cause.Message), "sandbox required but unavailable") {
+				result.Fail(noSandbox(result.Cause.Message, claudeSandboxPackages))
+			}
+		}
+	}
+	return command, nil
+}
+
+func checkClaude(req reins.Request) error {
+	flags := reserved{
+		always: []string{
+			"--permission-mode", "--output-format", "--input-format", "--resume", "-r", "--continue", "-c", "--worktree", "-w",
+			"--bg", "--background", "--cloud", "--",
+		},
+		confined:  []string{"--dangerously-skip-permissions", "--allow-dangerously-skip-permissions", "--add-dir", "--settings", "--permission-prompt-tool"},
+		untrusted: []string{"--setting-sources"},
+	}
+	allow := []string{"--allowedTools", "--allowed-tools"}
+	if req.Access == event.AccessRead {
+		flags.confined = append(flags.confined, "--tools")
+	}
+	// A rule that allows an editing tool holds outside the workspace too.
+	for i := range req.Args {
+		if firstFlag(req.Args[i:i+1], allow...) != "" && slices.ContainsFunc(req.Args[i:], namesEditingTool) {
+			flags.confined = append(flags.confined, allow...)
+		}
+	}
+	if err := flags.check(req); err != nil {
+		return err
+	}
+
+	// Claude Code drops or lowers an effort that an older model lacks.
+	who, levels := "claude", []string{"low", "medium", "high", "xhigh", "max"}
+	modelIs := func(families ...string) bool {
+		return slices.ContainsFunc(families, func(family string) bool { return strings.Contains(req.Model, family) })
+	}
+	switch {
+	case modelIs("claude-3", "haiku-4", "sonnet-4-5", "sonnet-4-0", "sonnet-4-2025"):
+		who, levels = req.Model, nil
+	case modelIs("opus-4-5"):
+		who, levels = req.Model, levels[:3]
+	case modelIs("-4-6"):
+		who, levels = req.Model, slices.Delete(levels, 3, 4)
+	}
+	return checkEffort(req.Effort, who, levels)
+}
+
+func claudeEnv(req reins.Request) (environ, error) {
+	env := environ(req.Env).without("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT").
+		withDefault("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", strconv.FormatInt(backgroundWait(req).Milliseconds(), 10))
+	if req.Effort != "" {
+		env = env.without("CLAUDE_CODE_EFFORT_LEVEL") // It outranks the flag.
 	}
 	if !trusted(req) {
-		args = append(args, "--setting-sources=user", "--strict-mcp-config")
+		env = env.with("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD=1")
 	}
-	if req.Model != "" {
-		args = append(args, "--model", req.Model)
+	if req.Rehearsal != nil {
+		// Only a subscription's token meets usage limits.
+		env = env.without("ANTHROPIC_*", "CLAUDE_CODE_USE_*", "CLAUDE_CODE_OAUTH_*", "CLAUDE_CONFIG_DIR").
+			with("ANTHROPIC_BASE_URL="+req.Rehearsal.URL, "CLAUDE_CODE_OAUTH_TOKEN="+dummyKey,
+				"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1").
+			withDefault("CLAUDE_CODE_MAX_RETRIES", "2")
 	}
-	if req.Resume != "" {
-		args = append(args, "--resume", req.Resume)
+	if held := env.held(claudeCredentials()); len(held) > 0 && req.Access != event.AccessRead {
+		// Claude Code runs this script before each command.
+		script, _ := os.ReadFile(env.get("CLAUDE_ENV_FILE")) // Most users have none.
+		path, err := scratchFile(req, "claude-env.sh", "unset "+strings.Join(held, " ")+"\n"+string(script))
+		return env.with("CLAUDE_ENV_FILE=" + path), err
 	}
-	if r := req.Rehearsal; r != nil {
-		env = env.with("ANTHROPIC_BASE_URL="+r.URL, "CLAUDE_CODE_OAUTH_TOKEN=rehearsal", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_MAX_RETRIES=1")
+	return env, nil
+}
+
+// claudeInstructions returns the path of a file that adds to the system prompt,
+// or "". Besides the request's instructions, it holds those which Claude Code
+// skips along with a source of settings.
+func claudeInstructions(req reins.Request, env environ, userSource bool) (string, error) {
+	var personal []byte
+	if !userSource {
+		personal, _ = userfile.Read(filepath.Join(claudeHome(env), "CLAUDE.md")) // Most users have none.
 	}
-	return reins.Command{Path: path, Args: append(args, req.Args...), Env: env, Input: req.Prompt}, err
+	var skipped string
+	if !trusted(req) {
+		var err error
+		folders := projectOf(req.Dir)
+		skipped, err = folders.instructions(func(dir string) []string {
+			own := []string{"CLAUDE.md", ".claude/CLAUDE.md"}
+			switch {
+			case project{dir}.find(own...) == "":
+				return []string{"AGENTS.md"}
+			case dir == folders[len(folders)-1]:
+				return nil
+			}
+			return append(own, "AGENTS.md")
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	if text := paragraphs(string(personal), skipped, req.Instructions); text != "" {
+		return scratchFile(req, "claude-instructions.md", text)
+	}
+	return "", nil
+}
+
+func claudeHome(env environ) string { return env.folder("CLAUDE_CONFIG_DIR", ".claude") }
+
+// claudePlaceholders covers the paths that the sandbox mounts over while a command runs.
+func claudePlaceholders(req reins.Request) (remove func()) {
+	return placeholders(append([]string{req.Dir}, req.Writable...), strings.Fields(`
+		.bash_profile .bashrc .gitconfig .gitmodules .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc .git/config.lock
+		.claude/.cc-writes .claude/agents .claude/commands .claude/hooks .claude/launch.json .claude/loop.md .claude/output-styles
+		.claude/routines .claude/scheduled_tasks.json .claude/settings.json .claude/settings.local.json .claude/skills
+		.claude/workflows .claude`)...)
+}
+
+func (Claude) inspect(p prober, health *Health) {
+	status := func(p prober) (credential string, ok bool) {
+		var auth struct {
+			LoggedIn bool   `json:"loggedIn"`
+			Method   string `json:"authMethod"`
+			Key      string `json:"apiKeySource"`
+		}
+		output, _ := p.run("", "auth", "status") // It exits 1 when signed out.
+		if ok = decode(output, &auth); !auth.LoggedIn {
+			return "", ok
+		}
+		if auth.Key != "" {
+			return auth.Key, true
+		}
+		return auth.Method, true
+	}
+	if credential, ok := status(p); ok {
+		health.signIn(credential, "run `claude auth login`, or set ANTHROPIC_API_KEY")
+	}
+	keys := claudeCredentials()[:2]
+	if held := p.env.held(keys); len(held) > 0 {
+		p.env = p.env.without(keys...)
+		if login, _ := status(p); login != "" {
+			health.overridden(held[0])
+		}
+	}
+	if runtime.GOOS == "linux" {
+		p.checkBubblewrap(health, claudeSandboxPackages, "bwrap", "socat")
+	}
+	if os.Geteuid() == 0 && p.env.get("IS_SANDBOX") != "1" {
+		health.lacks("Claude Code refuses full access as root", "run as another user, or keep to workspace access", event.AccessFull)
+	}
+}
+
+func (Claude) models(p prober) ([]string, error) {
+	output, err := p.run(`{"type":"control_request","request_id":"models","request":{"subtype":"initialize"}}`+"\n",
+		"-p", "--input-format=stream-json", "--output-format=stream-json", "--verbose", "--setting-sources=user", "--strict-mcp-config")
+	var aliases, ids []string
+	for line := range strings.Lines(string(output)) {
+		var frame struct {
+			Response struct {
+				Response struct {
+					Models []struct {
+						Alias string `json:"value"`
+						ID    string `json:"resolvedModel"`
+					} `json:"models"`
+				} `json:"response"`
+			} `json:"response"`
+		}
+		decode([]byte(line), &frame)
+		for _, model := range frame.Response.Response.Models {
+			aliases, ids = append(aliases, model.Alias), append(ids, model.ID)
+		}
+	}
+	return append(aliases, ids...), err
 }

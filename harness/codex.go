@@ -1,43 +1,247 @@
 package harness
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
 )
 
-// Codex runs the Codex CLI.
+// Codex runs the Codex CLI. It refuses a workspace outside git unless
+// [reins.Spec.Args] has --skip-git-repo-check.
 type Codex struct {
 	Bin string
 	// Dialect is codex, the default.
 	Dialect event.Dialect
 }
 
-// Describe implements [reins.Harness].
+// codexPromptLimit is the most characters that Codex takes in one prompt.
+const codexPromptLimit = 1 << 20
+
+// Describe implements [reins.Harness]. No cap is declared, since the stream
+// gives usage only when the turn is over.
 func (c Codex) Describe() reins.Agent {
-	return reins.Agent{Name: "codex", Dialect: cmp.Or(c.Dialect, event.Codex), Access: everyAccess(), Untrusted: true, Model: true, Resume: true}
+	return reins.Agent{
+		Name: "codex", Dialect: cmp.Or(c.Dialect, event.Codex), Access: everyAccess(), Credentials: codexCredentials(),
+		Untrusted: true, Model: true, Effort: true, Instructions: true, Writable: true, Network: true, Resume: true,
+	}
 }
+
+func codexCredentials() []string { return []string{"CODEX_API_KEY", "CODEX_ACCESS_TOKEN"} }
 
 func (c Codex) program() program { return program{"codex", c.Bin, "npm install -g @openai/codex"} }
 
 // Command implements [reins.Harness].
 func (c Codex) Command(_ context.Context, req reins.Request) (reins.Command, error) {
-	env := environ(req.Env)
-	path, err := c.program().locate(env)
-	mode := map[event.Access]string{event.AccessRead: "read-only", event.AccessWorkspace: "workspace-write", event.AccessFull: "danger-full-access"}[req.Access]
-	args := []string{"exec", "--json", "-s", mode, "-C", req.Dir, "-c", `approval_policy="never"`}
-	if req.Model != "" {
-		args = append(args, "--model", req.Model)
+	if c.Describe().Dialect != event.Codex {
+		return reins.Command{}, wrongDialect(c)
 	}
-	if r := req.Rehearsal; r != nil {
-		env = env.with("CODEX_API_KEY=rehearsal")
-		args = append(args, "-c", `model_provider="rehearsal"`, "-c", `model_providers.rehearsal={name="rehearsal",base_url="`+r.URL+`/v1",env_key="CODEX_API_KEY",request_max_retries=1,stream_max_retries=0}`)
+	path, err := c.program().locate(req.Env)
+	if err != nil {
+		return reins.Command{}, err
 	}
-	args = append(args, req.Args...)
+	if err := checkCodex(req); err != nil {
+		return reins.Command{}, err
+	}
+	env := codexEnv(req)
+	trust, skipped, err := codexTrust(req)
+	if err != nil {
+		return reins.Command{}, err
+	}
+	config := append(codexConfig(req, env), trust...)
+	prompt := req.Prompt
+	if instructions := paragraphs(skipped, req.Instructions); !fitsArgument(tomlString(instructions)) {
+		prompt = instructed(prompt, instructions)
+	} else if instructions != "" {
+		config = append(config, "developer_instructions="+tomlString(instructions))
+	}
+	if length := utf8.RuneCountInString(prompt); length > codexPromptLimit {
+		return reins.Command{}, event.Failf(event.Unsupported, "the prompt has %d characters, and codex takes at most %d", length, codexPromptLimit).
+			WithHint("put the bulk in a file for the agent to read, or use another agent")
+	}
+
+	// These flags must come before resume, which forgets whatever is not restated.
+	args := []string{"exec", "--json", "-s", codexMode(req.Access), "-C", req.Dir}
+	for _, setting := range config {
+		args = append(args, "-c", setting)
+	}
+	if trusted(req) && projectOf(req.Dir).find(".codex") != "" {
+		args = append(args, "--dangerously-bypass-hook-trust")
+	}
+	args = slices.Concat(args, option("--model", req.Model), req.Args)
 	if req.Resume != "" {
 		args = append(args, "resume", req.Resume)
 	}
-	return reins.Command{Path: path, Args: append(args, "-"), Env: env, Input: req.Prompt}, err
+	return reins.Command{Path: path, Args: append(args, "-"), Env: env, Input: prompt, Amend: amendCodex(req, env)}, nil
+}
+
+func codexMode(access event.Access) string {
+	switch access {
+	case event.AccessRead:
+		return "read-only"
+	case event.AccessFull:
+		return "danger-full-access"
+	}
+	return "workspace-write"
+}
+
+func checkCodex(req reins.Request) error {
+	flags := reserved{
+		always:    []string{"--sandbox", "-s", "--cd", "-C", "--worktree", "--last", "--cloud", "--remote", "--"},
+		confined:  []string{"--dangerously-bypass-approvals-and-sandbox", "--yolo", "--full-auto", "--approve-for-me", "--add-dir"},
+		untrusted: []string{"--trust", "--dangerously-bypass-hook-trust"},
+	}
+	if err := flags.check(req); err != nil {
+		return err
+	}
+	for _, arg := range req.Args {
+		setting := strings.TrimLeft(strings.TrimPrefix(strings.TrimPrefix(arg, "--config"), "-c"), "= ")
+		key, _, isSetting := strings.Cut(setting, "=")
+		switch {
+		case !isSetting:
+		case req.Access != event.AccessFull && matchesAny([]string{"sandbox*", "approval*", "permissions*", "default_permissions*"}, key):
+			return widening(key, req.Access)
+		case !trusted(req) && strings.HasPrefix(key, "projects"):
+			return distrusted(key)
+		}
+	}
+	// Codex would take anything else for a name, and start a new thread if it has none by that name.
+	if req.Resume != "" && !isUUID(req.Resume) {
+		return event.Failf(event.UnknownSession, "%q is not the id of a codex session, which is a UUID", req.Resume)
+	}
+	return checkEffort(req.Effort, "codex", []string{"none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"})
+}
+
+func codexEnv(req reins.Request) environ {
+	env := environ(req.Env).without("CODEX_THREAD_ID", "CODEX_SESSION_ID")
+	if req.Rehearsal != nil {
+		env = env.without("CODEX_*", "OPENAI_*").with("CODEX_API_KEY=" + dummyKey)
+	}
+	return env
+}
+
+// codexConfig returns the settings to pass with -c.
+func codexConfig(req reins.Request, env environ) []string {
+	config := []string{`approval_policy="never"`, "features.unbounded_connection_retries=false"}
+	if req.Access == event.AccessWorkspace {
+		roots := make([]string, len(req.Writable))
+		for i, dir := range req.Writable {
+			roots[i] = tomlString(dir)
+		}
+		// Both are always given, since the user's own configuration may widen them.
+		config = append(config, "sandbox_workspace_write.writable_roots=["+strings.Join(roots, ",")+"]",
+			"sandbox_workspace_write.network_access="+strconv.FormatBool(req.Network))
+	}
+	if req.Effort != "" {
+		config = append(config, "model_reasoning_effort="+tomlString(req.Effort))
+	}
+	// Blanking the key leaves the user's own list of variables to withhold in force.
+	for _, name := range env.held(codexCredentials()) {
+		config = append(config, "shell_environment_policy.set."+name+`=""`)
+	}
+	if r := req.Rehearsal; r != nil {
+		config = append(config, `model_provider="rehearsal"`,
+			`model_providers.rehearsal={name="rehearsal",base_url="`+r.URL+`/v1",env_key="CODEX_API_KEY",request_max_retries=2,stream_max_retries=0}`,
+			`chatgpt_base_url="`+r.URL+`/backend-api/"`, `cli_auth_credentials_store="file"`, "check_for_update_on_startup=false",
+			"analytics.enabled=false", "features.plugins=false", "features.apps=false")
+	}
+	return config
+}
+
+// codexTrust returns the setting that trusts or distrusts a project with a
+// configuration of its own, whatever the user has saved, and the instructions
+// that Codex skips in a distrusted one.
+func codexTrust(req reins.Request) (config []string, skipped string, err error) {
+	folders := projectOf(req.Dir)
+	if folders.find(".codex") == "" {
+		return nil, "", nil
+	}
+	level := "trusted"
+	if !trusted(req) {
+		level = "untrusted"
+		skipped, err = folders.instructions(func(dir string) []string {
+			if (project{dir}).find("AGENTS.override.md") != "" {
+				return []string{"AGENTS.override.md"}
+			}
+			return []string{"AGENTS.md"}
+		})
+	}
+	var entries []string
+	for _, dir := range slices.Compact(append(folders, req.Dir)) {
+		entries = append(entries, tomlString(dir)+`={trust_level="`+level+`"}`)
+	}
+	return []string{"projects={" + strings.Join(entries, ",") + "}"}, skipped, err
+}
+
+// tomlString quotes text for TOML, which reads a JSON string once DEL is escaped too.
+func tomlString(text string) string {
+	quoted, _ := jsontext.AppendQuote(nil, text) // Bad UTF-8 is replaced.
+	return string(bytes.ReplaceAll(quoted, []byte{0x7f}, []byte(`\u007f`)))
+}
+
+// amendCodex returns the Amend of an attempt that starts now.
+func amendCodex(req reins.Request, env environ) func(*reins.Result) {
+	tidy := func() {}
+	if req.Access == event.AccessWorkspace {
+		tidy = placeholders(append([]string{req.Dir}, req.Writable...), ".agents", ".aws", ".codex", ".git")
+	}
+	start := time.Now()
+	return func(result *reins.Result) {
+		tidy()
+		if result.Cause != nil && strings.Contains(result.Cause.Message, "--skip-git-repo-check") {
+			result.Cause.Hint = "run it in a git repository, or pass `-- --skip-git-repo-check` to let it change files that git cannot restore"
+		}
+		if result.SessionID != nil {
+			amendFromRollouts(result, env.folder("CODEX_HOME", ".codex"), start, req.Access)
+		}
+	}
+}
+
+func (Codex) inspect(p prober, health *Health) {
+	p.merged = true
+	output, err := p.run("", "login", "status")
+	held := p.env.held(codexCredentials())
+	switch {
+	case len(held) > 0:
+		health.signIn(held[0], "")
+		if err == nil && bytes.Contains(output, []byte("ChatGPT")) {
+			health.overridden(held[0])
+		}
+	case err == nil && bytes.Contains(output, []byte("API key")):
+		health.signIn("saved API key", "")
+	case err == nil:
+		health.signIn("saved login", "")
+	case bytes.Contains(output, []byte("Not logged in")):
+		health.signIn("", "run `codex login`, or set CODEX_API_KEY (it ignores OPENAI_API_KEY)")
+	}
+	if _, err := p.run("", "sandbox", "--", "true"); err != nil {
+		health.lacks("its sandbox does not start: "+err.Error(), sandboxRemedy("bubblewrap"), event.AccessRead, event.AccessWorkspace)
+	}
+}
+
+func (Codex) models(p prober) ([]string, error) {
+	output, err := p.run("", "debug", "models", "--bundled")
+	var catalog struct {
+		Models []struct {
+			Slug       string `json:"slug"`
+			Visibility string `json:"visibility"`
+		} `json:"models"`
+	}
+	decode(output, &catalog)
+	var names []string
+	for _, model := range catalog.Models {
+		if model.Visibility == "list" {
+			names = append(names, model.Slug)
+		}
+	}
+	return names, err
 }

@@ -1,14 +1,22 @@
 package harness
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
 )
 
-// Grok runs Grok Build.
+// Grok runs Grok Build. Its workspace sandbox always lets commands use the
+// network, and takes no further writable folders.
 type Grok struct {
 	Bin string
 	// Dialect is grok, the default, or grok-messages.
@@ -17,38 +25,227 @@ type Grok struct {
 
 // Describe implements [reins.Harness].
 func (g Grok) Describe() reins.Agent {
-	return reins.Agent{Name: "grok", Dialect: cmp.Or(g.Dialect, event.Grok), Access: everyAccess(), Untrusted: true, Model: true, Resume: true, MaxTurns: true, MaxTokens: true}
+	return reins.Agent{
+		Name: "grok", Dialect: cmp.Or(g.Dialect, event.Grok), Access: everyAccess(), Credentials: grokCredentials(),
+		Untrusted: true, Model: true, Effort: true, Instructions: true, Network: true, Resume: true, MaxTurns: true, MaxTokens: true,
+	}
 }
+
+func grokCredentials() []string { return []string{"XAI_API_KEY", "GROK_CODE_XAI_API_KEY"} }
 
 func (g Grok) program() program { return program{"grok", g.Bin, "npm install -g @xai-official/grok"} }
 
+func grokHome(env environ) string { return env.folder("GROK_HOME", ".grok") }
+
 // Command implements [reins.Harness].
 func (g Grok) Command(_ context.Context, req reins.Request) (reins.Command, error) {
-	env := environ(req.Env)
-	path, err := g.program().locate(env)
+	format, ok := map[event.Dialect]string{event.Grok: "streaming-json", event.GrokMessages: "streaming-messages-json"}[g.Describe().Dialect]
+	if !ok {
+		return reins.Command{}, wrongDialect(g)
+	}
+	path, err := g.program().locate(req.Env)
 	if err != nil {
 		return reins.Command{}, err
 	}
-	prompt, err := scratchFile(req, "prompt.txt", req.Prompt)
-	format := "streaming-json"
-	if g.Dialect == event.GrokMessages {
-		format = "streaming-messages-json"
+	env := grokEnv(req)
+	if err := checkGrok(req, env); err != nil {
+		return reins.Command{}, err
 	}
-	args := []string{"--prompt-file", prompt, "--verbatim", "--cwd", req.Dir, "--output-format", format, "--always-approve"}
-	switch req.Access {
-	case event.AccessRead:
-		args = append(args, "--tools", "read_file,grep,list_dir")
-	case event.AccessWorkspace:
-		args = append(args, "--sandbox", "workspace")
+	session, err := openGrokSession(req, env)
+	if err != nil {
+		return reins.Command{}, err
 	}
-	if req.Model != "" {
-		args = append(args, "--model", req.Model)
+	rules, err := grokRules(req, env)
+	if err != nil {
+		return reins.Command{}, err
+	}
+	prompt := req.Prompt
+	// A resumed session keeps the rules that it began with.
+	if req.Resume != "" || !fitsArgument(rules) {
+		prompt, rules = instructed(prompt, rules), ""
+	}
+	promptFile, err := scratchFile(req, "grok-prompt.txt", asText(prompt))
+	if err != nil {
+		return reins.Command{}, err
+	}
+
+	args := []string{"--prompt-file", promptFile, "--verbatim", "--cwd", req.Dir, "--output-format", format, "--always-approve"}
+	if req.Access == event.AccessRead {
+		// The read-only sandbox would leave a workspace under /tmp writable.
+		args = append(args, "--tools=read_file,grep,list_dir", "--disallowed-tools=search_tool,use_tool", "--deny=Bash", "--deny=Edit", "--deny=Write")
+	} else {
+		args = append(args, "--sandbox", grokProfile(req.Access))
+	}
+	command := reins.Command{Path: path, Env: env, Watch: watchGrok, Amend: session.amend}
+	if req.Resume == "" {
+		// The native stream names its session only when it ends well.
+		args, command.SessionID = append(args, "--session-id", session.id), session.id
+	}
+	args = slices.Concat(args, option("--resume", req.Resume), option("--model", req.Model), option("--effort", req.Effort), option("--rules", rules))
+	if req.MaxTurns > 0 {
+		args = append(args, "--max-turns="+strconv.Itoa(req.MaxTurns))
+	}
+	if firstFlag(req.Args, "--background-wait-timeout", "--no-wait-for-background") == "" {
+		args = append(args, "--background-wait-timeout="+strconv.Itoa(int(backgroundWait(req).Seconds())))
+	}
+	command.Args = slices.Concat(args, req.Args)
+	return command, nil
+}
+
+func grokProfile(access event.Access) string {
+	if access == event.AccessFull {
+		return "off"
+	}
+	return "workspace"
+}
+
+func checkGrok(req reins.Request, env environ) error {
+	flags := reserved{
+		always: []string{
+			"--permission-mode", "--sandbox", "--output-format", "--json-schema", "--cwd", "--worktree", "-w", "--resume", "-r",
+			"--continue", "-c", "--session-id", "-s", "--single", "-p", "--prompt-file", "--prompt-json",
+		},
+		untrusted: []string{"--trust"},
+	}
+	if req.Access == event.AccessRead {
+		flags.confined = []string{"--tools", "--disallowed-tools", "--allow", "--allowedTools", "--agent"}
+	}
+	if err := flags.check(req); err != nil || req.Effort == "" {
+		return err
+	}
+	// Grok refuses a level that is not on a model's menu, but drops any level for a model that has no menu.
+	var cache struct {
+		Models map[string]struct {
+			Info struct {
+				Menu      []struct{} `json:"reasoning_efforts"`
+				Supported bool       `json:"supports_reasoning_effort"`
+			} `json:"info"`
+		} `json:"models"`
+	}
+	decodeFile(filepath.Join(grokHome(env), "models_cache.json"), &cache)
+	if model, known := cache.Models[req.Model]; known && len(model.Info.Menu) == 0 && !model.Info.Supported {
+		return checkEffort(req.Effort, req.Model, nil)
+	}
+	return nil
+}
+
+func grokEnv(req reins.Request) environ {
+	env := environ(req.Env).without("GROK_SESSION_ID")
+	if r := req.Rehearsal; r != nil {
+		env = env.without("GROK_*", "XAI_*").with(
+			"XAI_API_KEY="+dummyKey, "GROK_XAI_API_BASE_URL="+r.URL+"/v1", "GROK_CLI_CHAT_PROXY_BASE_URL="+r.URL+"/v1",
+			"GROK_CODE_BACKEND_URL="+r.URL, "GROK_OAUTH2_ISSUER="+r.URL, "GROK_OAUTH2_CLIENT_ID=rehearsal",
+			"GROK_DISABLE_AUTOUPDATER=1", "GROK_TELEMETRY_ENABLED=0", "GROK_ERROR_REPORTING=0",
+			"GROK_MAX_RETRIES=2", "GROK_TURN_TRANSIENT_RETRY=0",
+			// These requests look like turns, and would use up steps.
+			"GROK_TURN_SUMMARY=0", "GROK_TITLE_REFRESH=0", "GROK_SESSION_RECAP=0")
+	}
+	// Turning the gate off trusts the project for this process alone.
+	gate := "GROK_FOLDER_TRUST=1"
+	if trusted(req) {
+		gate = "GROK_FOLDER_TRUST=0"
+	}
+	env = env.with(gate)
+	if held := env.held(grokCredentials()); len(held) > 0 && env.get("GROK_CONFIG_PATH") == "" {
+		// An overlay would replace the user's own list of variables to withhold.
+		if config, _ := os.ReadFile(filepath.Join(grokHome(env), "config.toml")); !bytes.Contains(config, []byte("shell_environment_policy")) {
+			env = env.withDefault("GROK_CONFIG", `{"shell_environment_policy":{"exclude":["`+strings.Join(held, `","`)+`"]}}`)
+		}
+	}
+	return env
+}
+
+// grokRules returns what to add to the system prompt: the request's
+// instructions, and the project's, which Grok skips in an untrusted folder.
+func grokRules(req reins.Request, env environ) (string, error) {
+	if trusted(req) {
+		return req.Instructions, nil
+	}
+	folders := projectOf(req.Dir)
+	if grokTrusts(env, folders) {
+		active := folders.find(".grok/hooks", ".grok/config.toml", ".grok/plugins", ".grok/lsp.json", ".mcp.json", ".envrc",
+			".claude/settings.json", ".claude/settings.local.json", ".claude/plugins", ".cursor/hooks.json", ".cursor/mcp.json")
+		if active != "" {
+			return "", event.Failf(event.Unsupported, "Grok has been told to trust this folder, so it would load %s", active).
+				WithHint("allow that with --trust-project, or take the trust back with /hooks-untrust in grok")
+		}
 	}
 	if req.Resume != "" {
-		args = append(args, "--resume", req.Resume)
+		return req.Instructions, nil
 	}
-	if r := req.Rehearsal; r != nil {
-		env = env.with("XAI_API_KEY=rehearsal", "GROK_XAI_API_BASE_URL="+r.URL+"/v1", "GROK_CLI_CHAT_PROXY_BASE_URL="+r.URL+"/v1", "GROK_TURN_SUMMARY=0")
+	skipped, err := folders.instructions(func(dir string) []string {
+		return slices.Concat([]string{"CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENT.md", "AGENTS.md"},
+			matching(dir, ".grok/rules/*.md"), matching(dir, ".claude/rules/*.md"))
+	})
+	return paragraphs(skipped, req.Instructions), err
+}
+
+// grokTrusts reports whether the user's saved grants, which no flag overrides, may cover the project.
+func grokTrusts(env environ, folders project) bool {
+	places := []string{folders[len(folders)-1]}
+	// A grant for a repository may cover its worktrees.
+	if link, err := os.ReadFile(filepath.Join(folders[0], ".git")); err == nil {
+		places = append(places, strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:")))
 	}
-	return reins.Command{Path: path, Args: append(args, req.Args...), Env: env}, err
+	covers, granted := false, false
+	eachLine(filepath.Join(grokHome(env), "trusted_folders.toml"), 0, func(line []byte) {
+		text := strings.TrimSpace(string(line))
+		if key, ok := strings.CutPrefix(text, "[folders."); ok {
+			key = strings.TrimSuffix(key, "]")
+			folder, err := strconv.Unquote(key)
+			if err != nil {
+				folder = strings.Trim(key, "'")
+			}
+			covers = slices.ContainsFunc(places, func(place string) bool { return within(folder, place) })
+		}
+		granted = granted || covers && strings.ReplaceAll(text, " ", "") == "trusted=true"
+	})
+	return granted
+}
+
+func watchGrok(line string) *reins.Cause {
+	says := func(words string) bool { return strings.Contains(line, words) }
+	switch {
+	case says("not found locally"):
+		// Grok would go on to wait for a sign-in in a browser.
+		return event.Failf(event.UnknownSession, "%s", line)
+	case says("sandbox could not"):
+		// After some of these it would go on unconfined.
+		return noSandbox(line, "bubblewrap")
+	case says("unknown effort level"):
+		return event.Failf(event.Unsupported, "%s", line).WithHint("use a level that the model has, or drop --effort")
+	}
+	return nil
+}
+
+func (Grok) inspect(p prober, health *Health) {
+	held := p.env.held(grokCredentials())
+	switch {
+	case exists(filepath.Join(grokHome(p.env), "auth.json")):
+		health.signIn("saved login", "")
+		if len(held) > 0 {
+			health.lacks("the saved login overrides "+held[0], "run `grok logout` if runs should bill the key")
+		}
+	case len(held) > 0:
+		health.signIn(held[0], "")
+	default:
+		// Its configuration may supply a key in other ways.
+		if output, err := p.run("", "models"); err == nil && bytes.Contains(output, []byte("not authenticated")) {
+			health.signIn("", "run `grok login`, or set XAI_API_KEY")
+		}
+	}
+	if runtime.GOOS == "linux" {
+		p.checkBubblewrap(health, "bubblewrap", "bwrap")
+	}
+}
+
+func (Grok) models(p prober) ([]string, error) {
+	output, err := p.run("", "models")
+	var names []string
+	for line := range strings.Lines(string(output)) {
+		if words := strings.Fields(line); len(words) > 1 && (words[0] == "*" || words[0] == "-") {
+			names = append(names, words[1])
+		}
+	}
+	return names, err
 }

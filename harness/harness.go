@@ -65,6 +65,12 @@ func Lookup(agent string, dialect event.Dialect) (reins.Harness, error) {
 	return nil, event.Failf(event.NotInstalled, "no agent is installed").WithHint("install one: " + list(installs))
 }
 
+// wrongDialect refuses a harness that was given a dialect which its agent does not speak.
+func wrongDialect(h reins.Harness) error {
+	_, err := Lookup(h.Describe().Name, h.Describe().Dialect)
+	return err
+}
+
 func list(items []string) string { return strings.Join(slices.Compact(items), ", ") }
 
 func everyAccess() []event.Access {

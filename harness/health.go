@@ -2,10 +2,17 @@ package harness
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/proc"
 )
 
 // Health says whether an agent is ready to run on this machine.
@@ -30,18 +37,167 @@ type Gap struct {
 	Remedy  string `json:"remedy"`
 }
 
-// Inspect examines an agent in this process's environment. It calls no model.
-func Inspect(_ context.Context, h reins.Harness) Health {
-	health := Health{Agent: h.Describe().Name, Access: h.Describe().Access, Gaps: []Gap{}}
-	if i, ok := h.(installable); ok {
-		if path, err := i.program().locate(os.Environ()); err == nil {
-			health.Path = &path
+// lacks adds a gap, and takes away the access levels that it rules out.
+func (h *Health) lacks(problem, remedy string, levels ...event.Access) {
+	h.Gaps = append(h.Gaps, Gap{problem, remedy})
+	h.Access = slices.DeleteFunc(h.Access, func(level event.Access) bool { return slices.Contains(levels, level) })
+}
+
+// signIn records the credential in use, or the remedy if there is none.
+func (h *Health) signIn(credential, remedy string) {
+	if h.SignedIn = new(credential != ""); credential == "" {
+		h.lacks("not signed in", remedy)
+		return
+	}
+	h.Credential = &credential
+}
+
+func (h *Health) overridden(variable string) {
+	h.lacks(variable+" overrides the login, so runs bill the key", "unset "+variable+" to use the login")
+}
+
+// An inspector is a harness that knows what to ask its program.
+type inspector interface {
+	installable
+	// inspect adds the sign-in and the gaps.
+	inspect(p prober, health *Health)
+	models(p prober) ([]string, error)
+}
+
+// Inspect examines an agent in this process's environment. It calls no model,
+// and gives each command that it runs 20 seconds.
+func Inspect(ctx context.Context, h reins.Harness) Health {
+	is := h.Describe()
+	health := Health{Agent: is.Name, Access: append([]event.Access{}, is.Access...), Gaps: []Gap{}}
+	agent, ok := h.(installable)
+	if !ok {
+		return health
+	}
+	p, err := newProber(ctx, agent)
+	if err != nil {
+		cause := event.CauseOf(err, event.NotInstalled)
+		health.lacks(cause.Message, cause.Hint, everyAccess()...)
+		return health
+	}
+	health.Path = &p.path
+	known, ok := h.(inspector)
+	if !ok {
+		return health
+	}
+	output, err := p.run("", "--version")
+	if err != nil {
+		health.lacks("it does not run: "+err.Error(), "install it again with `"+agent.program().install+"`", everyAccess()...)
+		return health
+	}
+	for word := range strings.FieldsSeq(string(output)) {
+		if word = strings.Trim(word, "v."); strings.Contains(word, ".") && '0' <= word[0] && word[0] <= '9' {
+			health.Version = &word
+			break
 		}
 	}
+	known.inspect(p, &health)
 	return health
 }
 
-// Models returns the names that an agent accepts as [reins.Spec.Model].
-func Models(_ context.Context, h reins.Harness) ([]string, error) {
-	return nil, event.Failf(event.Unsupported, "%s cannot list its models", h.Describe().Name)
+// Models returns the names that an agent lists for [reins.Spec.Model].
+func Models(ctx context.Context, h reins.Harness) ([]string, error) {
+	name := h.Describe().Name
+	known, ok := h.(inspector)
+	if !ok {
+		return nil, event.Failf(event.Unsupported, "%s cannot list its models", name).WithHint("see the agent's own documentation")
+	}
+	p, err := newProber(ctx, known)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := known.models(p)
+	if err != nil {
+		return nil, event.CauseOf(fmt.Errorf("%s cannot list its models: %w", name, err), event.StartFailed)
+	}
+	var names []string
+	for _, model := range listed {
+		if model != "" && !slices.Contains(names, model) {
+			names = append(names, model)
+		}
+	}
+	if names == nil {
+		return nil, event.Failf(event.StartFailed, "%s listed no models", name)
+	}
+	return names, nil
+}
+
+const (
+	probeTime  = 20 * time.Second
+	probeBytes = 16 << 20
+)
+
+// A prober runs short commands of one program.
+type prober struct {
+	ctx  context.Context
+	path string
+	env  environ
+	// merged adds standard error to the output.
+	merged bool
+}
+
+func newProber(ctx context.Context, agent installable) (prober, error) {
+	env := environ(os.Environ()).without("CLAUDECODE")
+	path, err := agent.program().locate(env)
+	return prober{ctx: ctx, path: path, env: env}, err
+}
+
+// run returns the command's output, even if it fails. It leaves no process behind.
+func (p prober) run(input string, args ...string) ([]byte, error) {
+	// In the root folder, no checkout's settings can take part.
+	process, err := proc.Start(proc.Spec{Path: p.path, Args: args, Env: p.env, Dir: "/", Stdin: true, Grace: time.Second})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(p.ctx, probeTime)
+	defer cancel()
+	defer context.AfterFunc(ctx, process.Stop)()
+
+	_, _ = process.Stdin.WriteString(input) // It fits the pipe, and the exit code tells of a command that has gone.
+	process.Stdin.Close()
+	var stdout, stderr []byte
+	var readers sync.WaitGroup
+	for pipe, text := range map[*os.File]*[]byte{process.Stdout: &stdout, process.Stderr: &stderr} {
+		readers.Go(func() {
+			defer pipe.Close()
+			_ = pipe.SetReadDeadline(time.Now().Add(probeTime + 2*time.Second))
+			*text, _ = io.ReadAll(io.LimitReader(pipe, probeBytes))
+		})
+	}
+	exit := process.Wait()
+	readers.Wait()
+	if p.merged {
+		stdout = append(stdout, stderr...)
+	}
+	switch {
+	case p.ctx.Err() != nil:
+		return stdout, event.Interruption(p.ctx)
+	case ctx.Err() != nil:
+		return stdout, fmt.Errorf("no answer in %v", probeTime)
+	case exit.Err != nil || exit.Code == 0:
+		return stdout, exit.Err
+	}
+	words := strings.TrimSpace(string(stderr))
+	return stdout, fmt.Errorf("exit %d: %.200q", exit.Code, words[strings.LastIndexByte(words, '\n')+1:])
+}
+
+// checkBubblewrap rules out workspace access unless the programs are installed
+// and bwrap may make namespaces, which containers often forbid.
+func (p prober) checkBubblewrap(health *Health, packages string, programs ...string) {
+	missing := slices.DeleteFunc(programs, func(name string) bool {
+		_, err := p.env.lookPath(name)
+		return err == nil
+	})
+	if len(missing) > 0 {
+		health.lacks("workspace access needs "+strings.Join(missing, " and "), sandboxRemedy(packages), event.AccessWorkspace)
+		return
+	}
+	p.path, _ = p.env.lookPath("bwrap")
+	if _, err := p.run("", "--unshare-user", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"); err != nil {
+		health.lacks("bwrap cannot make a sandbox: "+err.Error(), sandboxRemedy(packages), event.AccessWorkspace)
+	}
 }

@@ -78,6 +78,11 @@ func (e environ) withDefault(name, value string) environ {
 	return e.with(name + "=" + value)
 }
 
+// held returns those of the named variables that are set.
+func (e environ) held(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return e.get(name) == "" })
+}
+
 // folder returns the folder that a variable names, or else one in the home folder.
 func (e environ) folder(variable, inHome string) string {
 	if dir := e.get(variable); dir != "" {

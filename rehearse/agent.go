@@ -105,7 +105,7 @@ func (a *actor) play(p player) int {
 		if file := r.last.Write; file != nil {
 			r.calls = []call{{name: "Write", arguments: object{"file_path": file.in(a.dir), "content": file.Content}}}
 		} else if r.last.callsTool() {
-			r.calls = []call{bash(r.last.Run+r.last.Background, r.last.Background != "")}
+			r.calls = []call{bash(r.last)}
 		}
 		whole, content := message(r, agentName)
 		if len(content) > 0 {

@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"strconv"
@@ -123,11 +124,14 @@ func (q *responsesRequest) answer(w http.ResponseWriter, r reply) {
 	send("completed", object{"response": response})
 }
 
-// listModels serves the catalogue that Grok Build starts from.
-func listModels(w http.ResponseWriter, _ *http.Request) {
-	var models []object
-	for _, id := range []string{"grok-4.6", "grok-4.5"} {
-		models = append(models, object{"id": id, "object": "model", "api_backend": "responses", "context_window": 500000})
+// listModels serves the catalogue that Grok Build starts from. It has whichever
+// model the attempt asks for.
+func (s *Stage) listModels(w http.ResponseWriter, _ *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	model := object{
+		"id": cmp.Or(s.model, "grok-4.6"), "object": "model", "api_backend": "responses", "context_window": 500000,
+		"reasoning_efforts": []string{"low", "medium", "high", "xhigh", "max"},
 	}
-	sendJSON(w, http.StatusOK, object{"object": "list", "data": models})
+	sendJSON(w, http.StatusOK, object{"object": "list", "data": []object{model}})
 }

@@ -27,7 +27,7 @@ type Script struct {
 }
 
 // A Step is one thing that the model does. It sets one field, except that
-// Reset and Times go with Fail, and Times with Hang.
+// Reset and Times go with Fail, Times with Hang, and Timeout with Background.
 type Step struct {
 	Think string `json:"think,omitzero"`
 	// Say ends the turn, unless the next thing done is a tool call or a hang.
@@ -47,6 +47,8 @@ type Step struct {
 	Times int     `json:"times,omitzero"`
 	// Reset is how long after the refusal a limit is said to end.
 	Reset Duration `json:"reset,omitzero"`
+	// Timeout is when the agent kills a background command, if its tool has such a limit.
+	Timeout Duration `json:"timeout,omitzero"`
 }
 
 // A File is written whole. Path is absolute, or relative to the workspace.
@@ -191,9 +193,13 @@ func (s Step) check() error {
 		return errors.New("has times, which goes only with fail or hang")
 	case s.Reset > 0 && s.Fail == "":
 		return errors.New("has reset, which goes only with fail")
+	case s.Timeout > 0 && s.Background == "":
+		return errors.New("has timeout, which goes only with background")
 	}
 	return nil
 }
+
+func (s Step) command() string { return s.Run + s.Background }
 
 // callsTool reports whether the agent carries the step out with a tool.
 func (s Step) callsTool() bool { return s.Run != "" || s.Background != "" || s.Write != nil }

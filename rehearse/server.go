@@ -35,7 +35,7 @@ func (s *Stage) routes() http.Handler {
 	}
 	route("POST /v1/messages", func() exchange { return new(messagesRequest) })
 	route("POST /v1/responses", func() exchange { return new(responsesRequest) })
-	mux.HandleFunc("GET /v1/models", listModels)
+	mux.HandleFunc("GET /v1/models", s.listModels)
 	return mux
 }
 

@@ -32,10 +32,10 @@ type Stage struct {
 	url, home string
 	server    *http.Server
 
-	mu       sync.Mutex
-	player   player
-	dir      string
-	requests []string
+	mu         sync.Mutex
+	player     player
+	dir, model string
+	requests   []string
 }
 
 // Start serves script on a free loopback port. The agents get home as their
@@ -107,7 +107,7 @@ func (h staged) Command(ctx context.Context, req reins.Request) (reins.Command, 
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.dir = req.Dir
+	s.dir, s.model = req.Dir, req.Model
 	s.player.newAttempt()
 	return command, nil
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 )
@@ -28,7 +29,7 @@ type call struct {
 // A toolset is one family of tools, recognised in a request by any of its marks.
 type toolset struct {
 	marks []string
-	run   func(command string, background bool) call
+	run   func(Step) call
 	// write gets an absolute path.
 	write func(path, content string) []call
 }
@@ -39,10 +40,11 @@ func toolsets() []toolset {
 		{[]string{"run_terminal_command", "read_file"}, terminalCommand, func(path, content string) []call {
 			return []call{{name: "write", arguments: object{"file_path": path, "content": content}}}
 		}},
-		{[]string{"exec_command"}, execCommand, func(path, content string) []call { return []call{patch(path, content)} }},
+		{[]string{"apply_patch"}, execCommand, func(path, content string) []call { return []call{patch(path, content)} }},
+		{[]string{"exec_command"}, execCommand, func(path, content string) []call { return []call{shellWrite(path, content)} }},
 		{
 			[]string{"exec"},
-			func(command string, background bool) call { return inJavaScript(execCommand(command, background)) },
+			func(step Step) call { return inJavaScript(execCommand(step)) },
 			func(path, content string) []call { return []call{inJavaScript(patch(path, content))} },
 		},
 	}
@@ -58,7 +60,7 @@ func callsFor(step Step, offered []string, dir string) []call {
 		case step.Write != nil:
 			return set.write(step.Write.in(dir), step.Write.Content)
 		default:
-			return []call{set.run(step.Run+step.Background, step.Background != "")}
+			return []call{set.run(step)}
 		}
 	}
 	return nil
@@ -72,10 +74,13 @@ func (f *File) in(dir string) string {
 	return filepath.Join(dir, f.Path)
 }
 
-func bash(command string, background bool) call {
-	arguments := object{"command": command}
-	if background {
+func bash(step Step) call {
+	arguments := object{"command": step.command()}
+	if step.Background != "" {
 		arguments["run_in_background"] = true
+	}
+	if step.Timeout > 0 {
+		arguments["timeout"] = time.Duration(step.Timeout).Milliseconds()
 	}
 	return call{name: "Bash", arguments: arguments}
 }
@@ -89,28 +94,32 @@ func readThenWrite(path, content string) []call {
 	return []call{{name: "Read", arguments: object{"file_path": path}}, write}
 }
 
-func terminalCommand(command string, background bool) call {
-	return call{name: "run_terminal_command", arguments: object{"command": command, "description": command, "background": background}}
+func terminalCommand(step Step) call {
+	return call{name: "run_terminal_command", arguments: object{"command": step.command(), "description": step.command(), "background": step.Background != ""}}
 }
 
-func execCommand(command string, background bool) call {
+func execCommand(step Step) call {
 	// These are the longest and the shortest waits that the tool takes.
 	wait := 30000
-	if background {
+	if step.Background != "" {
 		wait = 250
 	}
-	return call{name: "exec_command", arguments: object{"cmd": command, "yield_time_ms": wait}}
+	return call{name: "exec_command", arguments: object{"cmd": step.command(), "yield_time_ms": wait}}
 }
 
 // patch writes a file with apply_patch, or with the shell if a patch, which
 // holds whole LF-ended lines, would alter the content.
 func patch(path, content string) call {
 	if !strings.HasSuffix(content, "\n") || strings.Contains(content, "\r") {
-		quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
-		return execCommand("mkdir -p "+quote(filepath.Dir(path))+" && printf %s "+quote(content)+" > "+quote(path), false)
+		return shellWrite(path, content)
 	}
 	added := "+" + strings.ReplaceAll(strings.TrimSuffix(content, "\n"), "\n", "\n+")
 	return call{name: "apply_patch", text: "*** Begin Patch\n*** Add File: " + path + "\n" + added + "\n*** End Patch"}
+}
+
+func shellWrite(path, content string) call {
+	quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+	return execCommand(Step{Run: "mkdir -p " + quote(filepath.Dir(path)) + " && printf %s " + quote(content) + " > " + quote(path)})
 }
 
 // inJavaScript makes a call through exec, for models that reach their tools by code.

@@ -1,0 +1,116 @@
+package harness
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/userfile"
+)
+
+// An object is a JSON object of settings, most of which are not ours to know.
+type object = map[string]any
+
+// section returns the object under key, adding it if need be.
+func section(parent object, key string) object {
+	child, ok := parent[key].(object)
+	if !ok {
+		child = object{}
+		parent[key] = child
+	}
+	return child
+}
+
+// claudeSettings returns the value of --settings, or "", and whether Claude Code
+// may load the user's settings itself. It may not if they would let it write
+// outside the workspace, since no flag takes an allow rule back: it then gets a
+// copy of them without those entries.
+func claudeSettings(req reins.Request, env environ) (value string, userSource bool, err error) {
+	settings, userSource := object{}, true
+	if req.Access == event.AccessWorkspace {
+		if narrowed := narrowedSettings(filepath.Join(claudeHome(env), "settings.json")); narrowed != nil {
+			settings, userSource = narrowed, false
+		}
+		confine(settings, req.Network, env.held(claudeCredentials()))
+	}
+	if req.Rehearsal != nil && trusted(req) {
+		// The project's settings may name another endpoint, and these outrank them.
+		section(settings, "env")["ANTHROPIC_BASE_URL"] = req.Rehearsal.URL
+		for _, provider := range []string{"BEDROCK", "VERTEX", "FOUNDRY"} {
+			section(settings, "env")["CLAUDE_CODE_USE_"+provider] = ""
+		}
+	}
+	if len(settings) == 0 {
+		return "", true, nil
+	}
+	text, err := json.Marshal(settings, json.Deterministic(true))
+	if err != nil || userSource {
+		return string(text), userSource, err
+	}
+	// The user's settings may hold secrets, which arguments would show.
+	value, err = scratchFile(req, "claude-settings.json", string(text))
+	return value, false, err
+}
+
+// confine adds the settings of workspace access.
+func confine(settings object, network bool, credentials []string) {
+	add := func(parent object, key string, items ...any) {
+		present, _ := parent[key].([]any)
+		parent[key] = append(present, items...)
+	}
+	sandbox, permissions := section(settings, "sandbox"), section(settings, "permissions")
+	maps.Copy(sandbox, object{"enabled": true, "failIfUnavailable": true, "autoAllowBashIfSandboxed": true, "allowUnsandboxedCommands": false})
+	// Even in the sandbox, a command with a variable in it would need approval.
+	add(permissions, "allow", "Bash")
+	if network {
+		add(permissions, "allow", "WebFetch", "WebSearch")
+		add(section(sandbox, "network"), "allowedDomains", "*")
+	}
+	for _, name := range credentials {
+		add(section(sandbox, "credentials"), "envVars", object{"name": name, "mode": "deny"})
+	}
+}
+
+// narrowedSettings returns the settings in a file without the entries that reach
+// outside the workspace, or nil if there are none.
+func narrowedSettings(path string) object {
+	var settings object
+	// Claude Code, too, ignores a file that it cannot read.
+	if text, err := userfile.Read(path); err != nil || !decode(text, &settings) || settings == nil {
+		return nil
+	}
+	narrowed := false
+	drop := func(parent object, key string, reaches func(entry string) bool) {
+		entries, _ := parent[key].([]any)
+		kept := slices.DeleteFunc(entries, func(entry any) bool {
+			text, _ := entry.(string)
+			return reaches(text)
+		})
+		if len(kept) < len(entries) {
+			parent[key], narrowed = kept, true
+		}
+	}
+	every := func(string) bool { return true }
+	permissions, sandbox := section(settings, "permissions"), section(settings, "sandbox")
+	drop(permissions, "allow", namesEditingTool)
+	drop(permissions, "additionalDirectories", every)
+	drop(sandbox, "excludedCommands", every)
+	drop(section(sandbox, "filesystem"), "allowWrite", every)
+	if !narrowed {
+		return nil
+	}
+	return settings
+}
+
+// namesEditingTool reports whether a list of permission rules has one for a tool that edits files.
+func namesEditingTool(rules string) bool {
+	words := strings.FieldsFunc(rules, func(r rune) bool { return strings.ContainsRune(" ,=(", r) })
+	return slices.ContainsFunc(words, func(word string) bool {
+		return slices.Contains([]string{"Edit", "Write", "MultiEdit", "NotebookEdit"}, word)
+	})
+}

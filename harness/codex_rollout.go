@@ -1,0 +1,177 @@
+package harness
+
+import (
+	"bytes"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+)
+
+// A rolloutEntry is one line of the file in which Codex keeps a thread.
+type rolloutEntry struct {
+	Time    time.Time `json:"timestamp"`
+	Type    string    `json:"type"`
+	Payload struct {
+		Type       string `json:"type"`
+		Model      string `json:"model"`
+		ResponseID string `json:"response_id"`
+		Usage      struct {
+			// Input includes both kinds of cached token.
+			Input      int64 `json:"input_tokens"`
+			CacheRead  int64 `json:"cached_input_tokens"`
+			CacheWrite int64 `json:"cache_write_input_tokens"`
+			Output     int64 `json:"output_tokens"`
+		} `json:"usage"`
+		Limits struct {
+			Primary   limitWindow `json:"primary"`
+			Secondary limitWindow `json:"secondary"`
+		} `json:"rate_limits"`
+		Item struct {
+			SubAgent  string   `json:"agent_thread_id"`
+			Receivers []string `json:"receiver_thread_ids"`
+		} `json:"item"`
+		Output jsontext.Value `json:"output"`
+	} `json:"payload"`
+}
+
+type limitWindow struct {
+	UsedPercent float64 `json:"used_percent"`
+	ResetsAt    int64   `json:"resets_at"`
+}
+
+// A tally is what the rollouts of a thread and its sub-agents say of one attempt.
+type tally struct {
+	// threads starts with the main one.
+	threads   []string
+	responses map[string]bool
+
+	input, cacheRead, cacheWrite, output int64
+	// started is set if the main thread began a turn, and unfinished if any thread left one open.
+	started, unfinished bool
+	calledTools         bool
+	model               string
+	resetsAt            int64
+	refused             refusals
+	// brokenSandbox is set while the latest command could not even start.
+	brokenSandbox string
+}
+
+// amendFromRollouts corrects a result from the entries written since start. The
+// stream's own usage is a running total for the thread, leaves out sub-agents
+// and compaction, and is missing from a turn that fails.
+func amendFromRollouts(result *reins.Result, home string, start time.Time, access event.Access) {
+	t := tally{threads: []string{*result.SessionID}, responses: map[string]bool{}}
+	for i := 0; i < len(t.threads); i++ {
+		path := sessionFile(filepath.Join(home, "sessions"), "*/*/*/rollout-*-ID.jsonl", t.threads[i])
+		t.read(path, start.Truncate(time.Millisecond), i == 0)
+	}
+	if !t.started {
+		return
+	}
+	// Older versions record no responses, so none means nothing spent only if nothing happened.
+	if len(t.responses) > 0 || result.Cause != nil && !t.calledTools && !t.unfinished {
+		result.Spend = event.Spend{
+			InputTokens: &t.input, CacheReadTokens: &t.cacheRead, CacheWriteTokens: &t.cacheWrite, OutputTokens: &t.output,
+			Complete: !t.unfinished,
+		}
+	}
+	if t.model != "" {
+		result.Model = &t.model
+	}
+	if result.Cause != nil && result.Cause.Code == event.UsageLimit && t.resetsAt > 0 {
+		result.Cause.RetryAt = new(time.Unix(t.resetsAt, 0).UTC())
+	}
+	if result.Cause == nil && t.brokenSandbox != "" && access != event.AccessFull {
+		result.Fail(noSandbox(t.brokenSandbox, "bubblewrap"))
+	}
+	if access != event.AccessFull {
+		t.refused.amend(result, access)
+	}
+}
+
+func (t *tally) read(path string, since time.Time, main bool) {
+	open := false
+	marks := bytes.Fields([]byte(`"token_usage_record" "token_count" "turn_context" "task_started" "task_complete" _call_output" "agent_thread_id" "receiver_thread_ids"`))
+	whole := eachLine(path, 0, func(line []byte) {
+		var entry rolloutEntry
+		if !slices.ContainsFunc(marks, func(mark []byte) bool { return bytes.Contains(line, mark) }) || !decode(line, &entry) || entry.Time.Before(since) {
+			return
+		}
+		p := entry.Payload
+		for _, id := range append(p.Item.Receivers, p.Item.SubAgent) {
+			if id != "" && !slices.Contains(t.threads, id) {
+				t.threads = append(t.threads, id)
+			}
+		}
+		switch {
+		// A forked sub-agent's file repeats its parent's responses.
+		case entry.Type == "token_usage_record" && (p.ResponseID == "" || !t.responses[p.ResponseID]):
+			t.responses[p.ResponseID] = true
+			t.input += max(p.Usage.Input-p.Usage.CacheRead-p.Usage.CacheWrite, 0)
+			t.cacheRead += p.Usage.CacheRead
+			t.cacheWrite += p.Usage.CacheWrite
+			t.output += p.Usage.Output
+		case p.Type == "task_started":
+			open, t.started = true, t.started || main
+		case p.Type == "task_complete":
+			open = false
+		case !main:
+		case entry.Type == "turn_context":
+			t.model = p.Model
+		case p.Type == "token_count":
+			t.resetsAt = 0
+			for _, window := range []limitWindow{p.Limits.Primary, p.Limits.Secondary} {
+				if window.UsedPercent >= 100 {
+					t.resetsAt = max(t.resetsAt, window.ResetsAt)
+				}
+			}
+		case strings.HasSuffix(p.Type, "_call_output"):
+			t.toolOutput(p.Output)
+		}
+	})
+	t.unfinished = t.unfinished || open || !whole
+}
+
+// toolOutput notes a refusal by the sandbox, for which the stream often has no frame.
+func (t *tally) toolOutput(output jsontext.Value) {
+	t.calledTools, t.refused.last, t.brokenSandbox = true, "", ""
+	// The output is a list of parts, or one string.
+	parts := []struct {
+		Text string `json:"text"`
+	}{{}}
+	if !decode(output, &parts[0].Text) {
+		decode(output, &parts)
+	}
+	for _, part := range parts {
+		if words := strings.TrimPrefix(part.Text, "Script error:\n"); strings.HasPrefix(words, "patch rejected: ") {
+			t.refused.last, _, _ = strings.Cut(words, "\n")
+			t.refused.note(t.refused.last)
+		}
+		var command struct {
+			ExitCode int    `json:"exit_code"`
+			Output   string `json:"output"`
+		}
+		if !decode([]byte(part.Text), &command) && strings.Contains(part.Text, "\nProcess exited with code 1\n") {
+			command.ExitCode = 1
+			_, command.Output, _ = strings.Cut(part.Text, "\nOutput:\n")
+		}
+		if command.ExitCode == 0 {
+			continue
+		}
+		for line := range strings.Lines(command.Output) {
+			if line = strings.TrimSpace(line); strings.HasPrefix(command.Output, "bwrap: ") {
+				t.brokenSandbox = line
+				break
+			}
+			if strings.HasSuffix(line, ": Read-only file system") {
+				t.refused.note(line)
+			}
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package harness
+
+import (
+	"bytes"
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+)
+
+// A grokSession is the folder in which Grok keeps one attempt's session.
+type grokSession struct {
+	req          reins.Request
+	id, sessions string
+	// logged is the length of its log before the attempt.
+	logged int64
+}
+
+type grokSummary struct {
+	Info struct {
+		Dir string `json:"cwd"`
+	} `json:"info"`
+	Profile string `json:"sandbox_profile"`
+	Model   string `json:"current_model_id"`
+	Effort  string `json:"reasoning_effort"`
+}
+
+func (s grokSession) folder() string { return sessionFile(s.sessions, "*/ID", s.id) }
+
+// openGrokSession names a new session, or checks that Grok would resume an old one as asked.
+func openGrokSession(req reins.Request, env environ) (grokSession, error) {
+	s := grokSession{req: req, id: req.Resume, sessions: filepath.Join(grokHome(env), "sessions")}
+	if s.id == "" {
+		s.id = newUUID()
+		return s, nil
+	}
+	folder := s.folder()
+	// With no store at all, the program keeps its sessions elsewhere, and its own words must tell.
+	if folder == "" && (exists(s.sessions) || req.Rehearsal != nil) {
+		return s, event.Failf(event.UnknownSession, "grok has no session %q in %s", s.id, s.sessions)
+	}
+	var was grokSummary
+	if folder == "" || !decodeFile(filepath.Join(folder, "summary.json"), &was) {
+		return s, nil
+	}
+	if was.Info.Dir != "" && realPath(was.Info.Dir) != realPath(req.Dir) {
+		return s, event.Failf(event.Unsupported, "grok would go on working in %s, where this session began", was.Info.Dir).
+			WithHint("resume it in that folder, or start a new session")
+	}
+	if profile := cmp.Or(was.Profile, "off"); req.Access != event.AccessRead && profile != grokProfile(req.Access) {
+		return s, event.Failf(event.Unsupported, "grok cannot give %s access to a session that began with the sandbox %q", req.Access, profile).
+			WithHint("resume it with the access that it began with, or start a new session")
+	}
+	if info, err := os.Stat(filepath.Join(folder, "updates.jsonl")); err == nil {
+		s.logged = info.Size()
+	}
+	return s, nil
+}
+
+// amend adds what only the session's files tell: the model, a dropped effort, and
+// the edits that the sandbox refused, after which Grok reports success.
+func (s grokSession) amend(result *reins.Result) {
+	folder := s.folder()
+	var now grokSummary
+	if folder == "" || !decodeFile(filepath.Join(folder, "summary.json"), &now) || result.SessionID == nil {
+		return
+	}
+	if result.Model == nil && now.Model != "" {
+		result.Model = &now.Model
+	}
+	if s.req.Effort != "" && now.Effort == "" && result.Cause == nil {
+		result.Warnings = append(result.Warnings, "grok ignored the effort level, since "+now.Model+" has none")
+	}
+	if s.req.Access != event.AccessWorkspace {
+		return
+	}
+	var refused refusals
+	eachLine(filepath.Join(folder, "updates.jsonl"), s.logged, func(line []byte) {
+		if bytes.Contains(line, []byte(`"sessionUpdate":"tool_call"`)) {
+			refused.last = ""
+		}
+		var entry struct {
+			Params struct {
+				Update struct {
+					Output struct {
+						Message string `json:"message"`
+					} `json:"rawOutput"`
+				} `json:"update"`
+			} `json:"params"`
+		}
+		if !bytes.Contains(line, []byte(`"error":"tool_execution_failed"`)) || !decode(line, &entry) {
+			return
+		}
+		words := entry.Params.Update.Output.Message
+		// These are EPERM, EACCES and EROFS.
+		if slices.ContainsFunc([]string{"1", "13", "30"}, func(errno string) bool { return strings.HasSuffix(words, "(os error "+errno+")") }) {
+			refused.note(words)
+			refused.last = words
+		}
+	})
+	refused.amend(result, s.req.Access)
+}

@@ -1,0 +1,119 @@
+package harness
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/userfile"
+)
+
+// A project is the folders in which an agent looks for a checkout's own files,
+// as real paths: from the repository's root down to the workspace, or the
+// workspace alone outside git.
+type project []string
+
+func projectOf(dir string) project {
+	dir = realPath(dir)
+	for folders := (project{dir}); ; {
+		top := folders[0]
+		if exists(filepath.Join(top, ".git")) {
+			return folders
+		}
+		if filepath.Dir(top) == top {
+			return project{dir}
+		}
+		folders = slices.Insert(folders, 0, filepath.Dir(top))
+	}
+}
+
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// find returns the path of the first of the named files that any folder has, or "".
+func (p project) find(names ...string) string {
+	for _, dir := range p {
+		for _, name := range names {
+			if path := filepath.Join(dir, name); exists(path) {
+				return path
+			}
+		}
+	}
+	return ""
+}
+
+// instructions returns the text of the project's instruction files, for an
+// agent that skips them in an untrusted checkout. In each folder it reads the
+// files that choose names.
+func (p project) instructions(choose func(dir string) []string) (string, error) {
+	var sections []string
+	var seen [][]byte
+	for _, dir := range p {
+		for _, name := range choose(dir) {
+			path := filepath.Join(dir, name)
+			if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+				continue
+			}
+			// A link that leaves the checkout could send any of the user's files to the model.
+			if !within(p[0], realPath(path)) {
+				continue
+			}
+			text, err := userfile.Read(path)
+			if err != nil {
+				return "", event.Failf(event.StartFailed, "%v", err)
+			}
+			if text = bytes.TrimSpace(text); len(text) > 0 && !slices.ContainsFunc(seen, func(s []byte) bool { return bytes.Equal(s, text) }) {
+				seen = append(seen, text)
+				sections = append(sections, "The project's instructions, from "+path+":", string(text))
+			}
+		}
+	}
+	return paragraphs(sections...), nil
+}
+
+// within reports whether path is dir or lies under it.
+func within(dir, path string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// matching returns the paths under dir that match pattern, relative to dir, whose
+// own name is no pattern.
+func matching(dir, pattern string) []string {
+	names, _ := fs.Glob(os.DirFS(dir), pattern) // The patterns are well formed.
+	return names
+}
+
+// placeholders notes which of the named files are missing from the folders now,
+// and returns a function that removes those which a sandbox then left behind:
+// empty folders, and empty read-only files. Name a folder after its contents.
+func placeholders(folders []string, names ...string) (remove func()) {
+	var missing []string
+	for _, dir := range folders {
+		for _, name := range names {
+			if path := filepath.Join(dir, name); !exists(path) {
+				missing = append(missing, path)
+			}
+		}
+	}
+	return func() {
+		for _, path := range missing {
+			info, err := os.Lstat(path)
+			if err == nil && (info.IsDir() || info.Mode().IsRegular() && info.Size() == 0 && info.Mode()&0o222 == 0) {
+				_ = os.Remove(path) // It fails on a folder that holds something.
+			}
+		}
+	}
+}

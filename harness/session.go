@@ -1,0 +1,111 @@
+package harness
+
+import (
+	"bufio"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+)
+
+func newUUID() string {
+	var b [16]byte
+	rand.Read(b[:])
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+}
+
+func isUUID(id string) bool {
+	shape := strings.Map(func(r rune) rune {
+		if strings.ContainsRune("0123456789abcdefABCDEF", r) {
+			return '0'
+		}
+		return r
+	}, id)
+	return shape == "00000000-0000-0000-0000-000000000000"
+}
+
+// sessionFile returns the path under dir that matches pattern once the session's
+// id has replaced its "ID", or "".
+func sessionFile(dir, pattern, id string) string {
+	if strings.ContainsAny(id, `/\*?[`) {
+		return ""
+	}
+	if names := matching(dir, strings.Replace(pattern, "ID", id, 1)); len(names) > 0 {
+		return filepath.Join(dir, names[0])
+	}
+	return ""
+}
+
+// decode reads JSON that an agent wrote, and reports whether it could.
+func decode(text []byte, v any) bool {
+	return json.Unmarshal(text, v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) == nil
+}
+
+// decodeFile is [decode] on a file, which may be missing.
+func decodeFile(path string, v any) bool {
+	text, err := os.ReadFile(path)
+	return err == nil && decode(text, v)
+}
+
+// eachLine visits the lines of a file from offset on, and reports whether it
+// read them all. The slice is reused.
+func eachLine(path string, offset int64, visit func(line []byte)) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	lines := bufio.NewScanner(io.NewSectionReader(file, offset, math.MaxInt64))
+	lines.Buffer(nil, math.MaxInt32)
+	for lines.Scan() {
+		visit(lines.Bytes())
+	}
+	return lines.Err() == nil
+}
+
+// refusals is what an agent's sandbox refused without the stream saying so.
+type refusals struct {
+	words []string
+	// last is set while the latest tool call is an edit that was refused.
+	last string
+}
+
+func (r *refusals) note(words string) {
+	if len(r.words) < 10 && !slices.Contains(r.words, words) {
+		r.words = append(r.words, words)
+	}
+}
+
+// amend fails a turn that ended on a refused edit, unless it was only meant to
+// read, and warns of every other refusal.
+func (r *refusals) amend(result *reins.Result, access event.Access) {
+	denied := r.last != "" && result.Cause == nil && access != event.AccessRead
+	if denied {
+		result.Fail(event.Failf(event.Denied, "%s", r.last))
+	}
+	for _, words := range r.words {
+		if !denied || words != r.last {
+			result.Warnings = append(result.Warnings, "the sandbox refused a tool: "+words)
+		}
+	}
+}
+
+// noSandbox is the cause of a run whose agent said that its sandbox cannot start.
+func noSandbox(words, packages string) *reins.Cause {
+	return event.Failf(event.Unsupported, "%s", strings.TrimSpace(words)).WithHint(sandboxRemedy(packages))
+}
+
+func sandboxRemedy(packages string) string {
+	return "install the sandbox (on Debian: apt install " + packages + ") and allow user namespaces; on a disposable machine, use --access full"
+}
