@@ -17,8 +17,6 @@ import (
 // Claude runs Claude Code.
 type Claude struct{ Bin string }
 
-const claudeSandboxPackages = "bubblewrap socat"
-
 // Describe implements [reins.Harness].
 func (Claude) Describe() reins.Agent {
 	return reins.Agent{
@@ -98,12 +96,7 @@ func (c Claude) Command(_ context.Context, req reins.Request) (reins.Command, er
 	command := reins.Command{Path: path, Args: append(args, req.Args...), Env: env, Input: asText(req.Prompt)}
 	if req.Access == event.AccessWorkspace {
 		tidy := claudePlaceholders(req)
-		command.Amend = func(result *reins.Result) {
-			tidy()
-			if result.Cause != nil && strings.Contains(strings.ToLower(result.Cause.Message), "sandbox required but unavailable") {
-				result.Fail(noSandbox(result.Cause.Message, claudeSandboxPackages))
-			}
-		}
+		command.Amend = func(*reins.Result) { tidy() }
 	}
 	return command, nil
 }
@@ -242,7 +235,7 @@ func (Claude) inspect(p prober, health *Health) {
 		}
 	}
 	if runtime.GOOS == "linux" {
-		p.checkBubblewrap(health, claudeSandboxPackages, "bwrap", "socat")
+		p.checkBubblewrap(health, "bubblewrap socat", "bwrap", "socat")
 	}
 	if os.Geteuid() == 0 && p.env.get("IS_SANDBOX") != "1" {
 		health.lacks("Claude Code refuses full access as root", "run as another user, or keep to workspace access", event.AccessFull)

@@ -80,6 +80,7 @@ func amendFromRollouts(result *reins.Result, home string, start time.Time, acces
 			InputTokens: &t.input, CacheReadTokens: &t.cacheRead, CacheWriteTokens: &t.cacheWrite, OutputTokens: &t.output,
 			Complete: !t.unfinished,
 		}
+		result.Warnings = slices.DeleteFunc(result.Warnings, func(warning string) bool { return strings.HasPrefix(warning, "the spend is") })
 	}
 	if t.model != "" {
 		result.Model = &t.model
