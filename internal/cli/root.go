@@ -102,6 +102,7 @@ event stream, and reports the outcome, spend and changed files truthfully.`,
 	group("setup", "Check the set-up:",
 		a.doctorCommand(),
 		a.modelsCommand(),
+		a.presetsCommand(),
 		a.versionCommand(),
 	)
 	return root
