@@ -124,8 +124,14 @@ func commasOf(block *[64]byte) (commas uint64) {
 //
 //go:noinline
 func decodeBlock(text *[64]byte, block *[3 + 64]byte, commas uint64, numbers *[1 << 12]byte) {
+	// This finds the lowest bit. On amd64, bits.TrailingZeros64 depends on its
+	// destination register, which makes each number wait for the one before.
+	const deBruijn, positions = 0x03f79d71b4ca8b09, "" +
+		"\x00\x01\x38\x02\x39\x31\x1c\x03\x3d\x3a\x2a\x32\x26\x1d\x11\x04\x3e\x2f\x3b\x24\x2d\x2b\x33\x16\x35\x27\x21\x1e\x18\x12\x0c\x05" +
+		"\x3f\x37\x30\x1b\x3c\x29\x25\x10\x2e\x23\x2c\x15\x34\x20\x17\x0b\x36\x1a\x28\x0f\x22\x14\x1f\x0a\x19\x0e\x13\x09\x0d\x08\x07\x06"
 	for n := 0; commas != 0; n, commas = n+1, commas&(commas-1) {
-		x := binary.LittleEndian.Uint32(block[bits.TrailingZeros64(commas)&63:]) & 0x0f0f0f
+		at := positions[(commas&-commas)*deBruijn>>58] & 63
+		x := binary.LittleEndian.Uint32(block[at:]) & 0x0f0f0f
 		text[n&63] = numbers[(x|x>>12)&0xfff]
 	}
 }
