@@ -13,7 +13,6 @@ linters:
     - revive
     - unconvert
     - unparam
-    - usestdlibvars
     - wastedassign
   settings:
     misspell:

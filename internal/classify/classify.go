@@ -4,7 +4,6 @@
 package classify
 
 import (
-	"net/http"
 	"slices"
 
 	"github.com/reins/reins/event"
@@ -26,7 +25,7 @@ func Status(httpStatus int, text string) (event.Code, bool) {
 }
 
 func (p *passage) cause(status int) event.Code {
-	if status < http.StatusBadRequest {
+	if status < 400 {
 		status = p.status
 	}
 	usual, refinements := meaning(status)
@@ -39,7 +38,7 @@ func (p *passage) cause(status int) event.Code {
 			return f.code
 		}
 	}
-	if status == http.StatusNotFound && concept("model|models|deployment").in(whole) {
+	if status == 404 && concept("model|models|deployment").in(whole) {
 		return event.UnknownModel
 	}
 	return usual
@@ -49,20 +48,20 @@ func (p *passage) cause(status int) event.Code {
 func meaning(status int) (usual event.Code, refinements []event.Code) {
 	refinements = []event.Code{event.Credit, event.UsageLimit}
 	switch status {
-	case http.StatusUnauthorized:
+	case 401:
 		return event.Auth, append(refinements, event.UnknownModel)
-	case http.StatusPaymentRequired:
+	case 402:
 		return event.Credit, refinements
-	case http.StatusForbidden:
+	case 403:
 		return event.Auth, append(refinements, event.RateLimit, event.UnknownModel, event.Refused)
-	case http.StatusTooManyRequests:
+	case 429:
 		return event.RateLimit, append(refinements, event.RateLimit, event.ContextOverflow)
-	case http.StatusRequestEntityTooLarge:
+	case 413:
 		return event.ContextOverflow, nil
 	}
 	// Gateways pass any refusal on under a status of their own choosing.
 	refinements = append(refinements, event.RateLimit, event.Auth, event.UnknownModel, event.ContextOverflow, event.Refused)
-	if status == http.StatusRequestTimeout || status >= http.StatusInternalServerError {
+	if status == 408 || status >= 500 {
 		return event.Unavailable, refinements
 	}
 	return "", append(refinements, event.UnknownSession, event.Busy, event.Unavailable)

@@ -15,9 +15,11 @@ import (
 
 	"github.com/reins/reins/internal/cli"
 	"github.com/reins/reins/internal/fake"
+	"github.com/reins/reins/internal/proc/proctest"
 )
 
 func TestMain(m *testing.M) {
+	proctest.Main()
 	if strings.HasSuffix(os.Args[0], ".test") && len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-test.") {
 		os.Exit(cli.Main()) // reins has started itself again.
 	}

@@ -1,0 +1,42 @@
+package reins_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// TestImports holds the direction of the arrows in docs/architecture.md.
+func TestImports(t *testing.T) {
+	t.Parallel()
+	const module = "github.com/reins/reins"
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	heavy := []string{"modernc.org/sqlite", "github.com/spf13/cobra", "net/http", "./job", "./runner"}
+	forbidden := map[string][]string{
+		"./event":     {"./stream", "github.com/", "golang.org/"},
+		"./stream":    append([]string{"os/exec", "./internal/proc"}, heavy...),
+		".":           append([]string{"./harness"}, heavy...),
+		"./harness":   heavy,
+		"./workspace": heavy,
+		"./presets":   heavy,
+		"./job":       {"./runner", "./harness", "./workspace", "github.com/spf13/cobra"},
+		"./runner":    {"./workflow", "./internal/cli", "github.com/spf13/cobra"},
+		"./workflow":  {"./internal/cli", "github.com/spf13/cobra"},
+	}
+	for line := range strings.Lines(strings.ReplaceAll(string(out), module, ".")) {
+		fields := strings.Fields(line)
+		banned := forbidden[fields[0]]
+		if !strings.Contains(fields[0], "fleet") {
+			banned = append(slices.Clone(banned), "go.temporal.io/")
+		}
+		for _, dep := range fields[1:] {
+			if slices.ContainsFunc(banned, func(ban string) bool { return strings.HasPrefix(dep, ban) }) {
+				t.Errorf("%s imports %s", fields[0], dep)
+			}
+		}
+	}
+}
