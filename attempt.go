@@ -91,6 +91,9 @@ func (r *run) attempt(ctx context.Context, reason event.Reason, prompt string) {
 	if process != nil && !process.Contained {
 		r.warn(&result, "this program cannot host a keeper, so processes that left the agent's group may have survived")
 	}
+	if process != nil && errors.Is(process.Wait().Err, proc.ErrSurvivors) {
+		r.warn(&result, process.Wait().Err.Error())
+	}
 	r.events.Send(events[done])
 
 	result.Attempts[0].Reason, result.Attempts[0].Turns = reason, reader.State().Turns
@@ -117,10 +120,12 @@ func (r *run) judge(result *Result, turns int) {
 	}
 }
 
-// startFailure explains why the program at path could not be started.
-func startFailure(path string, err error) *Cause {
+// processFailure explains why the program at path could not be started, or seen to its end.
+func processFailure(path string, err error) *Cause {
 	cause := event.Failf(event.StartFailed, "cannot start %s: %v", path, err)
 	switch {
+	case errors.Is(err, proc.ErrLost):
+		return event.Failf(event.Lost, "%v", err)
 	case errors.Is(err, syscall.E2BIG):
 		cause.Hint = "its arguments or environment are too large; pass long text as the prompt or an attachment"
 	case errors.Is(err, syscall.ENOENT):

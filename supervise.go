@@ -2,6 +2,7 @@ package reins
 
 import (
 	"context"
+	"errors"
 	"io"
 	"time"
 
@@ -87,8 +88,8 @@ func (r *run) supervise(ctx context.Context, process *proc.Process, command Comm
 
 	exit := process.Wait()
 	s.ending.ExitCode, s.ending.Stderr = exit.Code, out.stderr.String()
-	if s.ending.Stopped == nil && exit.Err != nil {
-		s.ending.Stopped = startFailure(command.Path, exit.Err)
+	if s.ending.Stopped == nil && exit.Err != nil && !errors.Is(exit.Err, proc.ErrSurvivors) {
+		s.ending.Stopped = processFailure(command.Path, exit.Err)
 	}
 	return s.reader, s.ending
 }
