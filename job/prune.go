@@ -3,6 +3,7 @@ package job
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"time"
 )
 
@@ -81,10 +82,19 @@ func (s *Store) sweep() error {
 		}
 		r, loadErr := s.load(id)
 		if errors.Is(loadErr, ErrNotFound) || loadErr == nil && r.State == Queued && r.Started.IsZero() {
-			err = errors.Join(err, os.RemoveAll(s.Dir(id)))
+			removeFiles(s.Dir(id))
 		} else {
 			err = errors.Join(err, s.markPending(id)) // a real job, whose mark was lost
 		}
 	}
 	return s.failure(err)
+}
+
+// removeFiles removes a folder that has only files. A folder within it stays:
+// it may be the worktree of a job whose record a power cut has emptied.
+func removeFiles(dir string) {
+	files, _ := names(dir) // the next sweep tries again
+	for _, name := range append(files, ".") {
+		_ = os.Remove(filepath.Join(dir, name))
+	}
 }

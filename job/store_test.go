@@ -165,11 +165,15 @@ func TestPrune(t *testing.T) {
 	for _, id := range []string{"halfma", "making"} {
 		check(os.Mkdir(store.Dir(id), 0o700))
 	}
-	check(os.Chtimes(store.Dir("halfma"), time.Time{}, before.Add(-2*time.Hour)))
+	check(os.MkdirAll(store.Dir("nobody/worktree/work"), 0o700))
+	for _, id := range []string{"halfma", "nobody"} {
+		check(os.WriteFile(store.Dir(id+"/job.jsonl"), nil, 0o600))
+		check(os.Chtimes(store.Dir(id), time.Time{}, before.Add(-2*time.Hour)))
+	}
 
 	equal(t, "pruned", idsOf(store.Prune(before, func(j job.Job) bool { return j.Name == "" })), []string{old})
 	equal(t, "left", idsOf(store.List(job.Filter{})), []string{recent, queued, run.ID(), spared})
-	for id, want := range map[string]bool{old: false, "halfma": false, "making": true} {
+	for id, want := range map[string]bool{old: false, "halfma": false, "making": true, "nobody/worktree/work": true} {
 		_, err := os.Stat(store.Dir(id))
 		equal(t, "the folder of "+id, err == nil, want)
 	}
