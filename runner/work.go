@@ -93,7 +93,7 @@ func (w *Work) resolve() error {
 
 // describe returns the job's record, which holds no secret.
 func (w *Work) describe() job.Job {
-	j := job.Job{Name: w.spec.Name, Kind: "run", Agent: w.spec.Agent, Model: w.spec.Model, Dir: w.spec.Dir}
+	j := job.Job{Name: w.spec.Name, Kind: "run", Agent: w.spec.Agent, Model: w.spec.Model, Dir: w.spec.Dir, Rehearsed: w.rehearsed()}
 	if w.opts.Workflow != nil {
 		j.Kind = w.opts.Workflow.Kind
 	}
@@ -106,6 +106,11 @@ func (w *Work) describe() job.Job {
 	j.Prompt = fmt.Sprintf("%.*s", excerpt, w.masker().String(strings.TrimSpace(prompt)))
 	j.Spec = w.storedSpec(w.spec)
 	return j
+}
+
+func (w *Work) rehearsed() bool {
+	_, scripted := w.opts.Harness.(rehearse.Agent)
+	return scripted || !w.spec.Rehearse.IsZero()
 }
 
 // storedSpec returns spec as the job keeps it.
@@ -210,8 +215,7 @@ func (w *Work) complete(result event.Result) event.Result {
 	result.Name, result.Branch, result.ChangedFiles = w.masker().String(w.spec.Name), w.branch, w.changes
 	result.Spend, result.Attempts, result.Warnings = w.total.Spend, w.total.Attempts, slices.Clone(w.total.Warnings)
 	result.DurationMS = new(time.Since(w.began).Milliseconds())
-	_, scripted := w.opts.Harness.(rehearse.Agent)
-	result.Rehearsed = scripted || !w.spec.Rehearse.IsZero()
+	result.Rehearsed = w.rehearsed()
 	if w.run != nil {
 		result.Job = new(w.run.ID())
 	}

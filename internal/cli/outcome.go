@@ -17,13 +17,12 @@ const filesShown = 10
 // its outcome, time, spend and job.
 func writeOutcome(screen term.Screen, result event.Result) {
 	var text strings.Builder
-	styles := map[event.ChangeKind]term.Style{event.Added: term.Green, event.Modified: term.Yellow, event.Deleted: term.Red}
 	for i, file := range result.ChangedFiles {
 		if i == filesShown {
 			fmt.Fprintf(&text, "  and %d more\n", len(result.ChangedFiles)-i)
 			break
 		}
-		fmt.Fprintf(&text, "  %s %s\n", screen.Paint(styles[file.Change], term.Pad(string(file.Change), 8)), term.Line(file.Path))
+		fmt.Fprintf(&text, "  %s %s\n", screen.Paint(changeStyle(file.Change), term.Pad(string(file.Change), 8)), term.Line(file.Path))
 	}
 
 	outcome, mark, style := string(result.Status), "✓ ", term.Green
@@ -52,4 +51,8 @@ func writeOutcome(screen term.Screen, result event.Result) {
 	}
 	text.WriteString(screen.Paint(term.Dim, strings.Join(details, separator)) + "\n")
 	_, _ = io.WriteString(screen, text.String()) // There is nowhere left to report a failure.
+}
+
+func changeStyle(change event.ChangeKind) term.Style {
+	return map[event.ChangeKind]term.Style{event.Added: term.Green, event.Modified: term.Yellow, event.Deleted: term.Red}[change]
 }

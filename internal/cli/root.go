@@ -97,6 +97,9 @@ event stream, and reports the outcome, spend and changed files truthfully.`,
 		a.demoCommand(),
 	)
 	group("inspect", "See what happened:",
+		a.jobsCommand(),
+		a.spendCommand(),
+		a.limitsCommand(),
 		a.replayCommand(),
 	)
 	group("setup", "Check the set-up:",

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/job"
+	"github.com/reins/reins/runner"
+)
+
+// cancelPatience is how long cancel waits for a job to stop. An agent that
+// ignores TERM is killed well within it.
+const cancelPatience = runner.Duration(30 * time.Second)
+
+func (a *app) jobsCancelCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "cancel JOB",
+		Short: "Stop a job",
+		Long: `Stop a queued or running job, and wait until it has ended. A job that has ended
+already is left as it is. Its session and its changes stay.`,
+		Example: "  reins jobs cancel last",
+	}
+	return onJob(cmd, func(r *runner.Runner, j job.Job) error {
+		err := r.Jobs.Cancel(j.ID)
+		ended := errors.Is(err, job.ErrState)
+		if err != nil && !ended {
+			return err
+		}
+		if j, err = waitFor(cmd.Context(), r.Jobs, j.ID, cancelPatience); err != nil {
+			return err
+		}
+		if ended || j.State != job.Cancelled {
+			a.remark("Job %s had already ended: %s.", j.ID, j.State)
+		} else {
+			writeOutcome(a.stderr, *j.Result)
+		}
+		return nil
+	})
+}
+
+func (a *app) jobsWaitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "wait JOB",
+		Short: "Wait for a job, and exit with its code",
+		Long: `Wait until a job has ended, then print what reins run would have, and exit with
+the job's code. Interrupting the wait leaves the job running.`,
+		Example: `  job=$(reins run --detach "update the dependencies")
+  reins jobs wait "$job" --output json`,
+	}
+	r := &report{app: a, format: outputFlag(cmd, formatJSON)}
+	cmd.Flags().BoolVarP(&r.quiet, "quiet", "q", false, "leave out the line that gives the outcome")
+	var patience runner.Duration
+	cmd.Flags().Var(&patience, "timeout", "give up after this long, with exit 124, and leave the job running")
+	return onJob(cmd, func(jobs *runner.Runner, j job.Job) error {
+		j, err := waitFor(cmd.Context(), jobs.Jobs, j.ID, patience)
+		if err != nil {
+			return err
+		}
+		return r.end(*j.Result)
+	})
+}
+
+// waitFor returns the ended job. A patience of zero has no end.
+func waitFor(ctx context.Context, store *job.Store, id string, patience runner.Duration) (job.Job, error) {
+	if patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Duration(patience))
+		defer cancel()
+	}
+	j, err := store.Wait(ctx, id)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = event.Failf(event.Timeout, "job %s has not ended after %s", id, patience).WithHint("watch it with reins jobs logs --follow " + id)
+	}
+	return j, err
+}
