@@ -214,7 +214,7 @@ func (tx *indexTx) put(r *record) error {
 		ON CONFLICT (id) DO UPDATE SET (revision, state, cause, agent, dir, finished) =
 			(excluded.revision, excluded.state, excluded.cause, excluded.agent, excluded.dir, excluded.finished)
 		WHERE (revision, state) != (excluded.revision, excluded.state)`,
-		r.Created.UnixNano(), r.ID, r.revision, string(r.State), string(cause), r.Agent, r.Dir, known(r.Owner), known(r.Batch), known(r.Key), finished)
+		r.Created.UnixNano(), r.ID, r.revision, string(r.State), string(cause), r.Agent, r.origin(), known(r.Owner), known(r.Batch), known(r.Key), finished)
 	if !changed {
 		return err
 	}

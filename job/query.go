@@ -95,7 +95,8 @@ func (s *Store) withSpec(r record) (Job, error) {
 type Filter struct {
 	State State
 	Agent string
-	// Dir selects the jobs that ran in this absolute folder or below it.
+	// Dir selects the jobs that ran in this absolute folder or below it, or in
+	// a worktree made from there.
 	Dir   string
 	Owner string
 	Batch string

@@ -2,11 +2,13 @@ package job
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,6 +24,9 @@ type record struct {
 	Job
 	// Key is the idempotency key that the job was queued with.
 	Key string `json:"key,omitempty"`
+	// Origin is the folder that the job was given. It is listed and billed
+	// there, even if its work moves to a worktree.
+	Origin string `json:"origin,omitempty"`
 	// Held says that a supervisor took the job and has not finished it.
 	Held bool `json:"held,omitempty"`
 	// LogStart is how long the log was when that supervisor took it.
@@ -60,8 +65,21 @@ func (s *Store) newEntry(j Job, created time.Time) (*entry, error) {
 	j.ID, j.State, j.Created = id, Queued, created
 	j.Started, j.Finished, j.Spec, j.Result = time.Time{}, time.Time{}, nil, nil
 	file, err := openFile(s.file(id, recordFile), os.O_RDWR|os.O_APPEND|os.O_CREATE)
-	return &entry{record: record{Job: j}, store: s, file: file}, err
+	return &entry{record: record{Job: j, Origin: s.origin(j.Dir)}, store: s, file: file}, err
 }
+
+// origin returns dir, or the origin of the job in whose worktree dir lies.
+func (s *Store) origin(dir string) string {
+	_, below, _ := strings.Cut(dir, "/"+jobsDir+"/")
+	if id, _, _ := strings.Cut(below, "/"); isID(id) {
+		if r, err := s.load(id); err == nil {
+			return r.origin()
+		}
+	}
+	return dir
+}
+
+func (r *record) origin() string { return cmp.Or(r.Origin, r.Dir) }
 
 // lockEntry locks and reads a job's record, and ends the job if its supervisor
 // has died. The caller releases the entry's file.

@@ -208,7 +208,7 @@ func shares(r *record, result *event.Result) map[share]event.Spend {
 		if a.Agent == r.Agent {
 			a.Model = cmp.Or(a.Model, r.Model)
 		}
-		for _, s := range [...]share{{ByNothing, ""}, {ByAgent, a.Agent}, {ByModel, a.Model}, {ByDir, r.Dir}} {
+		for _, s := range [...]share{{ByNothing, ""}, {ByAgent, a.Agent}, {ByModel, a.Model}, {ByDir, r.origin()}} {
 			if sum, ok := all[s]; ok {
 				all[s] = sum.Add(a.Spend)
 			} else {

@@ -154,6 +154,18 @@ func TestList(t *testing.T) {
 	})
 }
 
+func TestWorktreeJobsBelongToTheirOrigin(t *testing.T) {
+	store := newStore(t)
+	paid := resultOf(event.Attempt{Agent: "claude", Spend: spent(1, 1)})
+	run := must(store.Start(job.Job{Dir: "/repo"}))
+	worktree := filepath.Join(run.Dir(), "worktree")
+	run.Update(job.Job{Dir: worktree})
+	check(run.Finish(paid))
+	resumed := finished(store, job.Job{Dir: worktree}, paid)
+	equal(t, "jobs", idsOf(store.List(job.Filter{Dir: "/repo"})), []string{resumed, run.ID()})
+	equal(t, "spend", must(store.Spend(time.Time{}, job.ByDir)), []job.Total{{Key: "/repo", Runs: 2, CostUSD: new(2.0), OutputTokens: 2}})
+}
+
 func TestPrune(t *testing.T) {
 	store := newStore(t)
 	paid := resultOf(event.Attempt{Agent: "claude", Spend: spent(1, 1)})

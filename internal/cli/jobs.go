@@ -26,9 +26,9 @@ func (a *app) jobsCommand() *cobra.Command {
 		Short: "List jobs, and read, undo or cancel one",
 		Long: `List jobs, newest first. Every run is a job.
 
-A JOB is an id, the start of exactly one id, or "last". Off a terminal the list has
-no headings, and these fields between tabs: id, state, cause, agent, time created,
-cost in dollars, folder, and name or prompt.`,
+A JOB is an id, the start of exactly one id, or "last". Off a terminal the list
+has no headings, and these fields between tabs: id, state, cause, agent, time
+created, cost in dollars, folder, and name or prompt.`,
 		Example: `  reins jobs
   reins jobs --state failed --since 12h
   reins jobs --dir . --limit 0 --output json
@@ -39,7 +39,7 @@ cost in dollars, folder, and name or prompt.`,
 	var filter job.Filter
 	var age runner.Duration
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&filter.State), "state", "", "only jobs in this `STATE`: queued, running, done, failed or cancelled")
+	flags.StringVar((*string)(&filter.State), "state", "", "`STATE`: queued, running, done, failed or cancelled")
 	flags.StringVar(&filter.Agent, "agent", "", "only jobs on the agent of this `NAME`")
 	flags.StringVarP(&filter.Dir, "dir", "C", "", "only jobs in this `DIR` or below it")
 	flags.StringVar(&filter.Batch, "batch", "", "only the jobs of this `BATCH`")
@@ -169,7 +169,7 @@ func jobsTable(jobs []job.Job) *table {
 			cost.text = term.Dollars(*j.Result.Spend.CostUSD)
 		}
 		if j.Rehearsed {
-			cost = cell{"mock", term.Dim}
+			cost = cell{"rehearsed", term.Dim}
 		}
 		if j.Result != nil && len(j.Result.ChangedFiles) > 0 {
 			files.text = strconv.Itoa(len(j.Result.ChangedFiles))

@@ -18,8 +18,9 @@ func (a *app) jobsDiffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff JOB",
 		Short: "Print what a job changed, as a patch",
-		Long: `Print what a job changed, as a patch for git apply. It holds the job's own changes
-alone, whatever was uncommitted before it and whatever has changed since.`,
+		Long: `Print what a job changed, as a patch for git apply. It holds the job's own
+changes alone, whatever was uncommitted before it and whatever has changed
+since.`,
 		Example: "  reins jobs diff last\n  reins jobs diff k3x9q2 | git apply --check",
 	}
 	return onJob(cmd, func(r *runner.Runner, j job.Job) error {
@@ -71,9 +72,9 @@ func (a *app) jobsPruneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "prune",
 		Short: "Delete old jobs",
-		Long: `Delete ended jobs with their logs, transcripts, snapshots and worktrees. They can
-no longer be undone, but what they spent stays in reins spend. A job is spared
-while its worktree holds work that is not merged.`,
+		Long: `Delete ended jobs with their logs, transcripts, snapshots and worktrees. They
+can no longer be undone, but what they spent stays in reins spend. A job is
+spared while its worktree holds work that is not merged.`,
 		Example: "  reins jobs prune\n  reins jobs prune --older-than 7d",
 		Args:    cobra.NoArgs,
 	}

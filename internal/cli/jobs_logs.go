@@ -21,9 +21,9 @@ func (a *app) jobsLogsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs JOB",
 		Short: "Print a job's log",
-		Long: `Print a job's log, one entry a line: number, channel and text, between tabs. The
-channels are output, tool, warning, error and status. --output events prints the
-entries whole, as JSON.`,
+		Long: `Print a job's log, one entry a line: number, channel and text, between tabs.
+The channels are output, tool, warning, error and status. --output events
+prints the entries whole, as JSON.`,
 		Example: "  reins jobs logs last --follow\n  reins jobs logs k3x9q2 --tail 20 --output events",
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing until the job ends")

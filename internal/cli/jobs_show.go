@@ -24,8 +24,8 @@ func (a *app) jobsShowCommand() *cobra.Command {
 		Short: "Show how a job ended, what it spent and what it changed",
 		Long: `Show a job's result. The exit code is 0 however the job ended.
 
---output json prints the result as reins run does. For a job that has none yet it
-prints {"job":ID,"state":STATE}.`,
+--output json prints the result as reins run does. For a job that has none yet
+it prints {"job":ID,"state":STATE}.`,
 		Example: "  reins jobs show last\n  reins jobs show k3x9q2 --output json",
 	}
 	output := outputFlag(cmd, formatJSON)

@@ -18,8 +18,8 @@ func (a *app) limitsCommand() *cobra.Command {
 		Long: `List the limits that runs have met and that have not reset yet. Until one does,
 runs that have a fallback or --wait do not try that agent.
 
-Off a terminal each line has these fields between tabs: agent, model, cause, time
-of the reset, and the agent's message.`,
+Off a terminal each line has these fields between tabs: agent, model, cause,
+time of the reset, and the agent's message.`,
 		Example: "  reins limits\n  reins limits clear claude",
 		Args:    cobra.NoArgs,
 	}
@@ -37,7 +37,7 @@ of the reset, and the agent's message.`,
 	cmd.AddCommand(&cobra.Command{
 		Use:       "clear [AGENT]",
 		Short:     "Forget the limits on one agent, or on all",
-		Long:      "Forget the limits on one agent, or on all, as after adding credit or changing accounts.",
+		Long:      "Forget the limits on one agent, or on all, as after changing accounts.",
 		Example:   "  reins limits clear\n  reins limits clear claude",
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: agentNames(),

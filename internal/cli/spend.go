@@ -18,8 +18,8 @@ func (a *app) spendCommand() *cobra.Command {
 		Use:   "spend",
 		Short: "Add up what jobs have spent",
 		Long: `Add up what ended jobs have spent, as their agents reported it. Each attempt is
-billed to its own agent and model. Runs that reported no cost are counted apart,
-and rehearsals are left out.
+billed to its own agent and model. Runs that reported no cost are counted
+apart, and rehearsals are left out.
 
 Off a terminal each line has these fields between tabs: group, cost in dollars,
 tokens, runs, and runs of unknown cost. The last line is the total.`,
