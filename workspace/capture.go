@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A repository within both of these limits is copied whole. That is quicker
@@ -22,7 +24,7 @@ func (t *Tracker) capture(ctx context.Context) error {
 		folders[f.checkout] = append(folders[f.checkout], f)
 	}
 	for c, folders := range folders {
-		safe, err := c.safeBlobs(ctx, folders)
+		safe, err := c.safeBlobs(ctx, t.vault, folders)
 		if err != nil {
 			return err
 		}
@@ -42,9 +44,9 @@ func (t *Tracker) captureFolder(ctx context.Context, f *folder, safe func(*index
 	for i := range f.files {
 		file := &f.files[i]
 		e := c.index.find(f.prefix[len(c.prefix):] + file.name)
-		inGit := e != nil && safe(e)
-		if inGit && c.index.current(e, file.stamp) {
-			file.id = e.id
+		inGit, inLFS := e != nil && safe(e), e != nil && c.lfs[e.id] != ""
+		if (inGit || inLFS) && c.index.current(e, file.stamp) {
+			file.id, file.pointer = e.id, inLFS
 			continue
 		}
 		if err := ctx.Err(); err != nil {
@@ -68,7 +70,7 @@ func (t *Tracker) captureFolder(ctx context.Context, f *folder, safe func(*index
 
 // safeBlobs returns a test for index entries whose blob is committed, so that
 // git gc spares it, and is what was in the working tree, with no conversion.
-func (c *checkout) safeBlobs(ctx context.Context, folders []*folder) (func(*indexEntry) bool, error) {
+func (c *checkout) safeBlobs(ctx context.Context, v *vault, folders []*folder) (func(*indexEntry) bool, error) {
 	var count, size int64
 	for _, f := range folders {
 		for i := range f.files {
@@ -87,7 +89,7 @@ func (c *checkout) safeBlobs(ctx context.Context, folders []*folder) (func(*inde
 	}
 	var staged, resized []string
 	var filtered map[string]string
-	group, ctx := newGroup(ctx)
+	var group errgroup.Group
 	group.Go(func() error {
 		out, err := c.git().output(ctx, "diff-index", "--cached", "--name-only", "-z", "--ignore-submodules", c.commit, "--")
 		staged = fields(out)
@@ -113,10 +115,20 @@ func (c *checkout) safeBlobs(ctx context.Context, folders []*folder) (func(*inde
 		return nil, err
 	}
 	unsafe := map[string]bool{}
-	for _, path := range append(staged, resized...) {
+	for _, path := range staged {
 		unsafe[path] = true
 	}
-	return func(e *indexEntry) bool { return !unsafe[e.path] && filtered[e.path] == "" }, nil
+	var large []*indexEntry
+	for path, filter := range filtered {
+		if e := c.index.find(path); filter == "lfs" && !unsafe[path] {
+			large = append(large, e)
+		}
+		unsafe[path] = true
+	}
+	for _, path := range resized {
+		unsafe[path] = true
+	}
+	return func(e *indexEntry) bool { return !unsafe[e.path] }, c.findLFS(ctx, v, large)
 }
 
 // resized lists the files whose blob has another size than they had in the

@@ -90,20 +90,14 @@ func (c *committer) choose(ctx context.Context) (map[string]version, error) {
 	ignored := c.top.ignoredNow()
 	for _, e := range c.last.Edits {
 		name := string(e.Path)
-		tracked := c.head[name] != version{} || c.top.latest.find(name) != nil
-		if !tracked && (e.ignored || e.After == nil || ignored(name, false)) {
-			continue
-		}
-		if inner := c.nestedAbove(name); inner != "" && !tracked {
-			nested[inner] = append(nested[inner], name)
-		} else {
+		switch inner := c.nestedAbove(name); {
+		case c.head[name] != version{} || c.top.latest.find(name) != nil:
 			c.edits[name] = e
-		}
-	}
-	// Deletions in a submodule were passed over above, and a removed one has no .git left.
-	for _, e := range c.last.Edits {
-		if inner := c.nestedAbove(string(e.Path)); e.After == nil && !e.ignored && inner != "" && e.checkout != c.top {
-			nested[inner] = append(nested[inner], string(e.Path))
+		case e.ignored || e.checkout == c.top && ignored(name, false):
+		case inner != "":
+			nested[inner] = append(nested[inner], name)
+		case e.After != nil:
+			c.edits[name] = e
 		}
 	}
 	moved := map[string]version{}
@@ -243,7 +237,7 @@ func (c *committer) plan(ctx context.Context) (tree, staged map[string]version, 
 func (c *committer) carry(ctx context.Context, name string, start, onto version) (version, bool, error) {
 	from, to := c.old[name], c.new[name]
 	switch {
-	case onto == from || onto == to || onto != start || to == (version{}):
+	case onto == from || onto == to || onto != start || to == (version{}) || c.edits[name].Before == nil:
 		// When onto is not start, the run put it there itself.
 		return to, true, nil
 	case from == to:

@@ -36,6 +36,10 @@ func (f hashFormat) zero() string {
 	return strings.Repeat("0", 2*sha1.Size)
 }
 
+func (f hashFormat) valid(id string) bool {
+	return len(id) == len(f.zero()) && strings.Trim(id, "0123456789abcdef") == ""
+}
+
 // sum copies size bytes from r to w, and returns git's name for them.
 func (f hashFormat) sum(w io.Writer, r io.Reader, size int64) (string, error) {
 	h := sha1.New()

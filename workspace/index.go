@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
+	"sort"
 	"strings"
 )
 
@@ -104,7 +104,8 @@ func numberPair(text []byte) (pair [2]int64) {
 }
 
 func (x *index) search(path string) (int, bool) {
-	return slices.BinarySearchFunc(x.entries, path, func(e indexEntry, path string) int { return strings.Compare(e.path, path) })
+	i := sort.Search(len(x.entries), func(i int) bool { return x.entries[i].path >= path })
+	return i, i < len(x.entries) && x.entries[i].path == path
 }
 
 func (x *index) find(path string) *indexEntry {

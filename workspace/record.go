@@ -37,6 +37,8 @@ type edit struct {
 	Path   rawPath `json:"path"`
 	Before *state  `json:"before"` // nil when added
 	After  *state  `json:"after"`  // nil when deleted
+	// Origin is where an added file came from, if the run moved it from an ignored place.
+	Origin rawPath `json:"origin,omitzero"`
 
 	ignored  bool
 	checkout *checkout

@@ -174,7 +174,7 @@ func (r *repo) head(ctx context.Context) (string, error) {
 	if ref, ok := strings.CutPrefix(text, "ref: "); ok {
 		text = strings.TrimSpace(readText(filepath.Join(r.common, ref)))
 	}
-	if len(text) == len(r.format().zero()) && strings.Trim(text, "0123456789abcdef") == "" {
+	if r.format().valid(text) {
 		return text, nil
 	}
 	return r.resolve(ctx, "HEAD")

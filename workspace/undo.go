@@ -72,6 +72,9 @@ func (u *undoer) check() error {
 		} else if !same {
 			changed = append(changed, string(e.Path))
 		}
+		if e.Origin != "" && exists(filepath.Join(u.root.Name(), string(e.Origin))) {
+			changed = append(changed, string(e.Origin))
+		}
 	}
 	if len(changed) > 0 {
 		return event.Failf(event.DirtyScope, "nothing was undone, because these files have changed since the run: %s", nameFiles(changed)).
@@ -102,7 +105,7 @@ func (u *undoer) untouched(e edit) (bool, error) {
 		return s.mtime == e.After.Mtime, nil
 	}
 	format := sha1Format
-	if len(e.After.ID) == len(sha256Format.zero()) {
+	if sha256Format.valid(e.After.ID) {
 		format = sha256Format // a nested repository has its own
 	}
 	id, err := format.sumFile(full, s)
@@ -196,6 +199,23 @@ func (u *undoer) swap() error {
 			if err := u.move(u.staged("in", i), string(e.Path)); err != nil {
 				return err
 			}
+		}
+	}
+	return u.returnIgnored(modes)
+}
+
+// returnIgnored puts back the ignored files that the run moved into view. To
+// remove them, like other added files, would lose what the user had.
+func (u *undoer) returnIgnored(modes map[string]uint32) error {
+	for i, e := range u.Edits {
+		if e.Origin == "" {
+			continue
+		}
+		if err := u.makeFolder(path.Dir(string(e.Origin)), modes); err != nil {
+			return err
+		}
+		if err := u.move(u.staged("out", i), string(e.Origin)); err != nil {
+			return err
 		}
 	}
 	return nil

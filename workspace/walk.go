@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
 
@@ -20,14 +21,14 @@ import (
 type snapshot map[string]*folder
 
 type folder struct {
-	prefix     string
-	mode       uint32
+	prefix string
+	stamp
 	checkout   *checkout // the innermost repository
 	rules      *rules
 	ignored    bool // entered only for the tracked or protected files in it
 	unreadable bool
-	files      []file   // sorted by name
-	skipped    []string // the names left out, sorted
+	files      []file // sorted by name
+	skipped    []file // the files and folders left out, likewise
 }
 
 type file struct {
@@ -35,25 +36,24 @@ type file struct {
 	stamp
 	id      string // git's name for the exact bytes; "" when they are unknown
 	ignored bool   // tracked by us only because it is protected
+	pointer bool   // id names only its Git LFS pointer so far
 }
 
 func (f *folder) find(name string) *file {
 	if f == nil {
 		return nil
 	}
-	i, ok := slices.BinarySearchFunc(f.files, name, func(f file, name string) int { return strings.Compare(f.name, name) })
-	if !ok {
-		return nil
-	}
-	return &f.files[i]
+	return findFile(f.files, name)
 }
 
-func (f *folder) skips(name string) bool {
-	if f == nil {
-		return false
+func (f *folder) skips(name string) bool { return f != nil && findFile(f.skipped, name) != nil }
+
+func findFile(files []file, name string) *file {
+	i := sort.Search(len(files), func(i int) bool { return files[i].name >= name })
+	if i == len(files) || files[i].name != name {
+		return nil
 	}
-	_, ok := slices.BinarySearch(f.skipped, name)
-	return ok
+	return &files[i]
 }
 
 func (s snapshot) find(path string) *file {
@@ -67,7 +67,8 @@ type checkout struct {
 	prefix string
 	commit string
 	index  *index
-	latest *index // as of the latest walk
+	latest *index            // as of the latest walk
+	lfs    map[string]string // the file that holds the content for each pointer
 }
 
 func (t *Tracker) openCheckout(ctx context.Context, l layout, prefix string) (*checkout, error) {
@@ -172,9 +173,9 @@ func (w *walker) list(ctx context.Context, f, old *folder) (inner []*folder, err
 		ignored, wanted := w.classify(f, old, name, s.folder())
 		switch {
 		case !wanted:
-			f.skipped = append(f.skipped, name)
+			f.skipped = append(f.skipped, file{name: name, stamp: s})
 		case s.folder():
-			inner = append(inner, &folder{prefix: f.prefix + name + "/", mode: s.mode, checkout: f.checkout, rules: f.rules, ignored: ignored})
+			inner = append(inner, &folder{prefix: f.prefix + name + "/", stamp: s, checkout: f.checkout, rules: f.rules, ignored: ignored})
 		default:
 			f.files = append(f.files, file{name: name, stamp: s, ignored: ignored})
 		}

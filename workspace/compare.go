@@ -1,0 +1,172 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// compare takes a second snapshot and returns how it differs from the first.
+func (t *Tracker) compare(ctx context.Context) (*record, error) {
+	if !exists(filepath.Join(t.root, ".git")) || !exists(filepath.Join(t.checkouts[0].gitDir, "HEAD")) {
+		return nil, errors.New("the run removed the git repository")
+	}
+	for _, c := range t.checkouts {
+		if c.indexStamp() != c.latest.stamp && exists(filepath.Join(c.root, ".git")) {
+			latest, err := c.readIndex(ctx)
+			if err != nil {
+				return nil, err
+			}
+			c.latest = latest
+		}
+	}
+	after, err := t.walk(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rec := &record{Version: recordVersion, Root: rawPath(t.root), Format: t.checkouts[0].format()}
+	var mu sync.Mutex
+	group, ctx := newGroup(ctx)
+	for prefix, f := range after {
+		if t.before[prefix] == nil {
+			rec.Created = append(rec.Created, rawPath(strings.TrimSuffix(prefix, "/")))
+		}
+		group.Go(func() error {
+			edits, err := t.compareFolder(ctx, f)
+			mu.Lock()
+			defer mu.Unlock()
+			rec.Edits = append(rec.Edits, edits...)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for prefix, old := range t.before {
+		now := after[prefix]
+		if now == nil {
+			rec.Removed = append(rec.Removed, removedFolder{rawPath(strings.TrimSuffix(prefix, "/")), old.mode})
+		}
+		for i := range old.files {
+			if was := &old.files[i]; now.find(was.name) == nil {
+				if err := old.checkout.recallLFS(t.vault, was); err != nil {
+					return nil, err
+				}
+				rec.Edits = append(rec.Edits, edit{Path: rawPath(prefix + was.name), Before: was.state(), ignored: was.ignored, checkout: old.checkout})
+			}
+		}
+	}
+	slices.SortFunc(rec.Edits, func(a, b edit) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	t.traceOrigins(rec.Edits, after)
+	return rec, nil
+}
+
+// traceOrigins finds the added files that are ignored ones under a new name.
+func (t *Tracker) traceOrigins(edits []edit, after snapshot) {
+	type place struct {
+		path string
+		stamp
+	}
+	gone := map[uint64]place{}
+	for prefix, old := range t.before {
+		for _, was := range old.skipped {
+			if !after[prefix].skips(was.name) {
+				gone[was.inode] = place{prefix + was.name, was.stamp}
+			}
+		}
+	}
+	for i, e := range edits {
+		if e.Before != nil || len(gone) == 0 {
+			continue
+		}
+		// Inodes are reused, so the times must also show that the file is an old one.
+		path := string(e.Path)
+		now := after.find(path)
+		if was, ok := gone[now.inode]; ok && !was.folder() && was.mtime == now.mtime && was.size == now.size {
+			edits[i].Origin = rawPath(was.path)
+		}
+		for end, c := range path {
+			if c == '/' && t.settled(now.stamp) {
+				if was, ok := gone[after[path[:end+1]].inode]; ok && was.folder() {
+					edits[i].Origin = rawPath(was.path + path[end:])
+				}
+			}
+		}
+	}
+}
+
+// compareFolder returns the files that were added to f or modified in it.
+func (t *Tracker) compareFolder(ctx context.Context, f *folder) (edits []edit, err error) {
+	old, format := t.before[f.prefix], f.checkout.format()
+	for i := range f.files {
+		now := &f.files[i]
+		was := old.find(now.name)
+		if was != nil && was.stamp == now.stamp && (was.id == "" || t.settled(was.stamp)) {
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if err := f.checkout.recallLFS(t.vault, was); err != nil {
+			return nil, err
+		}
+		path := filepath.Join(t.root, f.prefix, now.name)
+		if was != nil && was.id != "" && was.mode == now.mode && was.size == now.size {
+			if id, err := format.sumFile(path, now.stamp); err != nil {
+				return nil, err
+			} else if id == was.id {
+				continue
+			}
+		}
+		if now.id, err = t.vault.putFile(format, path, now.stamp); err != nil {
+			return nil, err
+		}
+		edits = append(edits, edit{Path: rawPath(f.prefix + now.name), Before: was.state(), After: now.state(), ignored: now.ignored, checkout: f.checkout})
+	}
+	return edits, nil
+}
+
+// settled reports whether the file system's clock had moved on from a stamp when
+// the run began, so that any write by the run shows in it.
+func (t *Tracker) settled(s stamp) bool {
+	tick := 50 * time.Millisecond
+	if s.ctime%1e9 == 0 {
+		tick = 3 * time.Second // a file system that counts whole seconds
+	}
+	return s.ctime < t.began.Add(-tick).UnixNano()
+}
+
+// recall gets from git the old content that capture left to it.
+func (t *Tracker) recall(ctx context.Context, rec *record) error {
+	wanted := map[*checkout][]string{}
+	for _, e := range rec.Edits {
+		if e.Before != nil && e.Before.ID != "" && t.vault.get(e.Before.ID) == nil {
+			wanted[e.checkout] = append(wanted[e.checkout], e.Before.ID)
+		}
+	}
+	for c, ids := range wanted {
+		// The run may have removed a nested repository, and the content with it.
+		if !exists(filepath.Join(c.gitDir, "HEAD")) {
+			continue
+		}
+		r := *c.repo
+		r.root = t.root
+		if err := t.vault.fetch(ctx, &r, ids); err != nil {
+			return err
+		}
+	}
+	for _, e := range rec.Edits {
+		if e.Before == nil {
+			continue
+		}
+		// A blob of another size was converted by settings that have since gone.
+		if content := t.vault.get(e.Before.ID); content == nil || content.Size() != e.Before.Size {
+			e.Before.ID = ""
+		}
+	}
+	return nil
+}
