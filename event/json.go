@@ -14,9 +14,7 @@ import (
 // U+2028 and U+2029 are escaped, and bad UTF-8 becomes U+FFFD.
 func (e *Event) AppendJSON(dst []byte) []byte {
 	dst = strconv.AppendInt(append(dst, `{"seq":`...), e.Seq, 10)
-	if !e.Time.IsZero() {
-		dst = append(e.Time.AppendFormat(append(dst, `,"time":"`...), time.RFC3339Nano), '"')
-	}
+	dst = appendTime(dst, `,"time":"`, e.Time)
 	dst = appendString(dst, `,"dialect":"`, string(e.Dialect))
 	dst = appendString(dst, `,"kind":"`, string(e.Kind))
 	dst = appendOptional(dst, `,"subtype":"`, string(e.Subtype))
@@ -37,6 +35,7 @@ func (e *Event) AppendJSON(dst []byte) []byte {
 	if e.Unknown {
 		dst = append(dst, `,"unknown":true`...)
 	}
+	dst = appendTime(dst, `,"until":"`, e.Until)
 	if e.Error != nil {
 		dst = appendString(dst, `,"error":{"code":"`, e.Error.Code)
 		dst = append(appendString(dst, `,"message":"`, e.Error.Message), '}')
@@ -86,6 +85,13 @@ func appendCount(dst []byte, key string, n *int64) []byte {
 		return append(dst, "null"...)
 	}
 	return strconv.AppendInt(dst, *n, 10)
+}
+
+func appendTime(dst []byte, opening string, t time.Time) []byte {
+	if t.IsZero() {
+		return dst
+	}
+	return append(t.AppendFormat(append(dst, opening...), time.RFC3339Nano), '"')
 }
 
 func appendOptional(dst []byte, opening, s string) []byte {

@@ -130,10 +130,6 @@ func (b *builder) beginTurn() {
 
 // endTurn records a terminal frame. The last one decides.
 func (b *builder) endTurn(o outcome) {
-	b.beforeAbort = nil
-	if o.aborted && b.idle {
-		b.beforeAbort = b.outcome
-	}
 	b.outcome, b.retrying = &o, failure{}
 	b.idle, b.announced, b.cutOff = true, false, false
 	b.tools.clear()
@@ -199,12 +195,14 @@ func (b *builder) retry(f failure) {
 }
 
 // warn adds a warning to the events and, once, to the result.
-func (b *builder) warn(text string) {
+func (b *builder) warn(text string) *event.Event {
 	text = b.clip(text)
-	b.emit(event.KindWarning, "", text)
 	if len(b.warnings) < maxListed && !slices.Contains(b.warnings, text) {
 		b.warnings = append(b.warnings, text)
 	}
+	e := b.emit(event.KindWarning, "", text)
+	e.Progress = b.progress("warning: ", text)
+	return e
 }
 
 // reportError emits an error event. It decides nothing.

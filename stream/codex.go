@@ -33,7 +33,8 @@ func (c *codex) frame(f jsonv.Value) {
 	case "error":
 		message := b.output(f.Get("message"))
 		b.retrying = failure{message: message}
-		if b.warn(message); strings.HasPrefix(message, "Reconnecting") {
+		// A retry has its own progress line, and a final error comes again in turn.failed.
+		if b.warn(message).Progress = ""; strings.HasPrefix(message, "Reconnecting") {
 			b.retry(b.retrying)
 		}
 	case "turn.completed":

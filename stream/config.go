@@ -90,7 +90,8 @@ type Ending struct {
 	// started it. It outranks whatever the stream says.
 	Stopped *event.Cause
 	// Lingered says that the supervisor cleaned up a process that outlived its
-	// last result, so its exit code and what it wrote from then on mean nothing.
+	// last result, so its exit code and standard error mean nothing. What it
+	// printed once the clean-up began must not have been fed.
 	Lingered bool
 	// Now is the clock, and its location the time zone, for reading reset
 	// times. The default is the local time.

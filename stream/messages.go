@@ -16,8 +16,8 @@ type messages struct {
 	call   func(id, name string, input jsonv.Value) call
 	result func(id string, ok bool, content jsonv.Value)
 
-	inits, results int
-	subscription   bool
+	begun        bool
+	subscription bool
 	// pair is the last turn count and cost that a result gave together.
 	pair *string
 	// counted holds the responses seen, each of which may span several frames.
@@ -71,9 +71,10 @@ func (m *messages) enter(f jsonv.Value) jsonv.Value {
 func (m *messages) init(f jsonv.Value) {
 	b := m.b
 	b.beginTurn()
-	if m.inits++; m.inits > 1 {
+	if m.begun {
 		return
 	}
+	m.begun = true
 	b.dir, b.model = cmp.Or(f.Get("cwd").Str(), b.dir), cmp.Or(b.name(f.Get("model")), b.model)
 	text := "session started"
 	switch source := f.Get("apiKeySource"); {
@@ -157,7 +158,6 @@ func (m *messages) streamEvent(e jsonv.Value) {
 func (m *messages) outcome(f jsonv.Value) (o outcome, errs *string) {
 	b, subtype := m.b, f.Get("subtype")
 	b.actor = ""
-	m.results++
 	if pair := pricedTurns(f); pair != nil {
 		m.pair = pair
 	}
@@ -186,8 +186,6 @@ func (m *messages) outcome(f jsonv.Value) (o outcome, errs *string) {
 		o.code = event.Budget
 	case "error_max_structured_output_retries":
 		o.code = event.BadOutput
-	case "error_during_execution":
-		o.aborted = m.results > m.inits // results may be held back, but each real turn has an init
 	}
 	if !o.failed && m.spoke && o.final != nil && *o.final == "" {
 		b.warn("the final message is empty although the agent wrote text; the events have it")

@@ -35,7 +35,10 @@ type Reader struct {
 	skipping bool
 	hits     []mask.Span
 	seq      int64
-	result   *event.Result
+	// delivered is apart from the builder's events, to which the answer to a
+	// permission request may add between calls.
+	delivered []event.Event
+	result    *event.Result
 }
 
 // NewReader returns a reader of the stream that config describes. Its error is
@@ -63,7 +66,6 @@ func (r *Reader) Feed(chunk []byte) []event.Event {
 	if r.result != nil {
 		return nil
 	}
-	r.b.events = r.b.events[:0]
 	r.read(chunk)
 	return r.deliver()
 }
@@ -73,7 +75,6 @@ func (r *Reader) Line(line []byte) []event.Event {
 	if r.result != nil {
 		return nil
 	}
-	r.b.events = r.b.events[:0]
 	r.read(bytes.TrimSuffix(line, []byte("\n")))
 	r.read([]byte("\n"))
 	return r.deliver()
@@ -106,7 +107,6 @@ func (r *Reader) Finish(ending Ending) ([]event.Event, event.Result) {
 	if r.result != nil {
 		return nil, *r.result
 	}
-	r.b.events = r.b.events[:0]
 	r.endPartial()
 	r.outlet.release(len(r.b.events))
 	if d, ok := r.dialect.(finisher); ok {
@@ -118,11 +118,12 @@ func (r *Reader) Finish(ending Ending) ([]event.Event, event.Result) {
 
 func (r *Reader) deliver() []event.Event {
 	r.outlet.flush()
-	for i := range r.b.events {
+	r.delivered, r.b.events = r.b.events, r.delivered[:0]
+	for i := range r.delivered {
 		r.seq++
-		r.b.events[i].Seq = r.seq
+		r.delivered[i].Seq = r.seq
 	}
-	return r.b.events
+	return r.delivered
 }
 
 func (r *Reader) read(chunk []byte) {

@@ -17,7 +17,6 @@ func (b *builder) conclude(ending Ending) event.Result {
 	}
 	if ending.Lingered {
 		ending.ExitCode, ending.Stderr = 0, ""
-		b.outcome = cmp.Or(b.beforeAbort, b.outcome)
 	}
 	cause := b.verdict(ending)
 	for i, d := range b.denials {
@@ -78,7 +77,7 @@ func (b *builder) neverStarted(ending Ending) bool {
 func (b *builder) attempt(result *event.Result) event.Attempt {
 	attempt := event.Attempt{
 		Agent: b.config.Agent, Reason: event.ReasonStart, Status: result.Status,
-		Model: orEmpty(result.Model), SessionID: orEmpty(result.SessionID), Spend: result.Spend,
+		Model: orEmpty(result.Model), SessionID: orEmpty(result.SessionID), Turns: b.turns, Spend: result.Spend,
 	}
 	if result.Cause != nil {
 		attempt.Cause = result.Cause.Code

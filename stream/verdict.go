@@ -24,9 +24,8 @@ type facts struct {
 	warnings   []string
 	ledger     ledger
 
-	// outcome is that of the last terminal frame. If that was an abort which
-	// came between turns, beforeAbort is the one before it.
-	outcome, beforeAbort *outcome
+	// outcome is that of the last terminal frame.
+	outcome *outcome
 	// announced is set when a turn has begun, and cutOff once the model has
 	// worked in it, until its terminal frame.
 	announced, cutOff bool
@@ -52,8 +51,6 @@ type outcome struct {
 	failed bool
 	failure
 	final *string
-	// aborted marks a failure that a signal to the agent could have caused.
-	aborted bool
 }
 
 // A failure is the evidence for a cause, strongest first.
@@ -77,9 +74,6 @@ func (f failure) classify() event.Code {
 	if code, ok := classify.Status(f.status, f.message); ok {
 		return code
 	}
-	if code, ok := classify.Text(f.message); ok {
-		return code
-	}
 	return f.fallback
 }
 
@@ -88,11 +82,7 @@ func (b *builder) verdict(ending Ending) *event.Cause {
 	o, agent := b.outcome, b.config.Agent
 	switch {
 	case ending.Stopped != nil:
-		cause := *ending.Stopped
-		if why := b.masker.String(b.retrying.message); !strings.Contains(cause.Message, why) {
-			cause.Message += "; the agent was retrying: " + why
-		}
-		return &cause
+		return new(*ending.Stopped)
 	case b.wrapped != nil:
 		return b.wrapped.cause(b.failureCause(ending), ending)
 	case o != nil && o.failed, ending.ExitCode != 0:

@@ -53,5 +53,5 @@ func (d *Doc) Keywords() map[int]bool {
 }
 
 func outsideWords(r rune) bool {
-	return (r|0x20 < 'a' || r|0x20 > 'z') && !bytes.ContainsRune([]byte(`"_./<>`), r)
+	return (r|0x20 < 'a' || r|0x20 > 'z') && !bytes.ContainsRune([]byte(`"_./`), r)
 }
