@@ -127,6 +127,18 @@ func (s *Store) List(f Filter) ([]Job, error) {
 	return jobs, err
 }
 
+// Count returns how many jobs f selects, whatever its Limit.
+func (s *Store) Count(f Filter) (n int, err error) {
+	where, args, err := f.conditions()
+	if err != nil {
+		return 0, err
+	}
+	err = s.withIndex(func(q querier) error {
+		return each(q, `SELECT count(*) FROM jobs WHERE `+where, args, []any{&n}, func() {})
+	})
+	return n, err
+}
+
 func (f Filter) conditions() (where string, args []any, err error) {
 	if f.State != "" {
 		if err := f.State.Check(); err != nil {

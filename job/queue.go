@@ -13,8 +13,8 @@ import (
 // If key is not empty and an earlier call gave it, Enqueue stores nothing and
 // returns that call's ids.
 //
-// A queued Spec may hold secrets. It is kept in a private file, only
-// [Store.Claim] gives it out, and it is deleted once the job cannot run again.
+// A queued Spec may hold secrets. It is kept in a private file, only [Store.Peek]
+// and [Store.Claim] give it out, and it is deleted once the job cannot run again.
 func (s *Store) Enqueue(jobs []Job, key string) ([]string, error) {
 	var ids, made []string
 	err := s.withIndex(func(querier) error {
@@ -48,6 +48,15 @@ func (s *Store) Enqueue(jobs []Job, key string) ([]string, error) {
 		return nil, err
 	}
 	return ids, nil
+}
+
+// Peek returns the Spec that a job was queued with, and leaves it in the queue.
+func (s *Store) Peek(id string) (spec []byte, err error) {
+	if _, err := s.load(id); err != nil {
+		return nil, err
+	}
+	spec, err = os.ReadFile(s.file(id, queuedFile))
+	return spec, s.failure(err)
 }
 
 // Claim takes a queued job and makes it running. Of many callers exactly one

@@ -23,6 +23,13 @@ func (r *Runner) Submit(specs []Spec, origin Origin) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
+		if spec.Resume == "last" { // By the time it runs, the last job may be itself.
+			last, err := r.Jobs.Get(spec.Resume)
+			if err != nil {
+				return nil, err
+			}
+			spec.Resume = last.ID
+		}
 		jobs[i] = r.newWork(spec, Options{}).describe()
 		jobs[i].Owner, jobs[i].Batch = origin.Owner, origin.Batch
 		if jobs[i].Spec, err = json.Marshal(spec); err != nil {
@@ -30,6 +37,34 @@ func (r *Runner) Submit(specs []Spec, origin Origin) ([]string, error) {
 		}
 	}
 	return r.Jobs.Enqueue(jobs, origin.Key)
+}
+
+// Needs are what a queued job would wait for. A scheduler that secures them
+// first claims only jobs that can start, so waiting takes none of its slots and
+// its death loses no job that was waiting.
+type Needs struct {
+	// Locks are keys for [job.Store.Lock]. Pass those taken in [Options.Locked].
+	Locks []string
+	// After, if set, is a job that must have ended, since it has the session.
+	After string
+}
+
+// Needs returns what a queued job needs before it can start. A job that will
+// be refused needs nothing: [Runner.RunQueued] says why.
+func (r *Runner) Needs(id string) Needs {
+	text, err := r.Jobs.Peek(id)
+	if err != nil {
+		return Needs{}
+	}
+	spec, err := DecodeSpec(text, Spec{})
+	w := r.newWork(spec, Options{})
+	if err != nil || w.resolve() != nil {
+		return Needs{}
+	}
+	if w.sessionHolder == id {
+		w.sessionHolder = ""
+	}
+	return Needs{Locks: w.lockKeys(), After: w.sessionHolder}
 }
 
 // RunQueued claims a queued job and carries it out like [Runner.Run]. A job

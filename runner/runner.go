@@ -58,6 +58,8 @@ type Options struct {
 	Harness reins.Harness
 	// Workflow takes the place of the single agent and its check.
 	Workflow *Workflow
+	// Locked names the keys of [Needs.Locks] that the caller holds for the job.
+	Locked []string
 }
 
 // A Workflow is a job of several steps.

@@ -77,14 +77,10 @@ func (w *Work) enterWorkspace(ctx context.Context) (release func(), err error) {
 			return release, err
 		}
 	}
-	var keys []string
-	if w.plan.writes() || w.spec.Commit || w.opts.Workflow != nil {
-		keys = append(keys, cmp.Or(w.root, w.spec.Dir))
-	}
-	if w.spec.Resume != "" {
-		keys = append(keys, "session "+w.spec.Resume)
-	}
-	for _, key := range keys {
+	for _, key := range w.lockKeys() {
+		if slices.Contains(w.opts.Locked, key) {
+			continue
+		}
 		unlock, err := w.lock(ctx, key)
 		if err != nil {
 			return release, err
@@ -108,6 +104,18 @@ func (w *Work) enterWorkspace(ctx context.Context) (release func(), err error) {
 		w.warn("changed files are unknown: " + err.Error())
 	}
 	return release, nil
+}
+
+// lockKeys names what the job must have to itself. A worktree that is yet to be made is nobody else's.
+func (w *Work) lockKeys() (keys []string) {
+	apart := w.spec.Worktree && w.branch == ""
+	if !apart && (w.plan.writes() || w.spec.Commit || w.opts.Workflow != nil) {
+		keys = append(keys, cmp.Or(w.root, w.spec.Dir))
+	}
+	if w.spec.Resume != "" {
+		keys = append(keys, "session "+w.spec.Resume)
+	}
+	return keys
 }
 
 // awaitSession deals with a resumed session that its first job is still using.

@@ -3,6 +3,7 @@ package proc
 import (
 	"os"
 	"slices"
+	"strings"
 )
 
 // keeperEnv is what the dynamic loader needs to run this executable again,
@@ -18,6 +19,10 @@ func keeperEnv() []string {
 }
 
 var loaderVariables = [...]string{"LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH", "DYLD_FRAMEWORK_PATH"}
+
+// isServerToken matches the token of reins serve, with which a confined agent
+// could start one that is not.
+func isServerToken(entry string) bool { return strings.HasPrefix(entry, "REINS_TOKEN=") }
 
 // lastWins drops all but the last entry for each name. Programs disagree on
 // which of two entries counts.

@@ -14,6 +14,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -28,7 +29,7 @@ type Spec struct {
 	// Args are the arguments after argv[0].
 	Args []string
 	// Env is the environment, in which the last entry for a name wins. When
-	// nil, it is the caller's.
+	// nil, it is the caller's. REINS_TOKEN is always left out.
 	Env []string
 	Dir string
 	// Stdin asks for a pipe on standard input, in place of the null device.
@@ -77,7 +78,7 @@ func Start(spec Spec) (*Process, error) {
 	if spec.Env == nil {
 		spec.Env = os.Environ()
 	}
-	spec.Env = lastWins(spec.Env)
+	spec.Env = slices.DeleteFunc(lastWins(spec.Env), isServerToken)
 
 	var pipes plumbing
 	p := &Process{Contained: canKeep(), exited: make(chan struct{}), gone: make(chan struct{})}
