@@ -38,6 +38,14 @@ func (w *Work) Agent(ctx context.Context, spec Spec) event.Result {
 	return w.runPlan(ctx, p)
 }
 
+// Ready returns the cause for which [Work.Agent] would refuse spec, or nil.
+func (w *Work) Ready(spec Spec) *event.Cause {
+	if _, err := w.newPlan(spec); err != nil {
+		return event.CauseOf(err, event.Usage)
+	}
+	return nil
+}
+
 func (w *Work) runPlan(ctx context.Context, p *plan) event.Result {
 	w.journal = journal{}
 	if len(p.seats) > 1 || p.spec.Wait > 0 {

@@ -96,3 +96,11 @@ func (r *Runner) Run(ctx context.Context, spec Spec, opts Options) (event.Result
 // Check returns the cause for which [Runner.Run] would refuse spec before it
 // starts an agent, as far as that can be known beforehand.
 func (r *Runner) Check(spec Spec) error { return r.newWork(spec, Options{}).resolve() }
+
+// Refuse ends a run that cannot be described to [Runner.Run], as that would:
+// with a result and its event, and no job.
+func Refuse(err error, opts Options) (event.Result, error) {
+	w := new(Runner).newWork(Spec{}, opts)
+	defer w.events.Close()
+	return w.refuse(err)
+}

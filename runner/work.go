@@ -44,6 +44,8 @@ type Work struct {
 	// changes is the workspace's state after the last agent, if it is tracked.
 	changes  []event.Change
 	trackErr error
+	// confined is the prefix that a workflow allows changed paths to have.
+	confined string
 	journal  journal
 	// total adds up the agents so far, which worked and waited for so long.
 	total          event.Result

@@ -180,16 +180,26 @@ func (w *Work) checkScope() *event.Cause {
 			WithHint("inspect the repository by hand: the agent may have damaged it")
 	}
 	files := w.spec.scope().Violations(w.changes)
+	for _, file := range w.changes {
+		if !strings.HasPrefix(file.Path, w.confined) {
+			files = append(files, file.Path)
+		}
+	}
 	if len(files) == 0 {
 		return nil
 	}
+	slices.Sort(files)
+	return event.Failf(event.OutOfScope, "files outside the run's scope were changed: %s", nameFiles(slices.Compact(files))).
+		WithHint(fmt.Sprintf("see them with reins jobs diff %[1]s, and take the run back with reins jobs undo %[1]s", w.run.ID()))
+}
+
+func nameFiles(files []string) string {
 	const named = 20
 	list := strings.Join(files[:min(len(files), named)], ", ")
 	if len(files) > named {
 		list += fmt.Sprintf(" and %d more", len(files)-named)
 	}
-	return event.Failf(event.OutOfScope, "files outside the run's scope were changed: %s", list).
-		WithHint(fmt.Sprintf("see them with reins jobs diff %[1]s, and take the run back with reins jobs undo %[1]s", w.run.ID()))
+	return list
 }
 
 // leaveWorkspace commits the job's changes if it should. A worktree's branch
@@ -213,9 +223,6 @@ func (w *Work) leaveWorkspace(ctx context.Context, result *event.Result) {
 	}
 }
 
-// Root returns the root of the job's repository, or "" outside git.
-func (w *Work) Root() string { return w.root }
-
 // Changes returns the files that the job has changed so far, or nil if that is unknown.
 func (w *Work) Changes() []event.Change { return slices.Clone(w.changes) }
 
@@ -224,8 +231,21 @@ func (w *Work) Diff(ctx context.Context, out io.Writer) error {
 	return workspace.Diff(ctx, filepath.Join(w.run.Dir(), snapshotFolder), out)
 }
 
-// Dirty returns the files under path, which is relative to [Work.Root], that
-// had uncommitted changes when the job began. The workflow must need git.
-func (w *Work) Dirty(ctx context.Context, path string) ([]string, error) {
-	return w.tracker.Dirty(ctx, path)
+// Confine allows changes only inside a folder of the workspace, besides the
+// spec's own scope. It returns a cause if that folder had uncommitted changes
+// when the job began. The workflow must need git.
+func (w *Work) Confine(ctx context.Context, folder string) *event.Cause {
+	path := filepath.Join(w.spec.Dir, folder)
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	dirty, err := w.tracker.Dirty(ctx, path)
+	if err != nil {
+		return event.CauseOf(err, event.Usage)
+	}
+	if len(dirty) > 0 {
+		return event.Failf(event.DirtyScope, "%s has uncommitted changes: %s", folder, nameFiles(dirty))
+	}
+	w.confined = strings.TrimPrefix(path+"/", w.root+"/")
+	return nil
 }

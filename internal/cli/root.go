@@ -94,6 +94,9 @@ event stream, and reports the outcome, spend and changed files truthfully.`,
 	}
 	group("run", "Run agents:",
 		a.runCommand(),
+		a.taskCommand(),
+		a.ingestCommand(),
+		a.gardenCommand(),
 		a.demoCommand(),
 	)
 	group("inspect", "See what happened:",

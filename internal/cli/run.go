@@ -31,9 +31,7 @@ Exit codes: 0 succeeded, 1 the agent failed, 2 wrong call, 3 set-up or sign-in,
 	job := a.jobFlags(cmd)
 	job.promptFlag()
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return job.run(cmd.Context(), args, func(spec *runner.Spec, args []string) (*runner.Workflow, error) {
-			return nil, a.takePrompt(spec, args)
-		})
+		return job.run(cmd.Context(), args, a.takePrompt, plainRun)
 	}
 	return cmd
 }
@@ -114,9 +112,15 @@ func (c *jobCommand) promptFlag() {
 	flags.StringArrayVar(&c.prompt, "prompt", nil, "the prompt, for `TEXT` that looks like a flag")
 }
 
-// run carries the job out. prepare completes the spec from the command's
-// arguments, and may choose a workflow.
-func (c *jobCommand) run(ctx context.Context, args []string, prepare func(*runner.Spec, []string) (*runner.Workflow, error)) error {
+// A jobFunc carries out one job, like [runner.Runner.Run].
+type jobFunc func(context.Context, *runner.Runner, runner.Spec, runner.Options) (event.Result, error)
+
+func plainRun(ctx context.Context, r *runner.Runner, spec runner.Spec, opts runner.Options) (event.Result, error) {
+	return r.Run(ctx, spec, opts)
+}
+
+// run has prepare complete the spec from the command's arguments, and do carry it out.
+func (c *jobCommand) run(ctx context.Context, args []string, prepare func(*runner.Spec, []string) error, do jobFunc) error {
 	spec, args, err := c.flags.parse(args)
 	if err != nil {
 		return err
@@ -124,18 +128,18 @@ func (c *jobCommand) run(ctx context.Context, args []string, prepare func(*runne
 	if c.detach && os.Getenv(detachedVar) == "" {
 		return detach()
 	}
-	if c.options.Workflow, err = prepare(&spec, append(c.prompt, args...)); err != nil {
+	if err := prepare(&spec, append(c.prompt, args...)); err != nil {
 		return err
 	}
 	if c.detach {
 		c.options.OnStart = c.leaveTerminal()
 		c.report.quiet = true
 	}
-	return c.start(ctx, spec)
+	return c.start(ctx, spec, do)
 }
 
 // start runs spec and reports it.
-func (c *jobCommand) start(ctx context.Context, spec runner.Spec) error {
+func (c *jobCommand) start(ctx context.Context, spec runner.Spec, do jobFunc) error {
 	ctx = interruptible(ctx)
 	r, err := runner.Open("")
 	if err != nil {
@@ -144,6 +148,6 @@ func (c *jobCommand) start(ctx context.Context, spec runner.Spec) error {
 	defer r.Close()
 	c.report.begin()
 	c.options.OnEvents = c.report.show
-	result, _ := r.Run(ctx, spec, c.options) // The result holds the error.
+	result, _ := do(ctx, r, spec, c.options) // The result holds the error.
 	return c.report.end(result)
 }

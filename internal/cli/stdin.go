@@ -21,26 +21,35 @@ const pipeWait = 3 * time.Second
 // takeStdin gives standard input its part in spec: the prompt if there is no
 // other, or else an attachment if anything is piped.
 func (a *app) takeStdin(spec *runner.Spec, hasPrompt bool) error {
-	asked := spec.PromptFile == "-" || slices.Contains(spec.Attach, "-")
 	switch {
-	case asked:
+	case spec.PromptFile == "-" || slices.Contains(spec.Attach, "-"):
+		return a.readStdinIf(spec, true)
 	case term.IsTerminal(a.stdin):
 		return nil
 	case !hasPrompt:
 		spec.PromptFile = "-"
-	default:
-		if piped, err := a.piped(); !piped {
-			return err
-		}
+		return a.readStdinIf(spec, true)
+	}
+	piped, err := a.piped()
+	if err == nil {
+		err = a.readStdinIf(spec, piped)
+	}
+	if spec.Stdin != nil && *spec.Stdin != "" {
+		spec.Attach = append(spec.Attach, "-")
+	}
+	return err
+}
+
+// readStdinIf reads standard input into spec if it is wanted, or attached.
+func (a *app) readStdinIf(spec *runner.Spec, wanted bool) error {
+	if !wanted && !slices.Contains(spec.Attach, "-") {
+		return nil
 	}
 	data, err := userfile.ReadAll("standard input", a.stdin)
 	if err != nil {
 		return event.Failf(event.Usage, "%v", err).WithHint("leave large input in the workspace, and name it in the prompt")
 	}
 	spec.Stdin = new(string(data))
-	if !asked && hasPrompt && len(data) > 0 {
-		spec.Attach = append(spec.Attach, "-")
-	}
 	return nil
 }
 

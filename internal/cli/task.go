@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/runner"
+	"github.com/reins/reins/workflow"
+)
+
+func (a *app) taskCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "task [PROMPT]",
+		Short: "Code, check, review and fix, as one job",
+		Long: `A coder does the task, --check runs, and a reviewer reads the diff. While either
+objects and rounds are left, a fixer gets the objection. It exits 0 only when the
+check passes and the reviewer approves.
+
+The seats are those of --preset. Without one, --agent fills all three.`,
+		Example: `  reins task --preset mixed --check 'go test ./...' "add a --json flag"
+  reins task --agent claude --rounds 2 --worktree --prompt-file issue.md`,
+	}
+	var team workflow.Team
+	cmd.Flags().StringVar(&team.Tier, "tier", "medium", "the coder's `TIER`: low, medium or high")
+	cmd.Flags().IntVar(&team.Rounds, "rounds", 3, "check and review at most `N` times")
+	completeWith(cmd, "tier", "low", "medium", "high")
+	job := a.jobFlags(cmd)
+	job.promptFlag()
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if team.Rounds == 0 {
+			team.Rounds = -1 // Given as 0, it must be refused rather than mean the default.
+		}
+		return job.run(cmd.Context(), args, a.takePrompt, func(ctx context.Context, r *runner.Runner, spec runner.Spec, opts runner.Options) (event.Result, error) {
+			return workflow.Task(ctx, r, spec, team, opts)
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,190 @@
+package workflow
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/userfile"
+	"github.com/reins/reins/runner"
+	"github.com/reins/reins/workspace"
+)
+
+const (
+	// A text is included in the prompt up to includeOne bytes, while the prompt
+	// has room up to includeAll.
+	includeOne = 64 << 10
+	includeAll = 256 << 10
+	// maxFiles is the most files that one ingest takes.
+	maxFiles = 2000
+)
+
+// material gathers what an ingest gives its agent to read.
+type material struct {
+	spec runner.Spec
+	// dir is the workspace's real path.
+	dir              string
+	text             strings.Builder
+	included, byPath int
+	// scratch holds what the agent must read by path but could not reach.
+	scratch string
+}
+
+func (m *material) gather(ctx context.Context, sources []string) (err error) {
+	if len(sources) == 0 {
+		return event.Failf(event.Usage, "there is nothing to ingest").WithHint("name a file, a folder, git:diff, git:A..B or -")
+	}
+	if m.dir, err = realPath(m.spec.Dir); err != nil {
+		return event.Failf(event.Usage, "the workspace: %v", err).WithHint("name a folder that exists")
+	}
+	for _, source := range sources {
+		before := m.included + m.byPath
+		if err := m.add(ctx, source); err != nil {
+			if _, ok := errors.AsType[*event.Cause](err); ok {
+				return err
+			}
+			return event.Failf(event.Usage, "the source %s: %v", source, err).WithHint("a source is a file, a folder, git:diff, git:A..B or -")
+		}
+		if m.included+m.byPath == before {
+			return event.Failf(event.Usage, "the source %s is empty", source).WithHint("leave it out; no agent was started")
+		}
+	}
+	return nil
+}
+
+func (m *material) add(ctx context.Context, source string) error {
+	revisions, fromGit := strings.CutPrefix(source, "git:")
+	switch {
+	case source == "-" && m.spec.Stdin == nil:
+		return errors.New("there is no standard input")
+	case source == "-":
+		return m.addText("standard input", strings.NewReader(*m.spec.Stdin))
+	case fromGit:
+		return m.addGit(ctx, revisions)
+	}
+	path := source
+	if _, err := os.Lstat(filepath.Join(m.dir, source)); err == nil && !filepath.IsAbs(source) {
+		path = filepath.Join(m.dir, source)
+	}
+	root, err := realPath(path)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		hidden := err == nil && path != root && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules")
+		switch {
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case err != nil || hidden || !entry.Type().IsRegular():
+			return err
+		}
+		return m.addFile(path)
+	})
+}
+
+func (m *material) addGit(ctx context.Context, revisions string) error {
+	var untracked []string
+	patch, w := io.Pipe()
+	defer patch.Close()
+	go func() {
+		var err error
+		if revisions == "diff" {
+			untracked, err = workspace.Uncommitted(ctx, m.dir, w)
+		} else {
+			err = workspace.History(ctx, m.dir, revisions, w)
+		}
+		w.CloseWithError(err)
+	}()
+	if err := m.addText("git:"+revisions, patch); err != nil {
+		return err
+	}
+	for _, path := range untracked {
+		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+			if err := m.addFile(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (m *material) addFile(path string) error {
+	if m.included+m.byPath == maxFiles {
+		return event.Failf(event.Usage, "the sources have more than %d files", maxFiles).WithHint("ingest them a folder at a time")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	name, err := filepath.Rel(m.dir, path)
+	if err != nil || !filepath.IsLocal(name) {
+		return m.addText(filepath.Base(path), file)
+	}
+	if m.spec.Worktree { // The file may be uncommitted, and so not be there.
+		return m.addText(name, file)
+	}
+	if _, done, err := m.include(name, file); done {
+		return err
+	}
+	m.refer(name, name)
+	return nil
+}
+
+// addText includes what r holds, or else saves it for the agent to read.
+func (m *material) addText(name string, r io.Reader) error {
+	head, done, err := m.include(name, r)
+	if done {
+		return err
+	}
+	if m.scratch == "" {
+		if m.scratch, err = os.MkdirTemp("", "reins-sources-"); err != nil {
+			return err
+		}
+	}
+	file, err := os.CreateTemp(m.scratch, "*-"+strings.NewReplacer("/", "-", "*", "-").Replace(filepath.Base(name)))
+	if err != nil {
+		return err
+	}
+	m.refer(name, file.Name())
+	_, err = io.Copy(file, io.MultiReader(bytes.NewReader(head), r))
+	return errors.Join(err, file.Close())
+}
+
+// include adds r to the prompt if it is text that fits. Otherwise it returns what it read.
+func (m *material) include(name string, r io.Reader) (head []byte, done bool, err error) {
+	if head, err = io.ReadAll(io.LimitReader(r, includeOne+1)); err != nil || len(head) == 0 {
+		return nil, true, err
+	}
+	text, err := userfile.ReadAll(name, bytes.NewReader(head))
+	if err != nil || len(head) > includeOne || m.text.Len()+len(text) > includeAll || bytes.IndexByte(text, 0) >= 0 {
+		return head, false, nil
+	}
+	m.included++
+	fmt.Fprintf(&m.text, "\n<source name=%q>\n%s\n</source>\n", name, strings.TrimRight(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n"))
+	return nil, true, nil
+}
+
+func (m *material) refer(name, path string) {
+	m.byPath++
+	fmt.Fprintf(&m.text, "\n<source name=%q>Not included here. Read it from %q.</source>\n", name, path)
+}
+
+func (m *material) remove() {
+	_ = os.RemoveAll(m.scratch) // What cannot be removed is private, and in the temporary folder.
+}
+
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
