@@ -17,7 +17,7 @@ func BenchmarkRead(b *testing.B) {
 	const ids = `,"parent_tool_use_id":null,"session_id":"5f6dddad-0000-4b11-a3b9-71c50b3f039f","uuid":"cb40a724-0000-4839-97e8-2b781a0d68e8"}`
 	stamp := func(frame string) string { return frame[:len(frame)-1] + ids }
 	code := func(n int) string {
-		return quote(strings.Repeat("\tif err := run(ctx, \"step\"); err != nil { // keep going\n", n))
+		return `"` + strings.Repeat(`\tif err := run(ctx, \"step\"); err != nil { // keep going\n`, n) + `"`
 	}
 	var turns list
 	for i := range 50 {
@@ -30,16 +30,21 @@ func BenchmarkRead(b *testing.B) {
 	for _, shape := range []struct {
 		name    string
 		dialect event.Dialect
-		unit    string
+		unit    func() string
 	}{
-		{"turns", event.Claude, lines(turns...)},
-		{"deltas", event.Claude, lines(stamp(streams("text_delta", "text", "and then it runs")), stamp(streams("text_delta", "text", " the whole suite,")))},
-		{"outputs", event.Claude, lines(stamp(uses("t", "Read", `{"file_path":"/a"}`)), stamp(returns("t", code(2000))))},
-		{"grok-deltas", event.Grok, lines(grokText("and then it runs"), grokText(" the whole suite,"))},
-		{"one-line", event.Claude, lines(returns("t", code(1_700_000)))},
+		{"turns", event.Claude, func() string { return lines(turns...) }},
+		{"deltas", event.Claude, func() string {
+			return lines(stamp(streams("text_delta", "text", "and then it runs")), stamp(streams("text_delta", "text", " the whole suite,")))
+		}},
+		{"outputs", event.Claude, func() string {
+			return lines(stamp(uses("t", "Read", `{"file_path":"/a"}`)), stamp(returns("t", code(2000))))
+		}},
+		{"grok-deltas", event.Grok, func() string { return lines(grokText("and then it runs"), grokText(" the whole suite,")) }},
+		{"one-line", event.Claude, func() string { return lines(returns("t", code(1_700_000))) }},
 	} {
 		b.Run(shape.name, func(b *testing.B) {
-			input := bytes.Repeat([]byte(shape.unit), max(1, 10<<20/len(shape.unit)))
+			unit := []byte(shape.unit())
+			input := bytes.Repeat(unit, max(1, 10<<20/len(unit)))
 			b.SetBytes(int64(len(input)))
 			b.ReportAllocs()
 			for b.Loop() {

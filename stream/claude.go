@@ -164,7 +164,9 @@ func requestFailure(class, status jsonv.Value) failure {
 // failedRequest reads the message that stands in for a response that never came.
 func (c *claude) failedRequest(f jsonv.Value) {
 	why := requestFailure(f.Get("error"), f.Get("api_error_status"))
-	why.message = c.b.blockText(f.Get("message").Get("content"))
+	for block := range f.Get("message").Get("content").Items() {
+		why.message = cmp.Or(why.message, block.Get("text").Str())
+	}
 	c.b.reportError(c.b.name(f.Get("error")), why.message)
 	if c.b.actor == "" {
 		c.apiError, c.b.retrying = &why, why

@@ -31,7 +31,7 @@ func (c *codex) frame(f jsonv.Value) {
 	case "item.completed":
 		c.item(f.Get("item"), true)
 	case "error":
-		message := b.output(f.Get("message"))
+		message := f.Get("message").Str()
 		b.retrying = failure{message: message}
 		// A retry has its own progress line, and a final error comes again in turn.failed.
 		if b.warn(message).Progress = ""; strings.HasPrefix(message, "Reconnecting") {

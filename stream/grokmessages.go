@@ -10,10 +10,11 @@ import (
 // grokMessages reads `grok --output-format streaming-messages-json`.
 type grokMessages struct {
 	messages
+	inner jsonv.Doc
 }
 
 func openGrokMessages(b *builder) dialect {
-	g := &grokMessages{messages{b: b}}
+	g := &grokMessages{messages: messages{b: b}}
 	g.call = func(id, name string, input jsonv.Value) call {
 		return b.describe(call{id: id, name: name, class: grokClass(name)}, input, "path", "file_path", "pattern", "description", "url", "query")
 	}
@@ -42,7 +43,7 @@ func (g *grokMessages) frame(f jsonv.Value) {
 func (g *grokMessages) toolResult(id string, ok bool, content jsonv.Value) {
 	const command = `{"type":"Bash"`
 	if strings.HasPrefix(content.Prefix(len(command)), command) {
-		if inner := new(jsonv.Doc).Parse([]byte(content.Str())); inner.Exists() {
+		if inner := g.inner.Parse([]byte(content.Str())); inner.Exists() {
 			g.b.endTool(id, ok, inner.Get("exit_code"), g.b.output(inner.Get("output_for_prompt")))
 			return
 		}

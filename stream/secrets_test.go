@@ -14,7 +14,7 @@ import (
 const secret = `Zq7"hunter\2-Xv9é-tail`
 
 func byteList(text string) string {
-	return strings.ReplaceAll(fmt.Sprint([]byte(text)), " ", ",")
+	return strings.ReplaceAll(fmt.Sprintf("%d", []byte(text)), " ", ",")
 }
 
 // masked reads frames with secrets, and checks that no giveaway survives and that the transcript replays alike.
@@ -76,6 +76,13 @@ func TestMaskingChangesNoVerdict(t *testing.T) {
 	masked(t, event.Codex, list{turnCompleted}, words)
 	r := masked(t, event.Claude, list{answer("the pin is 12345678")}, words, "12345678")
 	equal(t, "answer", *r.result.FinalMessage, "the pin is [masked]")
+
+	const wording = "Too Many Requests"
+	config := stream.Config{Secrets: list{wording}}
+	runAll(t, event.Codex, []scenario{
+		{name: "an error frame", config: config, frames: list{errorFrame(wording)}, ending: exit(1), want: want{"cause.code": "rate_limit", "cause.message": "[masked]"}},
+		{name: "standard error", config: config, ending: stream.Ending{ExitCode: 1, Stderr: wording}, want: want{"cause.code": "rate_limit", "cause.message": "[masked]"}},
+	})
 }
 
 func TestASecretOfSeveralLines(t *testing.T) {

@@ -110,7 +110,7 @@ func (b *builder) blockText(content jsonv.Value) string {
 			text += "\n" + part
 		}
 		if len(text) >= maxOutput {
-			return b.clip(text)
+			return jsonv.Cut(text, maxOutput)
 		}
 	}
 	return text

@@ -117,11 +117,11 @@ func (b *builder) failureCause(ending Ending) *event.Cause {
 	if turnFailed {
 		f = b.outcome.failure
 	}
-	stderr := failure{message: b.complaint(ending.Stderr)}
-	code, message := f.classify(), cmp.Or(f.message, stderr.message)
+	stderr := b.complaint(b.masker.String(ending.Stderr))
+	code, message := f.classify(), cmp.Or(f.message, stderr)
 	if code == "" {
-		if code = stderr.classify(); code != "" && !strings.Contains(message, stderr.message) {
-			message += "\n" + stderr.message
+		if code, _ = classify.Text(b.complaint(ending.Stderr)); code != "" && !strings.Contains(message, stderr) {
+			message += "\n" + stderr
 		}
 	}
 	if b.limit != nil && (code == "" || code == event.RateLimit) {
@@ -162,12 +162,12 @@ func retryTime(at time.Time) *time.Time {
 	return &at
 }
 
-// complaint returns the end of standard error, masked. Once the agent has
+// complaint returns the end of standard error. Once the agent has
 // printed frames its timestamped log lines are left out: healthy runs log
 // errors too, and some quote tool output.
 func (b *builder) complaint(stderr string) string {
 	var kept strings.Builder
-	for line := range strings.Lines(b.masker.String(stderr)) {
+	for line := range strings.Lines(stderr) {
 		stamp, _, _ := strings.Cut(line, " ")
 		if _, err := time.Parse(time.RFC3339, stamp); err != nil || !b.framed || b.config.Dialect == event.Plain {
 			kept.WriteString(line)
