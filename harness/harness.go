@@ -48,11 +48,10 @@ func Lookup(agent string, dialect event.Dialect) (reins.Harness, error) {
 		if agent != "" {
 			return h, nil
 		}
-		p := h.(installable).program()
-		if _, err := p.locate(os.Environ()); err == nil {
+		if Installed(h) {
 			return h, nil
 		}
-		installs = append(installs, p.install)
+		installs = append(installs, h.(installable).program().install)
 	}
 	switch {
 	case len(dialects) == 0:
@@ -63,6 +62,17 @@ func Lookup(agent string, dialect event.Dialect) (reins.Harness, error) {
 		return nil, event.Failf(event.Usage, "no built-in agent speaks the dialect %s", dialect).WithHint("name the agent with --agent")
 	}
 	return nil, event.Failf(event.NotInstalled, "no agent is installed").WithHint("install one: " + list(installs))
+}
+
+// Installed reports whether the program of one of this package's harnesses can
+// be found. It starts nothing.
+func Installed(h reins.Harness) bool {
+	agent, ok := h.(installable)
+	if !ok {
+		return false
+	}
+	_, err := agent.program().locate(os.Environ())
+	return err == nil
 }
 
 // wrongDialect refuses a harness that was given a dialect which its agent does not speak.

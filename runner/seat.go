@@ -36,9 +36,9 @@ type seat struct {
 	out      bool
 }
 
-// findSeats returns the agents that spec may use, in order. The spec's own
-// settings override those of the first binding, and its access those of all.
-func findSeats(spec Spec, given reins.Harness) ([]*seat, error) {
+// findBindings returns the agents that spec may use, in order. The spec's own
+// settings override those of the first binding.
+func findBindings(spec Spec, given reins.Harness) ([]presets.Binding, error) {
 	bindings := []presets.Binding{{}}
 	if spec.Preset != "" && given == nil {
 		preset, err := presets.Load(spec.Preset)
@@ -56,12 +56,19 @@ func findSeats(spec Spec, given reins.Harness) ([]*seat, error) {
 		*first = presets.Binding{Agent: spec.Agent, Access: first.Access, Timeout: first.Timeout}
 	}
 	first.Dialect, first.Model, first.Effort = cmp.Or(spec.Dialect, first.Dialect), cmp.Or(spec.Model, first.Model), cmp.Or(spec.Effort, first.Effort)
+	return bindings, nil
+}
 
+// findSeats returns a seat for each of spec's bindings. The spec's access overrides theirs.
+func findSeats(spec Spec, given reins.Harness) ([]*seat, error) {
+	bindings, err := findBindings(spec, given)
+	if err != nil {
+		return nil, err
+	}
 	seats := make([]*seat, len(bindings))
 	for i, binding := range bindings {
 		h := given
 		if h == nil {
-			var err error
 			if h, err = findHarness(binding); err != nil {
 				return nil, err
 			}

@@ -1,0 +1,45 @@
+package runner
+
+import (
+	"cmp"
+
+	"github.com/reins/reins/event"
+)
+
+// Portable returns s in a form that another machine can run: its prompt file,
+// attachments, schema and rehearsal script are read now, and its preset is
+// resolved. There is one spec for each agent that s may use, in the order to
+// try them.
+func (s Spec) Portable() ([]Spec, error) {
+	bindings, err := findBindings(s, nil)
+	if err != nil {
+		return nil, err
+	}
+	if s.Prompt, err = s.fullPrompt(); err != nil {
+		return nil, err
+	}
+	for _, document := range []*Document{&s.Schema, &s.Rehearse} {
+		text, err := document.read()
+		if err != nil {
+			return nil, event.Failf(event.Usage, "%v", err).WithHint("name a readable JSON file, or give the object itself")
+		}
+		*document = Document{Inline: text}
+	}
+	s.PromptFile, s.Attach, s.Stdin, s.Preset, s.Seat = "", nil, nil, "", ""
+
+	specs := make([]Spec, len(bindings))
+	for i, b := range bindings {
+		if b.Wrapper != "" {
+			return nil, event.Failf(event.Usage, "the preset's wrapper %s is a program on this machine", b.Wrapper).
+				WithHint("add it to adapters.json here and on the machines that run it, and name it as an agent")
+		}
+		spec := s.clone()
+		spec.Agent, spec.Dialect, spec.Model, spec.Effort = b.Agent, b.Dialect, b.Model, b.Effort
+		spec.Access, spec.Timeout = cmp.Or(s.Access, b.Access), cmp.Or(s.Timeout, Duration(b.Timeout))
+		if b.Agent != bindings[0].Agent { // Another agent would not know them.
+			spec.Args = nil
+		}
+		specs[i] = spec
+	}
+	return specs, nil
+}
