@@ -19,9 +19,8 @@ type claude struct {
 	// apiError is the failed request that the main agent last reported.
 	apiError *failure
 	// own sums what each result says was used since the one before.
-	own tally
-	// restartsTotals marks a version whose totals start from zero on a resume.
-	restartsTotals bool
+	own     tally
+	version string
 }
 
 type claudeTask struct {
@@ -90,10 +89,7 @@ func (c *claude) system(f jsonv.Value) bool {
 	b := c.b
 	switch string(f.Get("subtype").Word()) {
 	case "init":
-		var version [3]int
-		if _, err := fmt.Sscanf(f.Get("claude_code_version").Str(), "%d.%d.%d", &version[0], &version[1], &version[2]); err == nil {
-			c.restartsTotals = slices.Compare(version[:], []int{2, 1, 277}) < 0
-		}
+		c.version = cmp.Or(c.version, b.name(f.Get("claude_code_version")))
 		return false
 	case "api_retry":
 		c.retry(f)
@@ -287,7 +283,7 @@ func (c *claude) totals(f jsonv.Value) {
 		return
 	}
 	own, exact := session, true
-	if !c.restartsTotals {
+	if !c.restartsTotals() {
 		own, exact = b.ownShare(session)
 	}
 	if own.has == [buckets]bool{} {
@@ -295,6 +291,13 @@ func (c *claude) totals(f jsonv.Value) {
 		own.tokens, own.has = turn.tokens, turn.has
 	}
 	b.setTotals(own, exact)
+}
+
+// restartsTotals reports whether this version's totals start from zero on a resume.
+func (c *claude) restartsTotals() bool {
+	var version [3]int
+	_, err := fmt.Sscanf(c.version, "%d.%d.%d", &version[0], &version[1], &version[2])
+	return err == nil && slices.Compare(version[:], []int{2, 1, 277}) < 0
 }
 
 // modelUsage sums an object that holds each model's usage.

@@ -92,18 +92,21 @@ func (d *Doc) members(depth int) bool {
 	return members.Err() == nil
 }
 
-// elements leaves numbers off the tape: agents send whole outputs as lists of bytes.
+// elements leaves a list of numbers off the tape: agents send whole outputs as lists of bytes.
 func (d *Doc) elements(depth int) bool {
+	start := d.dec
 	elements, err := d.dec.ArrIter()
 	if err != nil {
 		return false
 	}
+	if d.dec.Next() == jx.Number { // most likely numbers alone, which one call can pass
+		if raw, err := start.Raw(); err != nil || bytes.IndexByte(raw, '"') < 0 {
+			d.dec = start
+			return err == nil
+		}
+	}
 	for elements.Next() {
-		if d.dec.Next() == jx.Number {
-			if d.dec.Skip() != nil {
-				return false
-			}
-		} else if !d.value(nil, depth) {
+		if !d.value(nil, depth) {
 			return false
 		}
 	}

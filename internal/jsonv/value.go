@@ -53,7 +53,8 @@ func (v Value) FirstString(keys ...string) Value {
 	return Value{}
 }
 
-// Items yields the elements of an array, other than numbers.
+// Items yields the elements of an array. One that starts with a number and
+// holds no string reads as empty.
 func (v Value) Items() iter.Seq[Value] { return v.children(jx.Array) }
 
 // Members yields the members of an object.
