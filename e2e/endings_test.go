@@ -1,0 +1,81 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/rehearse"
+)
+
+func TestVendorFailures(t *testing.T) {
+	eachHarness(t, formats, func(t *testing.T, h reins.Harness) {
+		for failure, code := range map[rehearse.Failure]event.Code{
+			rehearse.RateLimit: event.RateLimit, rehearse.Credit: event.Credit, rehearse.Auth: event.Auth, rehearse.Server: event.Unavailable,
+		} {
+			t.Run(string(failure), func(t *testing.T) {
+				wantCause(t, newScene(t, nil).play(h, reins.Spec{}, step{Fail: failure}), code)
+			})
+		}
+	})
+}
+
+func TestUsageLimitThenResume(t *testing.T) {
+	eachHarness(t, formats, func(t *testing.T, h reins.Harness) {
+		s, start, reset := newScene(t, nil), time.Now(), 50*time.Hour
+		limited := s.play(h, reins.Spec{}, write("a.txt", "a\n"), step{Fail: rehearse.UsageLimit, Reset: rehearse.Duration(reset)})
+		wantCause(t, limited, event.UsageLimit)
+		wantSpend(t, limited, 1)
+		if at := limited.Cause.RetryAt; at == nil || at.Before(start.Add(reset)) || at.After(time.Now().Add(reset+time.Second)) {
+			t.Errorf("the limit resets at %v, want %v from now", at, reset)
+		}
+		resumed := s.play(h, reins.Spec{Resume: *limited.SessionID}, step{Say: "Finished."})
+		wantSuccess(t, resumed, "Finished.")
+		wantSpend(t, resumed, 1)
+	})
+}
+
+func TestPassingFailureIsRetried(t *testing.T) {
+	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
+		result := newScene(t, nil).play(h, reins.Spec{}, step{Fail: rehearse.Server, Times: 1}, step{Say: "Recovered."})
+		wantSuccess(t, result, "Recovered.")
+		wantSpend(t, result, 1)
+	})
+}
+
+func TestHang(t *testing.T) {
+	eachHarness(t, formats, func(t *testing.T, h reins.Harness) {
+		s := newScene(t, nil)
+		wantCause(t, s.play(h, reins.Spec{IdleTimeout: 4 * time.Second}, step{Say: "Working."}, step{Hang: true}), event.Stall)
+		if left := s.processes(); left != nil {
+			t.Errorf("left behind: %q", left)
+		}
+	})
+}
+
+// stubborn leaves a process in a session of its own that ignores TERM, and waits.
+var stubborn = step{Run: `setsid sh -c 'trap "" TERM; echo up > up.txt; while :; do sleep 1; done' >/dev/null 2>&1 & sleep 600`}
+
+func TestStoppingLeavesNothing(t *testing.T) {
+	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
+		for _, code := range []event.Code{event.CancelledRun, event.Timeout} {
+			s := newScene(t, nil)
+			ctx, stop := context.WithCancelCause(t.Context())
+			go func() {
+				// The deadline passes once the command is running, however busy the machine is.
+				eventually(func() bool { return s.read("up.txt") != "" })
+				stop(map[event.Code]error{event.Timeout: context.DeadlineExceeded}[code])
+			}()
+			result := s.playUntil(ctx, h, reins.Spec{}, stubborn)
+			wantCause(t, result, code)
+			if left := s.processes(); left != nil || result.SessionID == nil || result.Spend.Complete || result.Spend.Tokens() == 0 {
+				t.Errorf("want no process, a session and a partial spend; got %q and %s", left, show(result))
+			}
+			wantEntries(t, s.dir, ".git", "up.txt")
+		}
+	})
+}
