@@ -113,16 +113,16 @@ func TestCaps(t *testing.T) {
 	})
 }
 
-func TestKilledWorkGetsOneResume(t *testing.T) {
+func TestWaitsForBackgroundWork(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, nil)
 	result := s.play(harness.Claude{}, reins.Spec{},
 		step{Background: "sleep 600", Timeout: rehearse.Duration(2 * time.Second)}, step{Answer: "It is running."},
-		step{Answer: "It was stopped."}, step{Answer: "Finished in the foreground."})
-	wantSuccess(t, result, "Finished in the foreground.")
-	wantSpend(t, result, 4)
-	if len(result.Attempts) != 2 || result.Attempts[1].Reason != event.ReasonResume {
-		t.Errorf("want a start and a resume, got %s", show(result.Attempts))
+		step{Answer: "It was stopped."})
+	wantSuccess(t, result, "It was stopped.")
+	wantSpend(t, result, 3)
+	if len(result.Attempts) != 1 {
+		t.Errorf("the model was told of the killed command, so want no resume, got %s", show(result.Attempts))
 	}
 }
 

@@ -94,9 +94,13 @@ func (c Claude) Command(_ context.Context, req reins.Request) (reins.Command, er
 	}
 
 	command := reins.Command{Path: path, Args: append(args, req.Args...), Env: env, Input: asText(req.Prompt)}
-	if req.Access == event.AccessWorkspace {
-		tidy := claudePlaceholders(req)
-		command.Amend = func(*reins.Result) { tidy() }
+	tidy := claudePlaceholders(req)
+	command.Amend = func(result *reins.Result) {
+		tidy()
+		// No field marks the refusal of an id that is not a UUID.
+		if cause := result.Cause; cause != nil && result.SessionID == nil && strings.Contains(cause.Message, "--resume requires a valid session") {
+			result.Fail(event.Failf(event.UnknownSession, "%s", cause.Message))
+		}
 	}
 	return command, nil
 }
@@ -201,7 +205,7 @@ func claudeHome(env environ) string { return env.folder("CLAUDE_CONFIG_DIR", ".c
 
 // claudePlaceholders covers the paths that the sandbox mounts over while a command runs.
 func claudePlaceholders(req reins.Request) (remove func()) {
-	return placeholders(append([]string{req.Dir}, req.Writable...), strings.Fields(`
+	return placeholders(req, strings.Fields(`
 		.bash_profile .bashrc .gitconfig .gitmodules .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc .git/config.lock
 		.claude/.cc-writes .claude/agents .claude/commands .claude/hooks .claude/launch.json .claude/loop.md .claude/output-styles
 		.claude/routines .claude/scheduled_tasks.json .claude/settings.json .claude/settings.local.json .claude/skills

@@ -59,7 +59,10 @@ func (c Codex) Command(_ context.Context, req reins.Request) (reins.Command, err
 	}
 	config := append(codexConfig(req, env), trust...)
 	prompt := req.Prompt
-	if instructions := paragraphs(skipped, req.Instructions); !fitsArgument(tomlString(instructions)) {
+	if req.Resume != "" {
+		// A resumed thread keeps the instructions that it began with.
+		prompt = instructed(prompt, req.Instructions)
+	} else if instructions := paragraphs(skipped, req.Instructions); !fitsArgument(tomlString(instructions)) {
 		prompt = instructed(prompt, instructions)
 	} else if instructions != "" {
 		config = append(config, "developer_instructions="+tomlString(instructions))
@@ -114,8 +117,9 @@ func checkCodex(req reins.Request) error {
 			return distrusted(key)
 		}
 	}
-	// Codex would take anything else for a name, and start a new thread if it has none by that name.
-	if req.Resume != "" && !isUUID(req.Resume) {
+	// Codex takes anything but a UUID for a name, and starts a new thread if it has none by that name.
+	reported := req.Baseline != nil || slices.ContainsFunc(req.Earlier, func(a event.Attempt) bool { return a.SessionID == req.Resume })
+	if req.Resume != "" && !reported && !isUUID(req.Resume) {
 		return event.Failf(event.UnknownSession, "%q is not the id of a codex session, which is a UUID", req.Resume)
 	}
 	return checkEffort(req.Effort, "codex", []string{"none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"})
@@ -190,18 +194,14 @@ func tomlString(text string) string {
 
 // amendCodex returns the Amend of an attempt that starts now.
 func amendCodex(req reins.Request, env environ) func(*reins.Result) {
-	tidy := func() {}
-	if req.Access == event.AccessWorkspace {
-		tidy = placeholders(append([]string{req.Dir}, req.Writable...), ".agents", ".aws", ".codex", ".git")
-	}
-	start := time.Now()
+	tidy, start := placeholders(req, ".agents", ".aws", ".codex", ".git"), time.Now()
 	return func(result *reins.Result) {
 		tidy()
 		if result.Cause != nil && strings.Contains(result.Cause.Message, "--skip-git-repo-check") {
 			result.Cause.Hint = "run it in a git repository, or pass `-- --skip-git-repo-check` to let it change files that git cannot restore"
 		}
 		if result.SessionID != nil {
-			amendFromRollouts(result, env.folder("CODEX_HOME", ".codex"), start, req.Access)
+			amendFromRollouts(result, env.folder("CODEX_HOME", ".codex"), start, req)
 		}
 	}
 }

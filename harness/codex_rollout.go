@@ -65,7 +65,7 @@ type tally struct {
 // amendFromRollouts corrects a result from the entries written since start. The
 // stream's own usage is a running total for the thread, leaves out sub-agents
 // and compaction, and is missing from a turn that fails.
-func amendFromRollouts(result *reins.Result, home string, start time.Time, access event.Access) {
+func amendFromRollouts(result *reins.Result, home string, start time.Time, req reins.Request) {
 	t := tally{threads: []string{*result.SessionID}, responses: map[string]bool{}}
 	for i := 0; i < len(t.threads); i++ {
 		path := sessionFile(filepath.Join(home, "sessions"), "*/*/*/rollout-*-ID.jsonl", t.threads[i])
@@ -88,12 +88,13 @@ func amendFromRollouts(result *reins.Result, home string, start time.Time, acces
 	if result.Cause != nil && result.Cause.Code == event.UsageLimit && t.resetsAt > 0 {
 		result.Cause.RetryAt = new(time.Unix(t.resetsAt, 0).UTC())
 	}
-	if result.Cause == nil && t.brokenSandbox != "" && access != event.AccessFull {
-		result.Fail(noSandbox(t.brokenSandbox, "bubblewrap"))
+	if req.Access == event.AccessFull {
+		return
 	}
-	if access != event.AccessFull {
-		t.refused.amend(result, access)
+	if result.Cause == nil && t.brokenSandbox != "" {
+		result.Fail(noSandbox(masked(req, t.brokenSandbox), "bubblewrap"))
 	}
+	t.refused.amend(result, req)
 }
 
 func (t *tally) read(path string, since time.Time, main bool) {

@@ -102,5 +102,5 @@ func (s grokSession) amend(result *reins.Result) {
 			refused.last = words
 		}
 	})
-	refused.amend(result, s.req.Access)
+	refused.amend(result, s.req)
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/reins/reins"
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/userfile"
 )
@@ -96,12 +97,15 @@ func matching(dir, pattern string) []string {
 	return names
 }
 
-// placeholders notes which of the named files are missing from the folders now,
-// and returns a function that removes those which a sandbox then left behind:
-// empty folders, and empty read-only files. Name a folder after its contents.
-func placeholders(folders []string, names ...string) (remove func()) {
+// placeholders notes which of the named files are missing from the writable
+// folders now, and returns a function that removes those which a sandbox then left
+// behind: empty folders, and empty read-only files. Name a folder after its contents.
+func placeholders(req reins.Request, names ...string) (remove func()) {
+	if req.Access != event.AccessWorkspace {
+		return func() {}
+	}
 	var missing []string
-	for _, dir := range folders {
+	for _, dir := range append([]string{req.Dir}, req.Writable...) {
 		for _, name := range names {
 			if path := filepath.Join(dir, name); !exists(path) {
 				missing = append(missing, path)

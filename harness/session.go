@@ -16,6 +16,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/mask"
 )
 
 func newUUID() string {
@@ -89,16 +90,21 @@ func (r *refusals) note(words string) {
 
 // amend fails a turn that ended on a refused edit, unless it was only meant to
 // read, and warns of every other refusal.
-func (r *refusals) amend(result *reins.Result, access event.Access) {
-	denied := r.last != "" && result.Cause == nil && access != event.AccessRead
+func (r *refusals) amend(result *reins.Result, req reins.Request) {
+	denied := r.last != "" && result.Cause == nil && req.Access != event.AccessRead
 	if denied {
-		result.Fail(event.Failf(event.Denied, "%s", r.last))
+		result.Fail(event.Failf(event.Denied, "%s", masked(req, r.last)))
 	}
 	for _, words := range r.words {
 		if !denied || words != r.last {
-			result.Warnings = append(result.Warnings, "the sandbox refused a tool: "+words)
+			result.Warnings = append(result.Warnings, "the sandbox refused a tool: "+masked(req, words))
 		}
 	}
+}
+
+// masked readies text from a session's files, which the reader has not seen, for a result.
+func masked(req reins.Request, text string) string {
+	return fmt.Sprintf("%.500s", mask.New(mask.FromEnv(req.Env)).String(text))
 }
 
 // noSandbox is the cause of a run whose agent said that its sandbox cannot start.
