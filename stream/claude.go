@@ -172,8 +172,9 @@ func (c *claude) failedRequest(f jsonv.Value) {
 func (c *claude) rateLimit(info jsonv.Value) {
 	status := info.Get("status")
 	c.b.limit = nil
-	if status.Is("rejected") {
-		seconds, _ := info.Get("resetsAt").Float()
+	seconds, resets := info.Get("resetsAt").Float()
+	// On a subscription a short throttle is rejected too, but names no window.
+	if status.Is("rejected") && (resets || info.Get("rateLimitType").IsString()) {
 		c.b.limit = &limit{retryTime(time.Unix(int64(min(seconds, maxFigure)), 0))}
 	}
 	c.b.status(event.SubStep, "usage limit: "+c.b.name(status))
