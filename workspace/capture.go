@@ -41,9 +41,10 @@ func (t *Tracker) capture(ctx context.Context) error {
 
 func (t *Tracker) captureFolder(ctx context.Context, f *folder, safe func(*indexEntry) bool) (err error) {
 	c := f.checkout
+	tracked := c.index.within(f.prefix[len(c.prefix):])
 	for i := range f.files {
 		file := &f.files[i]
-		e := c.index.find(f.prefix[len(c.prefix):] + file.name)
+		e := tracked.find(file.name)
 		inGit, inLFS := e != nil && safe(e), e != nil && c.lfs[e.id] != ""
 		if (inGit || inLFS) && c.index.current(e, file.stamp) {
 			file.id, file.pointer = e.id, inLFS

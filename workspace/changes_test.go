@@ -178,3 +178,19 @@ func TestNothingPlantedRuns(t *testing.T) {
 	equal(t, f.sh("git rev-parse reins/1"), commit)
 	f.sh("git status >/dev/null; test -s '" + marker + "'") // the traps do work
 }
+
+func TestUnreadableFolders(t *testing.T) {
+	if os.Getuid() == 0 {
+		t.Skip("root can read everything")
+	}
+	t.Parallel()
+	f := setUp(t, "init; mkdir volume d; touch volume/x secret; chmod 0 volume secret")
+	defer f.sh("chmod 700 volume d")
+	tracker := f.begin()
+	f.sh("touch d/x")
+	equal(t, f.changes(tracker), "added d/x")
+	f.sh("chmod 0 d")
+	if changes, err := tracker.Changes(t.Context()); err == nil {
+		t.Errorf("a locked folder gave %v", changes)
+	}
+}

@@ -26,7 +26,8 @@ type version struct{ mode, id string }
 // An index is git's list of tracked files, sorted by path.
 type index struct {
 	entries []indexEntry
-	stamp   stamp // of the index file, taken before it was read
+	stamp   stamp  // of the index file, taken before it was read
+	prefix  string // what all the paths start with
 }
 
 type indexEntry struct {
@@ -48,6 +49,7 @@ func (r *repo) readIndex(ctx context.Context) (*index, error) {
 	if x.stamp == (stamp{}) {
 		return x, nil
 	}
+	x.entries = make([]indexEntry, 0, min(x.stamp.size/80, 1<<20)) // about what an entry takes there
 	return x, pipe(func(w io.Writer) error {
 		return r.git().withEnv("GIT_FLUSH=0").run(ctx, w, "ls-files", "-z", "-t", "--stage", "--debug")
 	}, x.parse)
@@ -103,16 +105,20 @@ func numberPair(text []byte) (pair [2]int64) {
 	return pair
 }
 
-func (x *index) search(path string) (int, bool) {
-	i := sort.Search(len(x.entries), func(i int) bool { return x.entries[i].path >= path })
-	return i, i < len(x.entries) && x.entries[i].path == path
+// within returns the part of the index below a folder's prefix.
+func (x *index) within(prefix string) *index {
+	rest := x.entries[sort.Search(len(x.entries), func(i int) bool { return x.entries[i].path >= prefix }):]
+	end := sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i].path, prefix) })
+	return &index{entries: rest[:end], stamp: x.stamp, prefix: prefix}
 }
 
+// find looks up a path that is relative to the index's prefix.
 func (x *index) find(path string) *indexEntry {
-	if i, ok := x.search(path); ok {
-		return &x.entries[i]
+	i := sort.Search(len(x.entries), func(i int) bool { return x.entries[i].path[len(x.prefix):] >= path })
+	if i == len(x.entries) || x.entries[i].path[len(x.prefix):] != path {
+		return nil
 	}
-	return nil
+	return &x.entries[i]
 }
 
 func (x *index) version(path string) version {
@@ -124,8 +130,7 @@ func (x *index) version(path string) version {
 
 // holds reports whether the folder is a submodule or has tracked files in it.
 func (x *index) holds(folder string) bool {
-	i, _ := x.search(folder + "/")
-	return i < len(x.entries) && strings.HasPrefix(x.entries[i].path, folder+"/") || x.version(folder).mode == modeSubmodule
+	return len(x.within(x.prefix+folder+"/").entries) > 0 || x.version(folder).mode == modeSubmodule
 }
 
 // current reports whether the file is untouched since git made e from it. A file

@@ -157,6 +157,7 @@ func (w *walker) list(ctx context.Context, f, old *folder) (inner []*folder, err
 		return nil, err
 	}
 	f.files = make([]file, 0, len(names))
+	tracked := f.checkout.latest.within(f.prefix[len(f.checkout.prefix):])
 	for _, name := range names {
 		if name == ".git" {
 			continue
@@ -170,7 +171,7 @@ func (w *walker) list(ctx context.Context, f, old *folder) (inner []*folder, err
 		if !s.folder() && !s.regular() && !s.link() {
 			continue
 		}
-		ignored, wanted := w.classify(f, old, name, s.folder())
+		ignored, wanted := w.classify(f, old, tracked, name, s.folder())
 		switch {
 		case !wanted:
 			f.skipped = append(f.skipped, file{name: name, stamp: s})
@@ -221,26 +222,25 @@ func (w *walker) setRules(ctx context.Context, f, old *folder, names []string) e
 func (f *folder) local() string { return strings.TrimSuffix(f.prefix[len(f.checkout.prefix):], "/") }
 
 // classify says whether git ignores an entry of f, and whether we follow it.
-func (w *walker) classify(f, old *folder, name string, isFolder bool) (ignored, wanted bool) {
+func (w *walker) classify(f, old *folder, tracked *index, name string, isFolder bool) (ignored, wanted bool) {
 	if was := old.find(name); was != nil && !isFolder {
 		return was.ignored, true
+	}
+	// What the run began to track counts only if it is new: of an ignored file
+	// that was already there, we do not know what it held.
+	fresh := !old.skips(name)
+	if !isFolder && fresh && tracked.find(name) != nil {
+		return false, true
 	}
 	path := f.prefix + name
 	if slices.Contains(w.own, path) {
 		return true, false
 	}
-	// What the run began to track counts only if it is new: of an ignored file
-	// that was already there, we do not know what it held.
-	tracked, local := f.checkout.latest, path[len(f.checkout.prefix):]
-	fresh := !old.skips(name)
-	if !isFolder && fresh && tracked.find(local) != nil {
-		return false, true
-	}
 	if !f.ignored && !f.rules.ignore(path, isFolder) {
 		return false, true
 	}
 	if isFolder {
-		return true, fresh && tracked.holds(local) || w.before[path+"/"] != nil || len(w.protect) > 0 && w.protect.reach(path)
+		return true, fresh && tracked.holds(name) || w.before[path+"/"] != nil || len(w.protect) > 0 && w.protect.reach(path)
 	}
 	return true, w.protect.cover(path)
 }

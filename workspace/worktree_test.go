@@ -35,7 +35,7 @@ func TestWorktreeFromStartToPrune(t *testing.T) {
 	must(t, err)
 	equal(t, f.sh("git branch reins/2 reins/1; git rev-parse reins/1; git status --porcelain"), commit+"\n M d/a")
 	unmerged(true)
-	f.sh("git merge -q --no-edit reins/1; git pack-refs --all")
+	f.sh("git stash -q; git merge -q --no-edit reins/1; git pack-refs --all")
 	unmerged(false)
 
 	for range 2 {
