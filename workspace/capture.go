@@ -82,12 +82,7 @@ func (c *checkout) safeBlobs(ctx context.Context, v *vault, folders []*folder) (
 	if c.commit == "" || count <= smallFiles && size <= smallBytes {
 		return func(*indexEntry) bool { return false }, nil
 	}
-	attributes := readText(c.userFile("core.attributesfile", "attributes")) + readText(filepath.Join(c.common, "info", "attributes"))
-	for _, f := range folders {
-		if f.find(".gitattributes") != nil {
-			attributes += readText(filepath.Join(c.root, f.local(), ".gitattributes"))
-		}
-	}
+	attributes := c.attributes(folders)
 	var staged, resized []string
 	var filtered map[string]string
 	var group errgroup.Group
@@ -130,6 +125,17 @@ func (c *checkout) safeBlobs(ctx context.Context, v *vault, folders []*folder) (
 		unsafe[path] = true
 	}
 	return func(e *indexEntry) bool { return !unsafe[e.path] }, c.findLFS(ctx, v, large)
+}
+
+// attributes returns the text of all the attribute files that apply to the folders.
+func (c *checkout) attributes(folders []*folder) string {
+	texts := []string{readText(c.userFile("core.attributesfile", "attributes")), readText(filepath.Join(c.common, "info", "attributes"))}
+	for _, f := range folders {
+		if f.find(".gitattributes") != nil {
+			texts = append(texts, readText(filepath.Join(c.root, f.local(), ".gitattributes")))
+		}
+	}
+	return strings.Join(texts, "")
 }
 
 // resized lists the files whose blob has another size than they had in the

@@ -55,10 +55,23 @@ func (r *rules) with(prefix, text string) *rules {
 		line, p.negated = strings.CutPrefix(trimmed, "!")
 		line, p.folderOnly = strings.CutSuffix(line, "/")
 		p.anchored = strings.Contains(line, "/")
-		p.parts = strings.Split(strings.TrimPrefix(line, "/"), "/")
+		p.parts = splitGlob(strings.TrimPrefix(line, "/"))
 		inner.patterns = append(inner.patterns, p)
 	}
 	return inner
+}
+
+// splitGlob cuts a glob at each slash that is not inside a set.
+func splitGlob(glob string) (parts []string) {
+	for rest := glob; rest != ""; {
+		if c, after := literal(rest); c == '/' {
+			parts = append(parts, glob[:len(glob)-len(rest)])
+			glob, rest = after, after
+		} else {
+			rest, _ = matchByte(rest, 0)
+		}
+	}
+	return append(parts, glob)
 }
 
 // ignore reports whether the rules name path itself; its parents are the caller's business.

@@ -52,7 +52,7 @@ func (f *fixture) scramble(r *rand.Rand, edits int) {
 			must(f, os.RemoveAll(path))
 		case 1:
 			must(f, os.RemoveAll(path))
-			must(f, os.Symlink(pick(r, "a", "..", "/nowhere"), path))
+			must(f, os.Symlink(pick(r, "keep", "..", "/nowhere"), path))
 		case 2:
 			_ = os.Rename(from, path) // there may be nothing to move
 		default:
@@ -116,6 +116,7 @@ func TestIgnoreRulesAgreeWithGit(t *testing.T) {
 				}
 				text += pick(r, "", "", "!") + pick(r, "", "", "/") + strings.Join(parts, "/") + pick(r, "", "", "/") + pick(r, "\n", "\r\n", "  \n")
 			}
+			t.Logf("%s: %q", file, text)
 			must(t, os.WriteFile(filepath.Join(f.root, file), []byte(text), 0o644))
 		}
 		tracker := f.begin()
