@@ -30,7 +30,9 @@ type (
 	files = map[string]string
 )
 
-func write(path, content string) step { return step{Write: &rehearse.File{Path: path, Content: content}} }
+func write(path, content string) step {
+	return step{Write: &rehearse.File{Path: path, Content: content}}
+}
 
 // eachHarness runs test on the built-in harnesses that labels name, in parallel.
 // A label is an agent for its default dialect, and otherwise AGENT:DIALECT.

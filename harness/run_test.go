@@ -1,0 +1,143 @@
+package harness_test
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/harness"
+)
+
+func (m machine) run(h reins.Harness, spec reins.Spec) (reins.Result, error) {
+	m.adopt()
+	spec.Prompt, spec.Dir = "the task", m.dir
+	return reins.Run(m.t.Context(), h, spec)
+}
+
+func TestGrokIsStoppedBeforeItGoesWrong(t *testing.T) {
+	for words, code := range map[string]event.Code{
+		`Session "x" not found locally, restoring conversation from remote...`: event.UnknownSession,
+		"warning: sandbox could not be applied: no Landlock":                   event.Unsupported,
+	} {
+		_, err := newMachine(t, files{"bin/grok": "echo '" + words + "' >&2; exec sleep 600"}).run(harness.Grok{}, reins.Spec{Resume: "x"})
+		wantCause(t, err, code, words)
+	}
+}
+
+func TestPlaceholdersAreRemoved(t *testing.T) {
+	m := newMachine(t, files{"work/.zshrc": "", "bin/claude": `mkdir -p .claude/.cc-writes; touch .bashrc .claude/hooks .profile
+		chmod 444 .bashrc .claude/hooks .zshrc; echo mine > .gitmodules; kill -9 $$`})
+	_, _ = m.run(harness.Claude{}, reins.Spec{})
+	entries, _ := os.ReadDir(m.dir)
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	if got := strings.Join(names, " "); got != ".git .gitmodules .profile .zshrc" {
+		t.Errorf("the workspace holds %s", got)
+	}
+}
+
+// rollout returns the lines of a thread's file from TYPE PAYLOAD pairs, stamped at.
+func rollout(at time.Time, entries ...string) string {
+	var text strings.Builder
+	for _, entry := range entries {
+		kind, payload, _ := strings.Cut(entry, " ")
+		text.WriteString(`{"timestamp":` + show(at) + `,"type":"` + kind + `","payload":` + payload + "}\n")
+	}
+	return text.String()
+}
+
+const (
+	rollouts = ".codex/sessions/2027/01/02/rollout-2027-01-02T08-00-00-"
+	started  = `event_msg {"type":"task_started"}`
+	complete = `event_msg {"type":"task_complete"}`
+	thread   = `echo '{"type":"thread.started","thread_id":"` + session + `"}';`
+	answered = thread + `echo '{"type":"turn.completed","usage":{"input_tokens":9000,"cached_input_tokens":0,"output_tokens":900}}'`
+)
+
+func response(id string) string {
+	return `token_usage_record {"response_id":"` + id + `","usage":{"input_tokens":100,"cached_input_tokens":60,"cache_write_input_tokens":30,"output_tokens":5}}`
+}
+
+func TestCodexRolloutCorrectsTheResult(t *testing.T) {
+	earlier, later := rollout(time.Now().Add(-time.Minute), started, response("old"), complete), time.Now().Add(time.Hour)
+	output := func(text string) string {
+		return `response_item {"type":"custom_tool_call_output","output":[{"type":"input_text","text":` + show(text) + `}]}`
+	}
+	rejected := output("Script error:\npatch rejected: writing outside of the project")
+	for name, test := range map[string]struct {
+		stream  string
+		entries []string
+		want    []string
+	}{
+		"a resume with a sub-agent": {
+			answered,
+			[]string{started, `turn_context {"model":"gpt-x"}`, response("a"), `event_msg {"item":{"agent_thread_id":"child"}}`, complete},
+			[]string{`"model":"gpt-x"`, `"spend":{"cost_usd":null,"input_tokens":20,"cache_read_tokens":120,"cache_write_tokens":60,"output_tokens":10,"complete":true}`, `"warnings":[]`},
+		},
+		"a usage limit": {
+			thread + `echo '{"type":"turn.failed","error":{"message":"You have hit your usage limit."}}'; exit 1`,
+			[]string{started, response("a"), `event_msg {"type":"token_count","rate_limits":{"primary":{"used_percent":100,"resets_at":1900000000},"secondary":{"used_percent":5,"resets_at":1999999999}}}`, complete},
+			[]string{`"retry_at":"2030-03-17T17:46:40Z"`, `"output_tokens":5,"complete":true`},
+		},
+		"a killed turn":    {thread + "kill -9 $$", []string{started, response("a"), "cut {"}, []string{`"output_tokens":5,"complete":false`}},
+		"an older version": {answered, []string{started, complete}, []string{`"output_tokens":900,"complete":false`}},
+		"a refused edit":   {answered, []string{started, rejected, complete}, []string{`"code":"denied"`}},
+		"refusals on the way": {
+			answered,
+			[]string{started, rejected, output(`{"exit_code":1,"output":"touch: /hunter2hunter2: Read-only file system\n"}`), complete},
+			[]string{`"cause":null`, "patch rejected", "touch: /[masked]: Read-only"},
+		},
+		"a file that quotes a refusal": {answered, []string{started, output(`{"exit_code":0,"output":"patch rejected: a: Read-only file system"}`), complete}, []string{`"cause":null`, "!refused"}},
+		"a sandbox that cannot start":  {answered, []string{started, output(`{"exit_code":1,"output":"bwrap: no namespaces"}`), complete}, []string{`"code":"unsupported"`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t, files{
+				"bin/codex":                   test.stream,
+				rollouts + session + ".jsonl": earlier + rollout(later, test.entries...),
+				rollouts + "child.jsonl":      rollout(later, response("a"), started, `turn_context {"model":"gpt-small"}`, response("b"), complete),
+			})
+			result, _ := m.run(harness.Codex{}, reins.Spec{Resume: session, Env: []string{"MY_PASSWORD=hunter2hunter2"}})
+			contains(t, show(result), test.want...)
+		})
+	}
+}
+
+func TestInspect(t *testing.T) {
+	m := newMachine(t, files{
+		"bin/claude": `[ "$1" = --version ] && exec echo '2.1.0 (Claude Code)'
+			echo '{"loggedIn": true, "authMethod": "claude.ai", "apiKeySource": "'${ANTHROPIC_API_KEY:+ANTHROPIC_API_KEY}'"}'`,
+		"bin/codex": `case $1 in --version) echo codex-cli 0.1.2;; login) echo Not logged in >&2; exit 1;; sandbox) echo 'bwrap: no' >&2; exit 1;; esac`,
+	})
+	os.Remove(m.home + "/bin/grok")
+	m.adopt()
+	t.Setenv("ANTHROPIC_API_KEY", "hush")
+	inspect := func(h reins.Harness) string { return show(harness.Inspect(t.Context(), h)) }
+	contains(t, inspect(harness.Claude{}), `"version":"2.1.0","signed_in":true,"credential":"ANTHROPIC_API_KEY"`, "overrides the login", "!hush")
+	contains(t, inspect(harness.Codex{}), `"version":"0.1.2","signed_in":false`, `"access":["full"]`, "codex login", "bwrap: no")
+	contains(t, inspect(harness.Grok{}), `"path":null`, `"signed_in":null`, `"access":[]`, "npm install")
+}
+
+func TestModels(t *testing.T) {
+	newMachine(t, files{
+		"bin/grok":   `printf 'Default model: b\n\nAvailable models:\n  * b (default)\n  - a\n'`,
+		"bin/codex":  "echo out of order >&2; exit 3",
+		"bin/claude": "exec sleep 600",
+	}).adopt()
+	if models, err := harness.Models(t.Context(), harness.Grok{}); show(models) != `["b","a"]` {
+		t.Errorf("got %q, %v", models, err)
+	}
+	_, err := harness.Models(t.Context(), harness.Codex{})
+	wantCause(t, err, event.StartFailed, "out of order")
+	_, err = harness.Models(t.Context(), harness.Custom{Argv: []string{"cat"}})
+	wantCause(t, err, event.Unsupported)
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	_, err = harness.Models(ctx, harness.Claude{})
+	wantCause(t, err, event.Timeout)
+}
