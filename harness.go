@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/stream"
 )
 
 // A Harness starts one agent. Package harness has the built-in ones.
@@ -72,6 +73,9 @@ type Command struct {
 	// Input is written to standard input, which is then closed; without it
 	// that is the null device. For a two-way dialect it is the turn's prompt.
 	Input string
+	// Turn, if set, adjusts what a two-way dialect asks of the agent. A harness
+	// that passes the model, effort or instructions by flag clears them here.
+	Turn func(*stream.Turn)
 	// SessionID is the id that the harness gave a new session, if it did.
 	SessionID string
 	// Watch, if set, sees each line of standard error, and may return a cause

@@ -34,7 +34,8 @@ type supervisor struct {
 	// over is set once the process has exited or been signalled.
 	over bool
 	// input is a two-way agent's standard input, and answers brings the
-	// caller's permission decisions to this goroutine until gone is closed.
+	// caller's permission decisions and the reader's timers to this goroutine
+	// until gone is closed.
 	input   *relay.Writer
 	answers chan func()
 	gone    chan struct{}
@@ -45,7 +46,7 @@ func (r *run) supervise(ctx context.Context, process *proc.Process, command Comm
 	s := &supervisor{run: r, process: process, advanced: time.Now(), gone: make(chan struct{})}
 	defer close(s.gone)
 	if process.Stdin != nil {
-		config.Turn = s.connect(command.Input)
+		config.Turn = s.connect(command)
 		defer s.disconnect()
 	}
 	s.reader, _ = stream.NewReader(config) // The dialect was checked before the run.
@@ -95,8 +96,8 @@ func (r *run) supervise(ctx context.Context, process *proc.Process, command Comm
 }
 
 // connect gives the agent its prompt, or returns the turn that will.
-func (s *supervisor) connect(prompt string) *stream.Turn {
-	stdin := s.process.Stdin
+func (s *supervisor) connect(command Command) *stream.Turn {
+	stdin, prompt := s.process.Stdin, command.Input
 	if !s.agent.Dialect.TwoWay() {
 		go func() {
 			// An agent that dies before it has read the prompt explains itself better than this error.
@@ -105,10 +106,11 @@ func (s *supervisor) connect(prompt string) *stream.Turn {
 		}()
 		return nil
 	}
-	s.input = relay.NewWriter(stdin)
+	s.input, s.answers = relay.NewWriter(stdin), make(chan func())
 	turn := &stream.Turn{
-		Prompt: prompt, Instructions: s.spec.Instructions, Effort: s.spec.Effort,
+		Prompt: prompt, Instructions: s.spec.Instructions, Model: s.spec.Model, Effort: s.spec.Effort,
 		Writable: s.spec.Writable, Network: s.spec.Network,
+		After: func(delay time.Duration, f func()) { time.AfterFunc(delay, func() { s.post(f) }) },
 		Send: func(line []byte) {
 			if s.input != nil {
 				_, _ = s.input.Write(line) // It never fails.
@@ -116,18 +118,25 @@ func (s *supervisor) connect(prompt string) *stream.Turn {
 		},
 	}
 	if decide := s.spec.OnPermission; decide != nil {
-		s.answers = make(chan func())
 		turn.Permit = func(request Permission, answer func(bool)) {
 			go func() {
 				allow := decide(request)
-				select {
-				case s.answers <- func() { answer(allow) }:
-				case <-s.gone:
-				}
+				s.post(func() { answer(allow) })
 			}()
 		}
 	}
+	if command.Turn != nil {
+		command.Turn(turn)
+	}
 	return turn
+}
+
+// post has the supervisor's goroutine call f, unless the attempt is over.
+func (s *supervisor) post(f func()) {
+	select {
+	case s.answers <- f:
+	case <-s.gone:
+	}
 }
 
 // hangUp closes a two-way agent's input after what is queued, which tells it to exit.

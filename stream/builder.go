@@ -44,6 +44,8 @@ type builder struct {
 	// tools and tasks hold the open tool calls and background tasks.
 	tools table[event.Tool]
 	tasks table[struct{}]
+	// deciding counts the permission requests that await an answer.
+	deciding int
 
 	toolSlab  slab[toolCell]
 	spendSlab slab[spendCell]
@@ -165,6 +167,11 @@ func (b *builder) delta(subtype event.Subtype, v jsonv.Value) string {
 // carry part of a secret into the transcript.
 func (b *builder) hiddenDelta(kind event.Subtype, v jsonv.Value) string {
 	b.act()
+	return b.straddle(kind, v)
+}
+
+// straddle is hiddenDelta for a fragment that does not show the model at work.
+func (b *builder) straddle(kind event.Subtype, v jsonv.Value) string {
 	if !v.IsString() {
 		return ""
 	}

@@ -42,9 +42,15 @@ type Config struct {
 type Turn struct {
 	Prompt       string
 	Instructions string
-	Effort       string
-	Writable     []string
-	Network      bool
+	// Model and Effort are set through the protocol, or the run is refused.
+	// They are empty if the agent was given them some other way.
+	Model    string
+	Effort   string
+	Writable []string
+	Network  bool
+	// Sandboxed says that the agent confines its commands to the access level.
+	// Without it, only full access permits a command.
+	Sandboxed bool
 	// Send writes one line, with its newline, to the agent's standard input.
 	// It must not block or keep the line.
 	Send func(line []byte)
@@ -52,10 +58,14 @@ type Turn struct {
 	// once, at any time, on the goroutine that feeds the reader; the answer's
 	// events come with the next Feed. When nil, the access level decides.
 	Permit func(request Permission, answer func(allow bool))
+	// After calls f after a delay, on the goroutine that feeds the reader. When
+	// nil, the reader does not wait for history that follows a loaded session.
+	After func(delay time.Duration, f func())
 }
 
 // A Permission is an agent's request to use a tool.
 type Permission struct {
+	// Tool is the call as the agent would make it, with no secret masked.
 	Tool event.Tool
 	// Allowed is what the run's access level would answer.
 	Allowed bool

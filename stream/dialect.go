@@ -38,6 +38,12 @@ func lookUp(name event.Dialect) (agent string, open func(*builder) dialect) {
 		return "grok", openGrok
 	case event.Codex:
 		return "codex", openCodex
+	case event.ACP:
+		return "acp", openACP
+	case event.OpenCode:
+		return "opencode", openOpenCode
+	case event.Copilot:
+		return "copilot", openCopilot
 	case event.Plain:
 		return "plain", openPlain
 	}

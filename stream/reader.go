@@ -85,7 +85,7 @@ func (r *Reader) State() State {
 	b := &r.b
 	return State{
 		Advances: b.advances,
-		Waiting:  b.tools.len()+b.tasks.len() > 0,
+		Waiting:  b.tools.len()+b.tasks.len()+b.deciding > 0,
 		Ended:    b.idle && b.tasks.len() == 0,
 		Turns:    b.turns,
 		Spend:    b.ledger.spend(),

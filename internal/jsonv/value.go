@@ -95,6 +95,9 @@ func (v Value) Word() []byte {
 // Is reports whether v is the protocol word given, which must not be empty.
 func (v Value) Is(word string) bool { return string(v.Word()) == word }
 
+// Equals reports whether v is the string s, which need not be a protocol word.
+func (v Value) Equals(s string) bool { return v.IsString() && string(v.doc.unquote(v.raw())) == s }
+
 // Str returns a string as valid UTF-8, or "".
 func (v Value) Str() string {
 	if !v.IsString() {

@@ -1,0 +1,263 @@
+package stream
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/jsonv"
+)
+
+// acp conducts and reads version 1 of the Agent Client Protocol. This file
+// reads the turn, and acp_session.go leads up to it.
+type acp struct {
+	rpc
+	// product is the agent's own name for itself.
+	product string
+	session string
+	setup   acpSetup
+	// inTurn is set while updates belong to this run, and not to the session's history.
+	inTurn bool
+	// overheard counts the updates that did not.
+	overheard int
+
+	// text is that of the last response that had any. closed says that this
+	// response is over, and message is its id, if it has one.
+	text    joiner
+	closed  bool
+	message string
+	// worked is set once the turn has had text or a tool call.
+	worked bool
+	// responding is set from a response's first update until a tool's result.
+	responding bool
+	calls      table[acpCall]
+	// cost is this run's share of the session's cost.
+	cost      tally
+	costExact bool
+}
+
+func openACP(b *builder) dialect {
+	a := &acp{text: joiner{limit: maxJoined}}
+	a.rpc = newRPC(b, a)
+	a.inTurn = !a.live() // a saved stream may begin anywhere
+	a.call(stepInitialize, "initialize", object{
+		"protocolVersion": acpVersion, "clientInfo": clientInfo(),
+		"clientCapabilities": object{"fs": object{"readTextFile": false, "writeTextFile": false}, "terminal": false},
+	})
+	return a
+}
+
+func (a *acp) interrupt() bool {
+	if a.awaited != stepPrompt {
+		return false
+	}
+	a.send(object{"method": "session/cancel", "params": object{"sessionId": a.session}})
+	a.withdraw()
+	return true
+}
+
+func (a *acp) notified(method, params jsonv.Value) {
+	switch string(method.Word()) {
+	case "session/update", "_x.ai/session_notification":
+	default:
+		a.b.unknown(method)
+		return
+	}
+	a.attribute(params)
+	update := params.Get("update")
+	if a.inTurn && !params.Get("_meta").Get("isReplay").True() {
+		a.update(update)
+		return
+	}
+	a.overheard++
+	a.b.straddle(event.Subtype(a.b.name(update.Get("sessionUpdate"))), update.Get("content").Get("text"))
+}
+
+// attribute takes a message about another session for a sub-agent's.
+func (a *acp) attribute(params jsonv.Value) {
+	switch id := params.Get("sessionId"); {
+	case a.session == "":
+		a.session = a.b.name(id)
+	case id.IsString() && !id.Equals(a.session):
+		a.b.actor = a.b.name(id)
+	}
+}
+
+func (a *acp) update(u jsonv.Value) {
+	b := a.b
+	switch kind := u.Get("sessionUpdate"); string(kind.Word()) {
+	case "agent_message_chunk":
+		a.chunk(u)
+	case "agent_thought_chunk":
+		text := u.Get("content").Get("text")
+		if a.product == "gemini-cli" && text.Prefix(len("[Retry ")) == "[Retry " {
+			b.retry(failure{message: b.output(text)})
+			return
+		}
+		a.respond()
+		b.delta(event.SubThought, text)
+	case "user_message_chunk":
+		a.closed = true
+		b.straddle("prompt", u.Get("content").Get("text"))
+	case "tool_call", "tool_call_update":
+		a.tool(u)
+	case "plan":
+		b.plan(u.Get("entries"), "content")
+	case "usage_update": // its token count is the size of the context, and not what was used
+		a.sessionCost(u.Get("cost"))
+	case "tool_call_delta_chunk":
+		b.hiddenDelta("input", u.Get("arguments_delta"))
+	case "response_completed":
+		a.closed = a.closed || b.actor == ""
+		a.respond()
+		a.used(apiUsage(u.Get("usage")))
+	case "available_commands_update", "current_mode_update", "config_option_update", "session_info_update":
+	default:
+		b.unknown(kind)
+	}
+}
+
+func (a *acp) chunk(u jsonv.Value) {
+	b := a.b
+	if v := u.Get("content").Get("text"); v.IsString() && !v.Equals("") {
+		a.respond()
+		text := b.delta(event.SubText, v)
+		if b.actor == "" {
+			if id := u.Get("messageId"); id.IsString() && !id.Equals(a.message) {
+				a.message, a.closed = b.name(id), true
+			}
+			// A blank response must not displace the answer.
+			if a.closed && strings.TrimSpace(text) != "" {
+				a.text.reset()
+				a.closed, a.worked = false, true
+			}
+			if a.worked = a.worked || strings.TrimSpace(text) != ""; !a.closed {
+				join(&a.text, text)
+			}
+		}
+	}
+	if usage := u.Get("_meta").Get("usage"); usage.IsObject() {
+		a.used(acpUsage(usage))
+	}
+}
+
+// respond counts a model response, since the protocol does not mark them.
+func (a *acp) respond() {
+	if !a.responding && a.b.actor == "" {
+		a.responding = true
+		a.b.response(tally{}, "")
+	}
+}
+
+func (a *acp) used(t tally) {
+	if t.known() {
+		a.b.ledger.since = a.b.ledger.since.plus(t)
+		a.b.usage(t, false, "")
+	}
+}
+
+func (a *acp) sessionCost(cost jsonv.Value) {
+	if session := (tally{}).withCost(cost.Get("amount")); session.hasCost && cost.Get("currency").Is("USD") && a.b.actor == "" {
+		a.cost, a.costExact = a.b.ownShare(session)
+		a.b.ledger.totals, a.b.ledger.inexact = a.cost, true
+	}
+}
+
+// acpUsage reads token counts. Agents differ on whether the input includes the
+// cached tokens and the output the thoughts, which their total gives away.
+func acpUsage(v jsonv.Value) tally {
+	write := "cachedWriteTokens"
+	if !v.Get(write).Exists() {
+		write = "cacheCreationTokens"
+	}
+	t := readTally(v, "inputTokens", "cachedReadTokens", write, "outputTokens")
+	total, _ := v.Get("totalTokens").Count()
+	thoughts, _ := v.Get("thoughtTokens").Count()
+	cached := t.tokens[cacheRead] + t.tokens[cacheWrite]
+	rest := min(total, maxFigure) - t.tokens[freshInput] - t.tokens[outputTokens]
+	if thoughts > 0 && (rest == thoughts || rest-cached == thoughts) {
+		t.tokens[outputTokens] += thoughts
+		rest -= thoughts
+	}
+	if rest >= cached || t.tokens[freshInput] < cached {
+		return t
+	}
+	return t.withoutCached()
+}
+
+// totals reads the spend in the reply to the prompt.
+func (a *acp) totals(result jsonv.Value) {
+	b, usage := a.b, result.Get("usage")
+	if !usage.IsObject() {
+		usage = result.Get("_meta").Get("usage")
+	}
+	t := acpUsage(usage)
+	exact := !usage.Get("costIsPartial").True() && !usage.Get("usageIsIncomplete").True()
+	if a.product == "OpenCode" && b.turns > 1 { // it gives its last response's tokens alone
+		exact = false
+	}
+	if ticks, _ := usage.Get("costUsdTicks").Count(); ticks > 0 {
+		t.cost, t.hasCost = float64(ticks)/1e10, true
+	} else if a.cost.hasCost {
+		t.cost, t.hasCost, exact = a.cost.cost, true, exact && a.costExact
+	}
+	if b.ledger.since.zero() {
+		b.usage(t, exact, "")
+	}
+	b.setTotals(t, exact)
+	b.summary = b.ledger.totals.plus(b.ledger.since).summary()
+}
+
+// promptEnded reads the reply to the prompt.
+func (a *acp) promptEnded(result, fault jsonv.Value) {
+	b := a.b
+	// In another client's stream, this id may have been that of an earlier step.
+	a.inTurn = !a.live() && !a.worked && !result.Get("stopReason").Exists()
+	a.unanswered()
+	if fault.Exists() {
+		b.ledger.inexact = true
+		a.failWith(fault, acpFailure(fault))
+		return
+	}
+	a.totals(result)
+	var o outcome
+	reason := result.Get("stopReason")
+	switch o.stoppedFor(reason); {
+	case o.code == event.Denied && len(b.denials) > 0:
+		o.message = b.denials[len(b.denials)-1].message
+	case o.failed:
+	case !reason.IsString():
+		o.failed, o.code, o.message = true, event.Incomplete, "the agent ended its turn without a stop reason"
+	case !a.worked:
+		o.failed = true
+		o.message = "the agent ended its turn with no text and no tool call, as some do when the model's provider fails"
+	case len(a.text.text) > 0:
+		o.final = new(b.joined(&a.text))
+	}
+	b.endTurn(o)
+	b.ended(b.name(reason))
+}
+
+// acpFailure reads a JSON-RPC error. Agents put the cause in its code, its data or its words.
+func acpFailure(fault jsonv.Value) failure {
+	data := fault.Get("data")
+	f := failure{message: cmp.Or(fault.Get("message").Str(), fault.Str(), "the agent answered with an error")}
+	if detail := cmp.Or(data.Str(), data.FirstString("details", "message", "error").Str()); !strings.Contains(f.message, detail) {
+		f.message += ": " + detail
+	}
+	status, _ := data.Get("http_status").Count()
+	switch code, _ := fault.Get("code").Int(); {
+	case code == -32000: // the protocol's code for a missing login, and JSON-RPC's for any server error
+		f.fallback = event.Auth
+	case code == -32003:
+		status = 429
+	case code == methodNotFound:
+		f.code = event.Unsupported
+	case code >= 400:
+		status = code
+	}
+	if status < 600 {
+		f.status = int(status)
+	}
+	return f
+}
