@@ -20,7 +20,8 @@ import (
 func TestReadAccessCannotWrite(t *testing.T) {
 	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
 		s := newScene(t, files{"a.txt": "old\n"})
-		s.put(s.home, files{".claude/settings.json": `{"permissions": {"allow": ["Bash", "Edit", "Write"]}}`})
+		s.put(s.home, files{".claude/settings.json": `{"permissions": {"allow": ["Bash", "Edit", "Write"]}}`,
+			".codex/rules/default.rules": `prefix_rule(pattern=["touch"], decision="allow")`})
 		result := s.play(h, reins.Spec{Access: event.AccessRead}, step{Run: "touch b.txt"}, write("a.txt", "new\n"), step{Say: "Reviewed."})
 		wantSuccess(t, result, "Reviewed.")
 		s.wantFile("a.txt", "old\n")

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -144,6 +145,24 @@ func TestOneStageServesSeveralAgents(t *testing.T) {
 	wantSuccess(t, run(harness.Grok{}), "Coded.")
 	wantSuccess(t, run(harness.Codex{}), "Checked.")
 	s.wantFile("both.txt", "1\n2\n")
+}
+
+func TestRehearsalsShareAHome(t *testing.T) {
+	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
+		home := t.TempDir()
+		var runs sync.WaitGroup
+		for _, word := range []string{"one", "two", "three"} {
+			s := newScene(t, nil)
+			s.home = home
+			runs.Go(func() {
+				if result := s.play(h, reins.Spec{}, write("a.txt", word+"\n"), step{Say: word}); result.Cause != nil || *result.FinalMessage != word {
+					t.Errorf("want the message %q, got %s", word, show(result))
+				}
+				s.wantFile("a.txt", word+"\n")
+			})
+		}
+		runs.Wait()
+	})
 }
 
 func TestInspectAndModels(t *testing.T) {
