@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,6 +81,9 @@ func (c Codex) Command(_ context.Context, req reins.Request) (reins.Command, err
 	}
 	if trusted(req) && projectOf(req.Dir).find(".codex") != "" {
 		args = append(args, "--dangerously-bypass-hook-trust")
+	}
+	if codexRulesEscape(req, env) {
+		args = append(args, "--ignore-rules")
 	}
 	args = slices.Concat(args, option("--model", req.Model), req.Args)
 	if req.Resume != "" {
@@ -186,6 +191,35 @@ func codexTrust(req reins.Request) (config []string, skipped string, err error) 
 	return []string{"projects={" + strings.Join(entries, ",") + "}"}, skipped, err
 }
 
+// codexRulesEscape reports whether a confined run would meet a rule that allows a
+// command, as "always allow" saves one. Codex runs such commands outside its sandbox.
+func codexRulesEscape(req reins.Request, env environ) bool {
+	if req.Access == event.AccessFull {
+		return false
+	}
+	folders := []string{codexHome(env)}
+	if trusted(req) {
+		for _, dir := range projectOf(req.Dir) {
+			folders = append(folders, filepath.Join(dir, ".codex"))
+		}
+	}
+	for _, dir := range folders {
+		for _, name := range matching(dir, "rules/*.rules") {
+			text, _ := os.ReadFile(filepath.Join(dir, name)) // Codex cannot apply what cannot be read.
+			// A rule allows unless it decides otherwise.
+			for _, rule := range strings.Split(string(text), "prefix_rule")[1:] {
+				_, decision, _ := strings.Cut(rule, "decision")
+				if decision = strings.TrimLeft(decision, ` ="'`); !matchesAny([]string{"forbidden*", "prompt*"}, decision) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+func codexHome(env environ) string { return env.folder("CODEX_HOME", ".codex") }
+
 // tomlString quotes text for TOML, which reads a JSON string once DEL is escaped too.
 func tomlString(text string) string {
 	quoted, _ := jsontext.AppendQuote(nil, text) // Bad UTF-8 is replaced.
@@ -201,7 +235,7 @@ func amendCodex(req reins.Request, env environ) func(*reins.Result) {
 			result.Cause.Hint = "run it in a git repository, or pass `-- --skip-git-repo-check` to let it change files that git cannot restore"
 		}
 		if result.SessionID != nil {
-			amendFromRollouts(result, env.folder("CODEX_HOME", ".codex"), start, req)
+			amendFromRollouts(result, codexHome(env), start, req)
 		}
 	}
 }

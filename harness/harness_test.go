@@ -257,3 +257,15 @@ func TestClaudeUserSettingsDoNotWidenAccess(t *testing.T) {
 	contains(t, visible, "--setting-sources= ", "!hush")
 	contains(t, private, `"allow":["mcp__db","Bash"]`, "Read(.env)", "hush", "my habits", "!docker")
 }
+
+func TestCodexRulesDoNotWidenAccess(t *testing.T) {
+	forbid := "prefix_rule(\n  pattern = [\"rm\"],\n  decision = \"forbidden\",\n)\n"
+	for rules, want := range map[string]string{
+		forbid: "!--ignore-rules",
+		forbid + `prefix_rule(pattern=["git"], decision="allow")`: "--ignore-rules",
+		`prefix_rule(pattern=["git"])` + "\n" + forbid:            "--ignore-rules",
+	} {
+		visible, _ := newMachine(t, files{".codex/rules/default.rules": rules}).given("codex", reins.Spec{})
+		contains(t, visible, want)
+	}
+}
