@@ -40,7 +40,7 @@ func (r *run) attempt(ctx context.Context, reason event.Reason, prompt string) {
 
 	config := stream.Config{
 		Dialect: r.agent.Dialect, Agent: r.agent.Name, Access: spec.Access, Dir: spec.Dir, Model: spec.Model,
-		SessionID: command.SessionID, Secrets: r.secrets,
+		SessionID: command.SessionID, Secrets: r.secrets, Wrapper: command.Wrapper,
 	}
 	if spec.Resume != "" {
 		config.SessionID, config.Resumed, config.Baseline = spec.Resume, true, spec.Baseline

@@ -78,6 +78,9 @@ type Command struct {
 	Turn func(*stream.Turn)
 	// SessionID is the id that the harness gave a new session, if it did.
 	SessionID string
+	// Wrapper says that the program obeys the wrapper contract, so that its exit
+	// code names the cause, and the attempt lasts until it exits.
+	Wrapper bool
 	// Watch, if set, sees each line of standard error, and may return a cause
 	// to stop the attempt with.
 	Watch func(line string) *Cause

@@ -33,6 +33,8 @@ type supervisor struct {
 	advanced, ended, interrupted time.Time
 	// over is set once the process has exited or been signalled.
 	over bool
+	// wrapper is set for a process whose own verdict follows its agent's last result.
+	wrapper bool
 	// input is a two-way agent's standard input, and answers brings the
 	// caller's permission decisions and the reader's timers to this goroutine
 	// until gone is closed.
@@ -43,7 +45,7 @@ type supervisor struct {
 
 // supervise returns when the process's whole tree is gone and its output read.
 func (r *run) supervise(ctx context.Context, process *proc.Process, command Command, config stream.Config) (*stream.Reader, stream.Ending) {
-	s := &supervisor{run: r, process: process, advanced: time.Now(), gone: make(chan struct{})}
+	s := &supervisor{run: r, process: process, wrapper: command.Wrapper, advanced: time.Now(), gone: make(chan struct{})}
 	defer close(s.gone)
 	if process.Stdin != nil {
 		config.Turn = s.connect(command)
@@ -203,7 +205,7 @@ func (s *supervisor) check(now time.Time) time.Duration {
 	switch silence := s.advanced.Add(s.spec.IdleTimeout); {
 	case !s.interrupted.IsZero():
 		due, act = s.interrupted.Add(interruptGrace), s.terminate
-	case s.state.Ended:
+	case s.state.Ended && !s.wrapper:
 		if grace := s.ended.Add(lingerGrace); grace.Before(due) {
 			due = grace
 		}

@@ -3,15 +3,13 @@ package harness
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/probe"
 	"github.com/reins/reins/internal/proc"
 )
 
@@ -99,6 +97,16 @@ func Inspect(ctx context.Context, h reins.Harness) Health {
 	return health
 }
 
+// Locate returns the absolute path of the program that h would start in this
+// process's environment.
+func Locate(h reins.Harness) (string, error) {
+	agent, ok := h.(installable)
+	if !ok {
+		return "", event.Failf(event.Unsupported, "%s has no program of its own", h.Describe().Name)
+	}
+	return agent.program().locate(os.Environ())
+}
+
 // Models returns the names that an agent lists for [reins.Spec.Model].
 func Models(ctx context.Context, h reins.Harness) ([]string, error) {
 	name := h.Describe().Name
@@ -126,11 +134,6 @@ func Models(ctx context.Context, h reins.Harness) ([]string, error) {
 	return names, nil
 }
 
-const (
-	probeTime  = 20 * time.Second
-	probeBytes = 16 << 20
-)
-
 // A prober runs short commands of one program.
 type prober struct {
 	ctx  context.Context
@@ -149,40 +152,11 @@ func newProber(ctx context.Context, agent installable) (prober, error) {
 // run returns the command's output, even if it fails. It leaves no process behind.
 func (p prober) run(input string, args ...string) ([]byte, error) {
 	// In the root folder, no checkout's settings can take part.
-	process, err := proc.Start(proc.Spec{Path: p.path, Args: args, Env: p.env, Dir: "/", Stdin: true, Grace: time.Second})
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(p.ctx, probeTime)
-	defer cancel()
-	defer context.AfterFunc(ctx, process.Stop)()
-
-	_, _ = process.Stdin.WriteString(input) // It fits the pipe, and the exit code tells of a command that has gone.
-	process.Stdin.Close()
-	var stdout, stderr []byte
-	var readers sync.WaitGroup
-	for pipe, text := range map[*os.File]*[]byte{process.Stdout: &stdout, process.Stderr: &stderr} {
-		readers.Go(func() {
-			defer pipe.Close()
-			_ = pipe.SetReadDeadline(time.Now().Add(probeTime + 2*time.Second))
-			*text, _ = io.ReadAll(io.LimitReader(pipe, probeBytes))
-		})
-	}
-	exit := process.Wait()
-	readers.Wait()
+	stdout, stderr, err := probe.Run(p.ctx, proc.Spec{Path: p.path, Args: args, Env: p.env, Dir: "/"}, input, probe.Patience)
 	if p.merged {
 		stdout = append(stdout, stderr...)
 	}
-	switch {
-	case p.ctx.Err() != nil:
-		return stdout, event.Interruption(p.ctx)
-	case ctx.Err() != nil:
-		return stdout, fmt.Errorf("no answer in %v", probeTime)
-	case exit.Err != nil || exit.Code == 0:
-		return stdout, exit.Err
-	}
-	words := strings.TrimSpace(string(stderr))
-	return stdout, fmt.Errorf("exit %d: %.200q", exit.Code, words[strings.LastIndexByte(words, '\n')+1:])
+	return stdout, err
 }
 
 // checkBubblewrap rules out workspace access unless the programs are installed

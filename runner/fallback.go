@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/reins/reins"
@@ -48,6 +49,13 @@ func (w *Work) Ready(spec Spec) *event.Cause {
 
 func (w *Work) runPlan(ctx context.Context, p *plan) event.Result {
 	w.journal = journal{}
+	for _, s := range p.seats {
+		for _, warning := range s.warnings {
+			if !slices.Contains(w.total.Warnings, warning) { // A workflow uses its preset many times.
+				w.warn(warning)
+			}
+		}
+	}
 	if len(p.seats) > 1 || p.spec.Wait > 0 {
 		for _, s := range p.seats {
 			if limit, ok := w.runner.Jobs.Limit(s.limitName(p.spec), s.model); ok {
@@ -217,6 +225,9 @@ func (w *Work) setAside(p *plan, s *seat, result event.Result) bool {
 	cause, now := result.Cause, time.Now()
 	switch {
 	case cause == nil:
+		if s.limit != "" { // It has been lifted, and must not hold back later runs.
+			_ = w.runner.Jobs.SetLimit(job.Limit{Agent: s.limitName(p.spec), Model: s.model}) // At worst it runs out by itself.
+		}
 		return false
 	case unusable(cause):
 		s.out = true

@@ -11,7 +11,7 @@ import (
 // resolved. There is one spec for each agent that s may use, in the order to
 // try them.
 func (s Spec) Portable() ([]Spec, error) {
-	bindings, err := findBindings(s, nil)
+	bindings, _, err := findBindings(s, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -17,13 +17,14 @@ const shortestPrefix = 4
 // because its earlier access may be wider than its user now expects.
 func (w *Work) resolveResume() error {
 	spec, store := &w.spec, w.runner.Jobs
-	earlier, err := store.Get(spec.Resume)
-	if err != nil && (spec.Resume == "last" || !errors.Is(err, job.ErrNotFound) && len(spec.Resume) >= shortestPrefix) {
-		return err
-	}
-	isJob := err == nil && len(spec.Resume) >= shortestPrefix
-	if isJob {
-		if err := w.carryOver(earlier); err != nil {
+	if !w.opts.SessionOnly && len(spec.Resume) >= shortestPrefix {
+		earlier, err := store.Get(spec.Resume)
+		if err == nil {
+			err = w.carryOver(earlier)
+		} else if errors.Is(err, job.ErrNotFound) && spec.Resume != "last" {
+			err = nil
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"time"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
@@ -56,6 +57,13 @@ type Options struct {
 	Transcript io.Writer
 	// Harness takes the place of the spec's agent and seat.
 	Harness reins.Harness
+	// SessionOnly takes the spec's Resume for a session id, even if it also names a job.
+	SessionOnly bool
+	// QueueLimit, unless zero, bounds each wait for a turn. The job then ends as busy.
+	QueueLimit time.Duration
+	// Own names files and folders that the caller writes during the run, and
+	// that are therefore not among the job's changes.
+	Own []string
 	// Workflow takes the place of the single agent and its check.
 	Workflow *Workflow
 	// Locked names the keys of [Needs.Locks] that the caller holds for the job.

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/reins/reins"
@@ -19,6 +20,8 @@ type seat struct {
 	timeout       time.Duration
 	// outside is set for a wrapper that is not in the catalog.
 	outside bool
+	// warnings are those of its preset. Only the first seat has them.
+	warnings []string
 
 	// session is the one that its next attempt continues, from baseline.
 	// cutOff says that this session was interrupted in the run's own task.
@@ -36,32 +39,33 @@ type seat struct {
 	out      bool
 }
 
-// findBindings returns the agents that spec may use, in order. The spec's own
-// settings override those of the first binding.
-func findBindings(spec Spec, given reins.Harness) ([]presets.Binding, error) {
-	bindings := []presets.Binding{{}}
+// findBindings returns the agents that spec may use, in order, and its preset's
+// warnings. The spec's own settings override those of the first binding.
+func findBindings(spec Spec, given reins.Harness) (bindings []presets.Binding, warnings []string, err error) {
+	bindings = []presets.Binding{{}}
 	if spec.Preset != "" && given == nil {
 		preset, err := presets.Load(spec.Preset)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if bindings, err = preset.Seat(cmp.Or(spec.Seat, "coder")); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
+		warnings = preset.Warnings
 	} else if spec.Seat != "" && given == nil {
-		return nil, event.Failf(event.Usage, "--seat needs a preset").WithHint("add --preset NAME; reins presets list shows them")
+		return nil, nil, event.Failf(event.Usage, "--seat needs a preset").WithHint("add --preset NAME; reins presets list shows them")
 	}
 	first := &bindings[0]
 	if spec.Agent != "" && spec.Agent != first.Agent { // Another agent's model would mean nothing to it.
 		*first = presets.Binding{Agent: spec.Agent, Access: first.Access, Timeout: first.Timeout}
 	}
 	first.Dialect, first.Model, first.Effort = cmp.Or(spec.Dialect, first.Dialect), cmp.Or(spec.Model, first.Model), cmp.Or(spec.Effort, first.Effort)
-	return bindings, nil
+	return bindings, warnings, nil
 }
 
 // findSeats returns a seat for each of spec's bindings. The spec's access overrides theirs.
 func findSeats(spec Spec, given reins.Harness) ([]*seat, error) {
-	bindings, err := findBindings(spec, given)
+	bindings, warnings, err := findBindings(spec, given)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +82,7 @@ func findSeats(spec Spec, given reins.Harness) ([]*seat, error) {
 			access: cmp.Or(spec.Access, binding.Access, event.AccessWorkspace), timeout: binding.Timeout, outside: binding.Wrapper != "",
 		}
 	}
+	seats[0].warnings = warnings
 	return seats, nil
 }
 
@@ -88,7 +93,7 @@ func findHarness(binding presets.Binding) (reins.Harness, error) {
 		}
 	}
 	if binding.Wrapper != "" {
-		return harness.Custom{Name: binding.Wrapper, Argv: []string{binding.Wrapper}, Dialect: binding.Dialect}, nil
+		return harness.Wrapper{Path: binding.Wrapper, Dialect: binding.Dialect}, nil
 	}
 	return Harness(binding.Agent, binding.Dialect)
 }
@@ -107,6 +112,23 @@ func Harness(agent string, dialect event.Dialect) (reins.Harness, error) {
 		}
 	}
 	return harness.Lookup(agent, dialect)
+}
+
+// Models returns the names that an agent accepts for a model. They come from
+// the agent itself, or from the catalog if it cannot list them.
+func Models(ctx context.Context, agent string) ([]string, error) {
+	h, err := Harness(agent, "")
+	if err != nil {
+		return nil, err
+	}
+	catalog, err := presets.LoadCatalog()
+	if err != nil {
+		return nil, err
+	}
+	if adapter, _ := catalog.Find(agent); !adapter.ListModels && len(adapter.Models) > 0 {
+		return adapter.Models, nil
+	}
+	return harness.Models(ctx, h)
 }
 
 // limitName is the agent's name among the remembered limits. A scripted limit

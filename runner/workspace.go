@@ -90,7 +90,7 @@ func (w *Work) enterWorkspace(ctx context.Context) (release func(), err error) {
 	if w.root == "" {
 		return release, nil
 	}
-	w.tracker, err = workspace.Begin(ctx, w.spec.Dir, filepath.Join(w.run.Dir(), snapshotFolder), w.spec.Protect, w.runner.Jobs.Home())
+	w.tracker, err = workspace.Begin(ctx, w.spec.Dir, filepath.Join(w.run.Dir(), snapshotFolder), w.spec.Protect, append([]string{w.runner.Jobs.Home()}, w.opts.Own...)...)
 	switch {
 	case err == nil:
 		w.changes = []event.Change{}
@@ -126,9 +126,10 @@ func (w *Work) awaitSession(ctx context.Context) error {
 	if !w.spec.Queue {
 		return event.Failf(event.Busy, "job %s is still using the session", w.sessionHolder).WithHint("wait for your turn with --queue")
 	}
-	defer w.queued("job " + w.sessionHolder + " is still using the session")()
-	_, err := w.runner.Jobs.Wait(ctx, w.sessionHolder)
-	return err
+	return w.awaitTurn(ctx, "job "+w.sessionHolder+" is still using the session", func(ctx context.Context) error {
+		_, err := w.runner.Jobs.Wait(ctx, w.sessionHolder)
+		return err
+	})
 }
 
 func (w *Work) lock(ctx context.Context, key string) (unlock func(), err error) {
@@ -136,15 +137,29 @@ func (w *Work) lock(ctx context.Context, key string) (unlock func(), err error) 
 	if err == nil || !w.spec.Queue {
 		return unlock, err
 	}
-	defer w.queued(event.CauseOf(err, event.Busy).Message)()
-	return w.runner.Jobs.Lock(ctx, key, w.run.ID(), true)
+	err = w.awaitTurn(ctx, event.CauseOf(err, event.Busy).Message, func(ctx context.Context) (err error) {
+		unlock, err = w.runner.Jobs.Lock(ctx, key, w.run.ID(), true)
+		return err
+	})
+	return unlock, err
 }
 
-// queued shows the job as waiting until the returned function is called.
-func (w *Work) queued(why string) func() {
+// awaitTurn shows the job as waiting while wait runs, within the queue's limit.
+func (w *Work) awaitTurn(ctx context.Context, why string, wait func(context.Context) error) error {
 	w.Step("queued: %s", why)
 	w.run.SetWaiting(true)
-	return func() { w.run.SetWaiting(false) }
+	defer w.run.SetWaiting(false)
+	if limit := w.opts.QueueLimit; limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, event.Failf(event.Busy, "no turn came in %v: %s", limit, why).
+			WithHint("try again when that job has ended, or give each run a workspace of its own"))
+		defer cancel()
+	}
+	err := wait(ctx)
+	if err != nil && ctx.Err() != nil {
+		return event.Interruption(ctx)
+	}
+	return err
 }
 
 func (w *Work) addWorktree(ctx context.Context) error {

@@ -27,6 +27,9 @@ type Config struct {
 	// Baseline is that session's running total before it, if known.
 	Resumed  bool
 	Baseline *event.Spend
+	// Wrapper says that the process obeys the wrapper contract, so that its exit
+	// code names the cause if it prints no error event.
+	Wrapper bool
 	// Secrets are masked in events, facts and the transcript, along with
 	// well-known token shapes.
 	Secrets []string

@@ -85,6 +85,8 @@ func (b *builder) verdict(ending Ending) *event.Cause {
 		return new(*ending.Stopped)
 	case b.wrapped != nil:
 		return b.wrapped.cause(b.failureCause(ending), ending)
+	case b.config.Wrapper && ending.ExitCode != 0:
+		return new(wrapperError).cause(b.failureCause(ending), ending)
 	case o != nil && o.failed, ending.ExitCode != 0:
 		return b.failureCause(ending)
 	case o == nil || b.cutOff:

@@ -36,8 +36,11 @@ func (w *wrapper) frame(b *builder, f jsonv.Value) bool {
 	case kind.Is("usage"):
 		b.actor = ""
 		wrapperUsage(b, f)
-	case w.seen && f.Get("ok").Exists():
+	case f.Get("ok").Exists() && (w.seen || b.config.Wrapper && f.Get("detail").Exists()):
 		b.sessionID = cmp.Or(b.sessionID, f.Get("session_id").Ptr())
+		if b.wrapped == nil && !f.Get("ok").True() {
+			b.wrapped = &wrapperError{message: f.Get("detail").Str()}
+		}
 	default:
 		return false
 	}
@@ -64,6 +67,7 @@ func wrapperUsage(b *builder, f jsonv.Value) {
 // cause returns the wrapper's cause, made more exact by what the agent's own stream shows.
 func (w *wrapperError) cause(shown *event.Cause, ending Ending) *event.Cause {
 	code, worded := event.Code(w.kind), failure{message: w.message}.classify()
+	known := event.Failf(code, "").Hint != "" // It is one of our codes.
 	switch {
 	case w.kind == "quota":
 		code = event.RateLimit
@@ -72,8 +76,15 @@ func (w *wrapperError) cause(shown *event.Cause, ending Ending) *event.Cause {
 				code = exact
 			}
 		}
-	case event.Failf(code, "").Hint == "": // not one of our codes
-		code = cmp.Or(worded, shown.Code)
+	case known:
+	case ending.ExitCode == 2:
+		code = event.Usage
+	case ending.ExitCode == 124:
+		code = event.Timeout
+	default:
+		if code = cmp.Or(worded, shown.Code); ending.ExitCode == 75 && !code.Temporary() {
+			code = event.RateLimit
+		}
 	}
 	cause := event.Failf(code, "%s", cmp.Or(w.message, shown.Message))
 	if code == shown.Code {

@@ -5,10 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reins/reins/event"
-	"github.com/reins/reins/harness"
 	"github.com/reins/reins/internal/term"
-	"github.com/reins/reins/presets"
 	"github.com/reins/reins/runner"
 )
 
@@ -24,20 +21,9 @@ or from the catalog if it cannot list them.`,
 	}
 	output := outputFlag(cmd, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		h, err := runner.Harness(args[0], "")
+		models, err := runner.Models(cmd.Context(), args[0])
 		if err != nil {
 			return err
-		}
-		catalog, err := presets.LoadCatalog()
-		if err != nil {
-			return err
-		}
-		adapter, _ := catalog.Find(args[0])
-		models := adapter.Models
-		if adapter.ListModels || len(models) == 0 {
-			if models, err = harness.Models(cmd.Context(), h); err != nil {
-				return event.CauseOf(err, event.StartFailed)
-			}
 		}
 		if output.is(formatJSON) {
 			return writeJSON(a.stdout, models)

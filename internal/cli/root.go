@@ -97,6 +97,7 @@ event stream, and reports the outcome, spend and changed files truthfully.`,
 		a.taskCommand(),
 		a.ingestCommand(),
 		a.gardenCommand(),
+		a.wrapCommand(),
 		a.demoCommand(),
 	)
 	group("inspect", "See what happened:",

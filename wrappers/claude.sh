@@ -1,0 +1,3 @@
+#!/bin/sh
+# See spec/WRAPPER-CONTRACT.md.
+exec "${REINS_BIN:-reins}" wrap claude --shim "$0" "$@"

@@ -1,0 +1,3 @@
+#!/bin/sh
+# See spec/WRAPPER-CONTRACT.md.
+exec "${REINS_BIN:-reins}" wrap grok --shim "$0" "$@"
