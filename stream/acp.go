@@ -26,6 +26,8 @@ type acp struct {
 	text    joiner
 	closed  bool
 	message string
+	// last is the last piece of that text.
+	last string
 	// worked is set once the turn has had text or a tool call.
 	worked bool
 	// responding is set from a response's first update until a tool's result.
@@ -110,7 +112,7 @@ func (a *acp) update(u jsonv.Value) {
 	case "response_completed":
 		a.closed = a.closed || b.actor == ""
 		a.respond()
-		a.used(apiUsage(u.Get("usage")))
+		b.used(apiUsage(u.Get("usage")), "")
 	case "available_commands_update", "current_mode_update", "config_option_update", "session_info_update":
 	default:
 		b.unknown(kind)
@@ -121,23 +123,28 @@ func (a *acp) chunk(u jsonv.Value) {
 	b := a.b
 	if v := u.Get("content").Get("text"); v.IsString() && !v.Equals("") {
 		a.respond()
-		text := b.delta(event.SubText, v)
-		if b.actor == "" {
-			if id := u.Get("messageId"); id.IsString() && !id.Equals(a.message) {
-				a.message, a.closed = b.name(id), true
-			}
-			// A blank response must not displace the answer.
-			if a.closed && strings.TrimSpace(text) != "" {
-				a.text.reset()
-				a.closed, a.worked = false, true
-			}
-			if a.worked = a.worked || strings.TrimSpace(text) != ""; !a.closed {
-				join(&a.text, text)
-			}
+		if text := b.delta(event.SubText, v); b.actor == "" {
+			a.said(text, u.Get("messageId"))
 		}
 	}
 	if usage := u.Get("_meta").Get("usage"); usage.IsObject() {
-		a.used(acpUsage(usage))
+		b.used(acpUsage(usage), "")
+	}
+}
+
+// said adds a piece of the main agent's text.
+func (a *acp) said(text string, message jsonv.Value) {
+	if message.IsString() && !message.Equals(a.message) {
+		a.message, a.closed = a.b.name(message), true
+	}
+	if strings.TrimSpace(text) != "" { // a blank response must not displace the answer
+		if a.closed {
+			a.text.reset()
+		}
+		a.closed, a.worked, a.last = false, true, text
+	}
+	if !a.closed {
+		join(&a.text, text)
 	}
 }
 
@@ -146,13 +153,6 @@ func (a *acp) respond() {
 	if !a.responding && a.b.actor == "" {
 		a.responding = true
 		a.b.response(tally{}, "")
-	}
-}
-
-func (a *acp) used(t tally) {
-	if t.known() {
-		a.b.ledger.since = a.b.ledger.since.plus(t)
-		a.b.usage(t, false, "")
 	}
 }
 
@@ -193,7 +193,8 @@ func (a *acp) totals(result jsonv.Value) {
 	}
 	t := acpUsage(usage)
 	exact := !usage.Get("costIsPartial").True() && !usage.Get("usageIsIncomplete").True()
-	if a.product == "OpenCode" && b.turns > 1 { // it gives its last response's tokens alone
+	// OpenCode gives its last response's tokens alone, and zeros if that was cut off.
+	if a.product == "OpenCode" && b.turns > 1 || a.worked && t.known() && t.zero() {
 		exact = false
 	}
 	if ticks, _ := usage.Get("costUsdTicks").Count(); ticks > 0 {
@@ -228,6 +229,8 @@ func (a *acp) promptEnded(result, fault jsonv.Value) {
 	case o.failed:
 	case !reason.IsString():
 		o.failed, o.code, o.message = true, event.Incomplete, "the agent ended its turn without a stop reason"
+	case a.product == "Copilot" && strings.HasPrefix(a.last, "Error: "): // its own notices come in one piece
+		o.failed, o.message = true, a.last
 	case !a.worked:
 		o.failed = true
 		o.message = "the agent ended its turn with no text and no tool call, as some do when the model's provider fails"

@@ -3,7 +3,6 @@ package stream
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/reins/reins/event"
@@ -122,11 +121,6 @@ func (a *acp) refused(at step, fault jsonv.Value) {
 	}
 	f.code, f.message = f.classify(), what+f.message
 	a.failWith(fault, f)
-}
-
-func (a *acp) failWith(fault jsonv.Value, f failure) {
-	code, _ := fault.Get("code").Int()
-	a.fail(strconv.FormatInt(code, 10), f)
 }
 
 func (a *acp) initialized(result jsonv.Value) {

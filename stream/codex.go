@@ -95,43 +95,14 @@ func (c *codex) tool(item jsonv.Value, completed bool) {
 	id := b.name(item.Get("id"))
 	if _, open := b.tools.get(id); !open {
 		c.respond()
-		b.startTool(c.call(id, item))
+		b.startTool(b.codexCall(id, item))
 	}
 	if !completed {
 		b.advance()
 		return
 	}
 	c.responding = false
-	status := item.Get("status")
-	if tool, _ := b.tools.get(id); status.Is("declined") {
-		b.deny(id, tool.Name, tool.Command)
-	}
-	output := cmp.Or(b.output(item.Get("aggregated_output")), b.blockText(item.Get("result").Get("content")), b.output(item.Get("error").Get("message")))
-	b.endTool(id, !status.Is("failed") && !status.Is("declined"), item.Get("exit_code"), output)
-}
-
-func (c *codex) call(id string, item jsonv.Value) call {
-	b := c.b
-	switch string(item.Get("type").Word()) {
-	case "command_execution":
-		return call{id: id, name: "shell", class: event.ToolShell, command: unwrapShell(item.Get("command").Str())}
-	case "file_change":
-		var paths []string
-		for change := range item.Get("changes").Items() {
-			paths = append(paths, b.output(change.Get("path")))
-		}
-		edit := call{id: id, name: "edit", class: event.ToolEdit, path: cmp.Or(paths...), hasDetail: len(paths) > 0}
-		for i, path := range paths {
-			paths[i] = b.relative(path)
-		}
-		edit.detail = strings.Join(paths, ", ")
-		return edit
-	case "mcp_tool_call":
-		return call{id: id, name: b.name(item.Get("server")) + "." + b.name(item.Get("tool")), class: event.ToolMCP}
-	case "web_search":
-		return b.describe(call{id: id, name: "web_search", class: event.ToolWeb}, item, "query")
-	}
-	return b.describe(call{id: id, name: cmp.Or(b.name(item.Get("tool")), "agent"), class: event.ToolAgent}, item, "prompt")
+	b.endCodexTool(id, item, item.Get("aggregated_output"), item.Get("exit_code"))
 }
 
 // finish looks for a sandbox that failed so early that Codex printed no frame for the command.

@@ -54,6 +54,8 @@ type Turn struct {
 	// Sandboxed says that the agent confines its commands to the access level.
 	// Without it, only full access permits a command.
 	Sandboxed bool
+	// APIKey, if set, signs the Codex app-server in, which reads no key from its environment.
+	APIKey string
 	// Send writes one line, with its newline, to the agent's standard input.
 	// It must not block or keep the line.
 	Send func(line []byte)
@@ -70,6 +72,8 @@ type Turn struct {
 type Permission struct {
 	// Tool is the call as the agent would make it, with no secret masked.
 	Tool event.Tool
+	// Paths holds every file that the call names.
+	Paths []string
 	// Allowed is what the run's access level would answer.
 	Allowed bool
 }

@@ -38,6 +38,8 @@ func lookUp(name event.Dialect) (agent string, open func(*builder) dialect) {
 		return "grok", openGrok
 	case event.Codex:
 		return "codex", openCodex
+	case event.CodexAppServer:
+		return "codex", openAppServer
 	case event.ACP:
 		return "acp", openACP
 	case event.OpenCode:

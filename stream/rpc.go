@@ -30,6 +30,7 @@ const (
 	stepSetModel
 	stepEffort
 	stepSync
+	stepSignIn
 	stepInterrupt
 )
 
@@ -138,6 +139,12 @@ func (c *rpc) fail(code string, f failure) {
 	c.b.endTurn(outcome{failed: true, failure: f})
 	c.b.reportError(code, f.message).Progress = c.b.progress("error: ", f.message)
 	c.b.ended("failed")
+}
+
+// failWith is fail for an error reply.
+func (c *rpc) failWith(fault jsonv.Value, f failure) {
+	code, _ := fault.Get("code").Int()
+	c.fail(strconv.FormatInt(code, 10), f)
 }
 
 func clientInfo() object { return object{"name": "reins", "version": "1"} }

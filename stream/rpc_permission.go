@@ -62,7 +62,7 @@ func (c *rpc) ask(q *question) {
 	if c.turn.Permit == nil {
 		decide(c.allows(q))
 	} else {
-		c.turn.Permit(Permission{Tool: tool, Allowed: c.allows(q)}, decide)
+		c.turn.Permit(Permission{Tool: tool, Paths: slices.Clone(q.paths), Allowed: c.allows(q)}, decide)
 	}
 }
 

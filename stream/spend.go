@@ -118,9 +118,14 @@ func (b *builder) response(used tally, model string) {
 	if b.actor == "" {
 		b.turns++
 	}
-	if used.known() {
-		b.ledger.since = b.ledger.since.plus(used)
-		b.usage(used, false, model)
+	b.used(used, model)
+}
+
+// used reports what a response used, for a dialect that counts it apart.
+func (b *builder) used(t tally, model string) {
+	if t.known() {
+		b.ledger.since = b.ledger.since.plus(t)
+		b.usage(t, false, model)
 	}
 }
 
