@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -159,15 +160,17 @@ func (t *tally) toolOutput(output jsontext.Value) {
 			ExitCode int    `json:"exit_code"`
 			Output   string `json:"output"`
 		}
-		if !decode([]byte(part.Text), &command) && strings.Contains(part.Text, "\nProcess exited with code 1\n") {
-			command.ExitCode = 1
-			_, command.Output, _ = strings.Cut(part.Text, "\nOutput:\n")
+		if !decode([]byte(part.Text), &command) {
+			var head string
+			head, command.Output, _ = strings.Cut(part.Text, "\nOutput:\n")
+			_, code, _ := strings.Cut(head, "Process exited with code ")
+			_, _ = fmt.Sscan(code, &command.ExitCode) // A command that is still running has none.
 		}
 		if command.ExitCode == 0 {
 			continue
 		}
 		for line := range strings.Lines(command.Output) {
-			if line = strings.TrimSpace(line); strings.HasPrefix(command.Output, "bwrap: ") {
+			if line = strings.TrimSpace(line); matchesAny([]string{"bwrap: *", "error building bubblewrap command*"}, command.Output) {
 				t.brokenSandbox = line
 				break
 			}

@@ -94,7 +94,12 @@ func TestCodexRolloutCorrectsTheResult(t *testing.T) {
 			[]string{`"cause":null`, "patch rejected", "touch: /[masked]: Read-only"},
 		},
 		"a file that quotes a refusal": {answered, []string{started, output(`{"exit_code":0,"output":"patch rejected: a: Read-only file system"}`), complete}, []string{`"cause":null`, "!refused"}},
-		"a sandbox that cannot start":  {answered, []string{started, output(`{"exit_code":1,"output":"bwrap: no namespaces"}`), complete}, []string{`"code":"unsupported"`}},
+		"a sandbox that cannot be built": {
+			answered,
+			[]string{started, `response_item {"type":"function_call_output","output":"Process exited with code 101\nOutput:\nerror building bubblewrap command: no"}`, complete},
+			[]string{`"code":"unsupported"`},
+		},
+		"a sandbox that cannot start": {answered, []string{started, output(`{"exit_code":1,"output":"bwrap: no namespaces"}`), complete}, []string{`"code":"unsupported"`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t, files{

@@ -53,10 +53,13 @@ go list -deps -test -tags e2e ./... >/dev/null
 
 home=$(mktemp -d)
 trap 'rm -rf "$home"' EXIT
-namespaces=--net
-[ "$(id -u)" = 0 ] || namespaces='--net --map-root-user'
-# shellcheck disable=SC2086 # Two flags.
-unshare $namespaces sh -c 'ip link set lo up && exec "$@"' sh \
+as_root='' as_user=''
+if [ "$(id -u)" != 0 ]; then
+	# Be root only to bring loopback up: the CLIs name folders in /tmp after the user's id.
+	as_root=--map-root-user as_user="unshare --map-user=$(id -u) --map-group=$(id -g)"
+fi
+# shellcheck disable=SC2086 # These are words, or nothing.
+unshare --net $as_root sh -c 'ip link set lo up && exec "$@"' sh $as_user \
 	env -i HOME="$home" LANG=C.UTF-8 SHELL=/bin/bash \
 	PATH="${REINS_E2E_PATH:-$PWD/.tools/node_modules/.bin}:$(go env GOROOT)/bin:$PATH" \
 	GOCACHE="$(go env GOCACHE)" GOMODCACHE="$(go env GOMODCACHE)" GOFLAGS="$(go env GOFLAGS)" GOPROXY=off GOTOOLCHAIN=local \
