@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -76,6 +77,7 @@ func (r *Runner) RunQueued(ctx context.Context, id string, opts Options) (event.
 		return event.Result{}, err
 	}
 	spec, err := DecodeSpec(run.Job().Spec, Spec{})
+	spec.Budget = cmp.Or(opts.Budget, spec.Budget)
 	w := r.newWork(spec, opts)
 	defer w.events.Close()
 	if err == nil {

@@ -68,6 +68,8 @@ type Options struct {
 	Workflow *Workflow
 	// Locked names the keys of [Needs.Locks] that the caller holds for the job.
 	Locked []string
+	// Budget, if above 0, takes the place of a queued job's.
+	Budget float64
 }
 
 // A Workflow is a job of several steps.

@@ -25,12 +25,12 @@ func writeOutcome(screen term.Screen, result event.Result) {
 		fmt.Fprintf(&text, "  %s %s\n", screen.Paint(changeStyle(file.Change), term.Pad(string(file.Change), 8)), term.Line(file.Path))
 	}
 
-	outcome, mark, style := string(result.Status), "✓ ", term.Green
-	if result.Status == event.Cancelled {
-		mark, style = "■ ", term.Yellow
-	} else if result.Cause != nil {
-		outcome, mark, style = outcome+" ("+string(result.Cause.Code)+")", "✗ ", term.Red
+	outcome := string(result.Status)
+	if result.Status == event.Failed {
+		outcome += " (" + string(result.Cause.Code) + ")"
 	}
+	mark, style := statusMark(result.Status)
+	mark += " "
 	separator := " · "
 	if !screen.Styled {
 		mark, separator = "", ", "
@@ -55,4 +55,14 @@ func writeOutcome(screen term.Screen, result event.Result) {
 
 func changeStyle(change event.ChangeKind) term.Style {
 	return map[event.ChangeKind]term.Style{event.Added: term.Green, event.Modified: term.Yellow, event.Deleted: term.Red}[change]
+}
+
+func statusMark(status event.Status) (string, term.Style) {
+	switch status {
+	case event.Succeeded:
+		return "✓", term.Green
+	case event.Cancelled:
+		return "■", term.Yellow
+	}
+	return "✗", term.Red
 }

@@ -11,7 +11,6 @@ import (
 )
 
 const (
-	spinner   = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 	clearLine = "\r\x1b[K"
 	// remarkKept is how much of what the agent says between tools is shown.
 	remarkKept = 400
@@ -156,9 +155,8 @@ func (p *progress) flush() {
 		if p.tokens > 0 {
 			status += " · " + term.Count(p.tokens) + " tokens"
 		}
-		frames := []rune(spinner)
 		width, _ := p.screen.Size()
-		p.buffer = append(p.buffer, p.screen.Paint(term.Cyan, string(frames[int(elapsed.Milliseconds()/100)%len(frames)]))+" "+
+		p.buffer = append(p.buffer, p.screen.Paint(term.Cyan, spin(elapsed))+" "+
 			p.screen.Paint(term.Dim, term.Fit(term.Line(status), width-3))...)
 	}
 	if !p.broken {
@@ -166,4 +164,10 @@ func (p *progress) flush() {
 		p.broken = err != nil
 	}
 	p.buffer = p.buffer[:0]
+}
+
+// spin returns a spinner's frame.
+func spin(elapsed time.Duration) string {
+	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	return string(frames[int(elapsed.Milliseconds()/100)%len(frames)])
 }

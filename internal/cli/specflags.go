@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,12 +86,18 @@ func (f *specFlags) parse(args []string) (runner.Spec, []string, error) {
 			return spec, nil, event.Failf(event.Usage, "--%s is empty", name).WithHint("give it a value, or leave it out")
 		}
 	}
-	for _, name := range []string{"max-turns", "max-tokens", "budget"} {
-		if value, _ := strconv.ParseFloat(flags.Lookup(name).Value.String(), 64); flags.Changed(name) && !(value > 0) {
-			return spec, nil, event.Failf(event.Usage, "--%s must be above 0", name).WithHint("leave it out to have no cap")
+	return spec, args, aboveZero(f.cmd, "max-turns", "max-tokens", "budget")
+}
+
+// aboveZero refuses a numeric flag that was given as 0, which stands for its absence.
+func aboveZero(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		flag := cmd.Flags().Lookup(name)
+		if value, _ := strconv.ParseFloat(flag.Value.String(), 64); flag.Changed && (!(value > 0) || math.IsInf(value, 0)) {
+			return event.Failf(event.Usage, "--%s must be above 0", name).WithHint("give it such a number, or leave it out")
 		}
 	}
-	return spec, args, nil
+	return nil
 }
 
 func agentNames() []string {

@@ -29,8 +29,8 @@ The seats are those of --preset. Without one, --agent fills all three.`,
 	job := a.jobFlags(cmd)
 	job.promptFlag()
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if team.Rounds == 0 {
-			team.Rounds = -1 // Given as 0, it must be refused rather than mean the default.
+		if err := aboveZero(cmd, "rounds"); err != nil {
+			return err
 		}
 		return job.run(cmd.Context(), args, a.takePrompt, func(ctx context.Context, r *runner.Runner, spec runner.Spec, opts runner.Options) (event.Result, error) {
 			return workflow.Task(ctx, r, spec, team, opts)

@@ -1,0 +1,222 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/schedule"
+	"github.com/reins/reins/job"
+	"github.com/reins/reins/runner"
+)
+
+// A Batch runs many specs, each as a job, from a queue that outlives the
+// process. Runs that may write in one workspace take turns, and a limit that
+// one meets holds back the others on that agent. Every field is optional.
+type Batch struct {
+	// Jobs is how many run at once. The default is 4.
+	Jobs int
+	// TotalBudget caps the cost of the whole batch, in US dollars. Each run gets
+	// an equal share of what is left, and gives back what it does not use.
+	TotalBudget float64
+	// Observer hears how the batch goes.
+	Observer BatchObserver
+}
+
+// A BatchObserver is called from one goroutine at a time. It must not block.
+type BatchObserver interface {
+	// Began is called once the batch is stored, with the jobs that had ended before.
+	Began(Tally)
+	// Started and Progressed tell of a running job.
+	Started(job, name string)
+	Progressed(job, line string)
+	// Held says that jobs are waiting for a limit to reset.
+	Held(job.Limit)
+	// Ended gives each job's result, and the tally with it. A job that could not
+	// be started, or was cut off, has a result here but stays queued.
+	Ended(event.Result, Tally)
+}
+
+// A Tally says where a batch stands.
+type Tally struct {
+	// ID names the batch to [Batch.Continue].
+	ID                       string
+	Total, Succeeded, Failed int
+	Spend                    event.Spend
+}
+
+// Left returns the number of jobs that have yet to end.
+func (t Tally) Left() int { return t.Total - t.Succeeded - t.Failed }
+
+func (t *Tally) add(result event.Result) {
+	if t.Spend = t.Spend.Add(result.Spend); result.Cause == nil {
+		t.Succeeded++
+	} else {
+		t.Failed++
+	}
+}
+
+// Run stores specs as a new batch and runs it. Cancelling ctx stops the running
+// jobs and leaves them, and the rest, for [Batch.Continue]. The error is about
+// the batch itself; the tally says how its runs went.
+func (b Batch) Run(ctx context.Context, r *runner.Runner, specs []runner.Spec) (Tally, error) {
+	id := newBatchID()
+	if err := (batchSettings{Jobs: b.Jobs, TotalBudget: b.TotalBudget}).save(r.Jobs, id); err != nil {
+		return Tally{}, err
+	}
+	if _, err := r.Submit(specs, runner.Origin{Owner: batchOwner, Batch: id}); err != nil {
+		return Tally{}, err
+	}
+	return b.Continue(ctx, r, id)
+}
+
+// Continue runs what is left of the batch with this id, or of the "last" one.
+// It repeats nothing that has ended, and resumes the session of a job that was
+// cut off. Jobs and TotalBudget stay as they were unless b sets them.
+func (b Batch) Continue(ctx context.Context, r *runner.Runner, ref string) (Tally, error) {
+	id, was, err := findBatch(r.Jobs, ref)
+	if err != nil {
+		return Tally{}, err
+	}
+	unlock, err := r.Jobs.Lock(ctx, "batch "+id, id, false)
+	if event.CauseOf(err, "").Code == event.Busy {
+		return Tally{}, event.Failf(event.Busy, "batch %s is running", id).WithHint("wait for it to end, or stop it first")
+	} else if err != nil {
+		return Tally{}, err
+	}
+	defer unlock()
+	now := batchSettings{Version: was.Version, Jobs: cmp.Or(b.Jobs, was.Jobs), TotalBudget: cmp.Or(b.TotalBudget, was.TotalBudget)}
+	if now != was {
+		if err := now.save(r.Jobs, id); err != nil {
+			return Tally{}, err
+		}
+	}
+	b.Jobs, b.TotalBudget = cmp.Or(now.Jobs, 4), now.TotalBudget
+
+	run := &batchRun{Batch: b, runner: r, tally: Tally{ID: id, Spend: event.Spend{Complete: true}}, waiting: map[string]runner.Spec{}, shares: map[string]float64{}}
+	line, err := run.load()
+	if err != nil {
+		return run.tally, err
+	}
+	run.tell(func(o BatchObserver) { o.Began(run.tally) })
+	queue := schedule.New(schedule.Config{Runner: r, Slots: b.Jobs, Admit: run.admit, Starting: run.starting, Carry: run.carry, Finite: true})
+	queue.Add(line...)
+	queue.Run(ctx)
+	return run.tally, nil
+}
+
+// A batchRun is one call of Continue.
+type batchRun struct {
+	Batch
+	runner *runner.Runner
+
+	mu    sync.Mutex
+	tally Tally
+	// waiting has the jobs that have not started, as far as their turn depends on their specs.
+	waiting map[string]runner.Spec
+	holds   holds
+	// charged is what the jobs that are not running count for against the total
+	// budget, and shares is what each running job may spend.
+	charged float64
+	shares  map[string]float64
+}
+
+// load returns the jobs to run, oldest first, and tallies the others.
+func (b *batchRun) load() ([]string, error) {
+	store := b.runner.Jobs
+	jobs, err := store.List(job.Filter{Batch: b.tally.ID})
+	if err != nil {
+		return nil, err
+	}
+	b.tally.Total = len(jobs)
+	var line []string
+	for _, j := range slices.Backward(jobs) {
+		if j.State.Ended() {
+			b.charged += costOf(j.Result.Spend)
+			// A job that the user cancelled by its id stays cancelled.
+			if cause := j.Result.Cause; cause == nil || cause.Code != event.Lost && cause.Hint != continueHint(b.tally.ID) {
+				b.tally.add(*j.Result)
+				continue
+			}
+			if err := store.Requeue(j.ID); err != nil {
+				return nil, err
+			}
+		}
+		text, err := store.Peek(j.ID)
+		if err != nil {
+			return nil, err
+		}
+		spec, _ := runner.DecodeSpec(text, runner.Spec{}) // If it cannot be read, its run says why.
+		spec.Prompt = ""
+		b.waiting[j.ID], line = spec, append(line, j.ID)
+	}
+	return line, nil
+}
+
+func continueHint(batch string) string { return "go on with reins batch --continue " + batch }
+
+func (b *batchRun) tell(fn func(BatchObserver)) {
+	if b.Observer != nil {
+		fn(b.Observer)
+	}
+}
+
+func (b *batchRun) carry(ctx context.Context, id string, locked []string) {
+	b.mu.Lock()
+	opts := runner.Options{Locked: locked, Budget: b.shares[id]}
+	b.mu.Unlock()
+	if b.Observer != nil {
+		opts.OnEvents = func(events []event.Event) { b.progress(id, events) }
+	}
+	// The job ends with the batch's own cause, by which Continue knows it.
+	jobCtx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	defer context.AfterFunc(ctx, func() {
+		cause := event.Interruption(ctx)
+		cause.Code, cause.Hint = event.CancelledRun, continueHint(b.tally.ID)
+		cancel(cause)
+	})()
+	result, err := b.runner.RunQueued(jobCtx, id, opts)
+	if errors.Is(err, job.ErrState) && result.Job == nil { // It was cancelled while it waited.
+		if j, getErr := b.runner.Jobs.Get(id); getErr == nil && j.Result != nil {
+			result = *j.Result
+		}
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.settle(id, result.Spend)
+	b.holds.forget()
+	switch {
+	case result.Job == nil:
+		b.leave(id, "", event.CauseOf(err, event.StartFailed))
+		return
+	case result.Cause == nil || result.Cause.Hint != continueHint(b.tally.ID):
+		b.tally.add(result)
+	default:
+		b.tally.Spend = b.tally.Spend.Add(result.Spend)
+	}
+	b.tell(func(o BatchObserver) { o.Ended(result, b.tally) })
+}
+
+func (b *batchRun) progress(id string, events []event.Event) {
+	for i := range slices.Backward(events) {
+		if line := events[i].Progress; line != "" {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			b.Observer.Progressed(id, line)
+			return
+		}
+	}
+}
+
+// leave reports a job that stays queued.
+func (b *batchRun) leave(id, name string, cause *event.Cause) {
+	result := event.NewResult()
+	result.Job, result.Name = &id, name
+	result.Fail(cause)
+	b.tell(func(o BatchObserver) { o.Ended(result, b.tally) })
+}

@@ -1,0 +1,71 @@
+package workflow
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/runner"
+)
+
+const (
+	// maxBatch is the most specs that one file may hold.
+	maxBatch = 100_000
+	// faultsNamed is how many bad lines are reported at once.
+	faultsNamed = 20
+)
+
+// ReadLines has parse read each line of a batch file that is not blank, and
+// reports the bad ones together, by number. Errors call the file name.
+func ReadLines[T any](name string, text []byte, parse func(number int, line []byte) (T, error)) ([]T, error) {
+	var specs []T
+	var faults []string
+	var first *event.Cause
+	if bytes.Count(text, []byte("}\n"))+bytes.Count(text, []byte("}\r\n")) > maxBatch {
+		return nil, event.Failf(event.Usage, "%s has more than %d specs", name, maxBatch).WithHint("split it")
+	}
+	number := 0
+	for line := range bytes.Lines(text) {
+		number++
+		// Files that were joined have a byte-order mark each.
+		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) == 0 {
+			continue
+		}
+		spec, err := parse(number, line)
+		if err == nil {
+			specs = append(specs, spec)
+			continue
+		}
+		cause := event.CauseOf(err, event.Usage)
+		first, faults = cmp.Or(first, cause), append(faults, fmt.Sprintf("%s, line %d: %s", name, number, cause.Message))
+		if len(faults) == faultsNamed {
+			faults = append(faults, "later lines were not read")
+			break
+		}
+	}
+	if first != nil {
+		return nil, event.Failf(first.Code, "%s", strings.Join(faults, "\n")).WithHint(first.Hint + "; nothing was started")
+	}
+	if len(specs) == 0 {
+		return nil, event.Failf(event.Usage, "%s has no run specs", name).WithHint(`write one a line, such as {"prompt": "fix the test"}`)
+	}
+	return specs, nil
+}
+
+// Read returns the specs of a batch file, one a line, on top of defaults. It
+// refuses the file if [Batch.Run] could not run them all. A spec with no name
+// is named for its line.
+func (b Batch) Read(r *runner.Runner, name string, text []byte, defaults runner.Spec) ([]runner.Spec, error) {
+	return ReadLines(name, text, func(number int, line []byte) (runner.Spec, error) {
+		spec, err := runner.DecodeSpec(line, defaults)
+		if err != nil {
+			return spec, err
+		}
+		spec.Name = cmp.Or(spec.Name, fmt.Sprint("line ", number))
+		checked := spec
+		checked.Budget = cmp.Or(spec.Budget, b.TotalBudget)
+		return spec, r.Check(checked)
+	})
+}

@@ -1,0 +1,70 @@
+package workflow
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/job"
+)
+
+// batchOwner marks the stored jobs of batches.
+const batchOwner = "batch"
+
+// batchSettings is what the state folder keeps of a batch besides its jobs.
+type batchSettings struct {
+	Version     int     `json:"version"`
+	Jobs        int     `json:"jobs"`
+	TotalBudget float64 `json:"total_budget,omitempty"`
+}
+
+const batchVersion = 1
+
+func settingsPath(store *job.Store, id string) string {
+	return filepath.Join(store.Home(), "batches", id+".json")
+}
+
+func newBatchID() string { return "b-" + strings.ToLower(rand.Text()[:8]) }
+
+func (s batchSettings) save(store *job.Store, id string) error {
+	path := settingsPath(store, id)
+	s.Version = batchVersion
+	text, err := json.Marshal(s)
+	if err == nil {
+		err = cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path+".new", text, 0o600))
+	}
+	if err == nil {
+		err = os.Rename(path+".new", path)
+	}
+	if err != nil {
+		return fmt.Errorf("store the batch: %w", err)
+	}
+	return nil
+}
+
+// findBatch returns the id and settings of the batch that ref names: an id, or "last".
+func findBatch(store *job.Store, ref string) (id string, s batchSettings, err error) {
+	if id = ref; ref == "last" {
+		if latest, err := store.List(job.Filter{Owner: batchOwner, Limit: 1}); err == nil && len(latest) == 1 {
+			id = latest[0].Batch
+		}
+	}
+	text, err := os.ReadFile(settingsPath(store, id))
+	if errors.Is(err, fs.ErrNotExist) || filepath.Base(id) != id {
+		return "", s, event.Failf(event.Usage, "there is no batch %q", ref).WithHint("give the id that reins batch printed when it began, or last")
+	}
+	if err = cmp.Or(err, json.Unmarshal(text, &s)); err != nil {
+		return "", s, fmt.Errorf("read batch %s: %w", id, err)
+	}
+	if s.Version > batchVersion {
+		return "", s, event.Failf(event.Unsupported, "batch %s was stored by a newer reins", id).WithHint("upgrade reins")
+	}
+	return id, s, nil
+}

@@ -1,0 +1,121 @@
+package workflow
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/schedule"
+	"github.com/reins/reins/job"
+	"github.com/reins/reins/runner"
+)
+
+const (
+	// defaultHold is the longest that a job with no Wait is held back for a
+	// limit. It covers the vendors' five-hour windows.
+	defaultHold = 6 * time.Hour
+	// leastShare is the smallest budget that is worth starting a run with.
+	leastShare = 0.01
+)
+
+// admit decides whether a job's turn has come.
+func (b *batchRun) admit(id string) schedule.Turn {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	spec := b.waiting[id]
+	var cause *event.Cause
+	if limit, held := b.holds.on(b.runner, spec); held {
+		hopeless := limit.Cause.Code == event.Credit && limit.Cause.RetryAt == nil
+		if !hopeless && time.Until(limit.Until) <= cmp.Or(time.Duration(spec.Wait), defaultHold) {
+			if b.holds.isNews(limit) {
+				b.tell(func(o BatchObserver) { o.Held(limit) })
+			}
+			return schedule.Later
+		}
+		cause = &limit.Cause
+		cause.Hint = "the run was not started; when the limit has lifted, " + continueHint(b.tally.ID)
+	} else if b.TotalBudget == 0 || b.available() >= leastShare {
+		return schedule.Start
+	} else if len(b.shares) > 0 {
+		return schedule.Later
+	} else {
+		cause = event.Failf(event.Budget, "the batch has used its total budget of $%g", b.TotalBudget).
+			WithHint("the run was not started; with a higher --total-budget, " + continueHint(b.tally.ID))
+	}
+	delete(b.waiting, id)
+	b.leave(id, spec.Name, cause)
+	return schedule.Never
+}
+
+func (b *batchRun) available() float64 {
+	left := b.TotalBudget - b.charged
+	for _, share := range b.shares {
+		left -= share
+	}
+	return left
+}
+
+// starting sets a job's share of the total budget aside.
+func (b *batchRun) starting(id string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	spec := b.waiting[id]
+	if b.TotalBudget > 0 {
+		share := max(b.available()/float64(min(b.Jobs-len(b.shares), len(b.waiting))), leastShare)
+		b.shares[id] = min(share, cmp.Or(spec.Budget, share))
+	}
+	delete(b.waiting, id)
+	b.tell(func(o BatchObserver) { o.Started(id, spec.Name) })
+}
+
+// settle charges the total budget for a job that has ended. One whose cost is
+// not fully known is charged its whole share.
+func (b *batchRun) settle(id string, spend event.Spend) {
+	charge := costOf(spend)
+	if !spend.Complete {
+		charge = max(charge, b.shares[id])
+	}
+	b.charged += charge
+	delete(b.shares, id)
+}
+
+func costOf(spend event.Spend) float64 { return *cmp.Or(spend.CostUSD, new(0.0)) }
+
+// holds saves looking up the same limit for each of thousands of waiting jobs.
+type holds struct {
+	read   time.Time
+	limits map[seatKey]job.Limit
+	told   map[string]time.Time
+}
+
+// A seatKey is what decides the agents that a spec may use.
+type seatKey struct {
+	agent, model, preset, seat string
+	rehearsed                  bool
+}
+
+func (h *holds) on(r *runner.Runner, spec runner.Spec) (job.Limit, bool) {
+	if h.limits == nil || time.Since(h.read) > 200*time.Millisecond {
+		h.read, h.limits = time.Now(), map[seatKey]job.Limit{}
+	}
+	key := seatKey{spec.Agent, spec.Model, spec.Preset, spec.Seat, !spec.Rehearse.IsZero()}
+	limit, known := h.limits[key]
+	if !known {
+		limit, _ = r.Held(spec)
+		h.limits[key] = limit
+	}
+	return limit, !limit.Until.IsZero()
+}
+
+// forget is for when a job has ended, and may have met a limit.
+func (h *holds) forget() { h.limits = nil }
+
+func (h *holds) isNews(limit job.Limit) bool {
+	if h.told == nil {
+		h.told = map[string]time.Time{}
+	}
+	key := limit.Agent + "\x00" + limit.Model
+	news := !h.told[key].Equal(limit.Until)
+	h.told[key] = limit.Until
+	return news
+}
