@@ -96,7 +96,7 @@ func (r *run) attempt(ctx context.Context, reason event.Reason, prompt string) {
 	}
 	r.events.Send(events[done])
 
-	result.Attempts[0].Reason, result.Attempts[0].Turns = reason, reader.State().Turns
+	result.Attempts[0].Reason = reason
 	r.count(result.Attempts...)
 	r.result = r.result.Then(result)
 }
