@@ -57,7 +57,8 @@ func wrapperUsage(b *builder, f jsonv.Value) {
 	// A whole spend object accounts for resumes, which the stream alone cannot.
 	complete := usage.Get("complete")
 	exact := complete.True() || !complete.Exists()
-	if complete.Exists() || !b.ledger.totals.known() {
+	// With a baseline the stream can, and then knows better than an inexact one.
+	if complete.True() || complete.Exists() && b.config.Baseline == nil || !b.ledger.totals.known() {
 		b.setTotals(used, exact)
 	}
 	b.model = cmp.Or(b.model, model)

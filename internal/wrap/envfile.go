@@ -61,7 +61,7 @@ func (w *wrapper) source(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 	sourced := path
 	if saved, _ := os.ReadFile(path); !bytes.Equal(saved, text) {
 		dir, err := os.MkdirTemp("", "reins-")

@@ -297,13 +297,14 @@ D=$(dirname "${BASH_SOURCE[0]}")
 unset E
 echo chatter
 '
-for form in clean CRLF BOM; do
+for form in clean CRLF CR BOM; do
 	begin "a $form file"
 	sees A B C D E
 	vars+=(E=set)
 	case $form in
 	clean) printf %s "$clean" ;;
 	CRLF) printf %s "${clean//$'\n'/$'\r\n'}" ;;
+	CR) printf %s "${clean//$'\n'/$'\r'}" ;;
 	BOM) printf '\xef\xbb\xbf%s' "$clean" ;;
 	esac >"$dir/root/GROK.env"
 	call "${task[@]}"
