@@ -22,19 +22,23 @@ import (
 // [reins.Spec.Args] has --skip-git-repo-check.
 type Codex struct {
 	Bin string
-	// Dialect is codex, the default.
+	// Dialect is codex, the default, or codex-app-server.
 	Dialect event.Dialect
 }
 
 // codexPromptLimit is the most characters that Codex takes in one prompt.
 const codexPromptLimit = 1 << 20
 
-// Describe implements [reins.Harness]. No cap is declared, since the stream
-// gives usage only when the turn is over.
+const codexGitHint = "run it in a git repository, or pass `-- --skip-git-repo-check` to let it change files that git cannot restore"
+
+// Describe implements [reins.Harness]. Only the app-server can be capped, since
+// exec gives usage only when the turn is over.
 func (c Codex) Describe() reins.Agent {
+	server := c.Dialect == event.CodexAppServer
 	return reins.Agent{
 		Name: "codex", Dialect: cmp.Or(c.Dialect, event.Codex), Access: everyAccess(), Credentials: codexCredentials(),
 		Untrusted: true, Model: true, Effort: true, Instructions: true, Writable: true, Network: true, Resume: true,
+		Permissions: server, MaxTurns: server, MaxTokens: server,
 	}
 }
 
@@ -44,7 +48,7 @@ func (c Codex) program() program { return program{"codex", c.Bin, "npm install -
 
 // Command implements [reins.Harness].
 func (c Codex) Command(_ context.Context, req reins.Request) (reins.Command, error) {
-	if c.Describe().Dialect != event.Codex {
+	if c.Describe().Dialect != event.Codex && c.Dialect != event.CodexAppServer {
 		return reins.Command{}, wrongDialect(c)
 	}
 	path, err := c.program().locate(req.Env)
@@ -74,6 +78,11 @@ func (c Codex) Command(_ context.Context, req reins.Request) (reins.Command, err
 			WithHint("put the bulk in a file for the agent to read, or use another agent")
 	}
 
+	command := reins.Command{Path: path, Env: env, Input: prompt, Amend: amendCodex(req, env)}
+	if c.Dialect == event.CodexAppServer {
+		return codexAppServer(req, command, config)
+	}
+
 	// These flags must come before resume, which forgets whatever is not restated.
 	args := []string{"exec", "--json", "-s", codexMode(req.Access), "-C", req.Dir}
 	for _, setting := range config {
@@ -89,7 +98,8 @@ func (c Codex) Command(_ context.Context, req reins.Request) (reins.Command, err
 	if req.Resume != "" {
 		args = append(args, "resume", req.Resume)
 	}
-	return reins.Command{Path: path, Args: append(args, "-"), Env: env, Input: prompt, Amend: amendCodex(req, env)}, nil
+	command.Args = slices.Concat(args, []string{"-"})
+	return command, nil
 }
 
 func codexMode(access event.Access) string {
@@ -104,7 +114,7 @@ func codexMode(access event.Access) string {
 
 func checkCodex(req reins.Request) error {
 	flags := reserved{
-		always:    []string{"--sandbox", "-s", "--cd", "-C", "--worktree", "--last", "--cloud", "--remote", "--"},
+		always:    []string{"--sandbox", "-s", "--cd", "-C", "--worktree", "--last", "--cloud", "--remote", "--listen", "--"},
 		confined:  []string{"--dangerously-bypass-approvals-and-sandbox", "--yolo", "--full-auto", "--approve-for-me", "--add-dir"},
 		untrusted: []string{"--trust", "--dangerously-bypass-hook-trust"},
 	}
@@ -232,7 +242,7 @@ func amendCodex(req reins.Request, env environ) func(*reins.Result) {
 	return func(result *reins.Result) {
 		tidy()
 		if result.Cause != nil && strings.Contains(result.Cause.Message, "--skip-git-repo-check") {
-			result.Cause.Hint = "run it in a git repository, or pass `-- --skip-git-repo-check` to let it change files that git cannot restore"
+			result.Cause.Hint = codexGitHint
 		}
 		if result.SessionID != nil {
 			amendFromRollouts(result, codexHome(env), start, req)

@@ -19,15 +19,20 @@ import (
 // network, and takes no further writable folders.
 type Grok struct {
 	Bin string
-	// Dialect is grok, the default, or grok-messages.
+	// Dialect is grok, the default, grok-messages or acp.
 	Dialect event.Dialect
 }
 
 // Describe implements [reins.Harness].
 func (g Grok) Describe() reins.Agent {
+	access := everyAccess()
+	if g.Dialect == event.ACP { // There it ignores the flags that withhold tools.
+		access = []event.Access{event.AccessWorkspace, event.AccessFull}
+	}
 	return reins.Agent{
-		Name: "grok", Dialect: cmp.Or(g.Dialect, event.Grok), Access: everyAccess(), Credentials: grokCredentials(),
+		Name: "grok", Dialect: cmp.Or(g.Dialect, event.Grok), Access: access, Credentials: grokCredentials(),
 		Untrusted: true, Model: true, Effort: true, Instructions: true, Network: true, Resume: true, MaxTurns: true, MaxTokens: true,
+		Permissions: g.Dialect == event.ACP,
 	}
 }
 
@@ -40,7 +45,7 @@ func grokHome(env environ) string { return env.folder("GROK_HOME", ".grok") }
 // Command implements [reins.Harness].
 func (g Grok) Command(_ context.Context, req reins.Request) (reins.Command, error) {
 	format, ok := map[event.Dialect]string{event.Grok: "streaming-json", event.GrokMessages: "streaming-messages-json"}[g.Describe().Dialect]
-	if !ok {
+	if !ok && g.Dialect != event.ACP {
 		return reins.Command{}, wrongDialect(g)
 	}
 	path, err := g.program().locate(req.Env)
@@ -59,6 +64,10 @@ func (g Grok) Command(_ context.Context, req reins.Request) (reins.Command, erro
 	if err != nil {
 		return reins.Command{}, err
 	}
+	command := reins.Command{Path: path, Env: env, Watch: watchGrok, Amend: session.amend}
+	if g.Dialect == event.ACP {
+		return grokACP(req, command, rules), nil
+	}
 	prompt := req.Prompt
 	// A resumed session keeps the rules that it began with.
 	if req.Resume != "" || !fitsArgument(rules) {
@@ -76,7 +85,6 @@ func (g Grok) Command(_ context.Context, req reins.Request) (reins.Command, erro
 	} else {
 		args = append(args, "--sandbox", grokProfile(req.Access))
 	}
-	command := reins.Command{Path: path, Env: env, Watch: watchGrok, Amend: session.amend}
 	if req.Resume == "" {
 		// The native stream names its session only when it ends well.
 		args, command.SessionID = append(args, "--session-id", session.id), session.id
@@ -103,7 +111,7 @@ func checkGrok(req reins.Request, env environ) error {
 	flags := reserved{
 		always: []string{
 			"--permission-mode", "--sandbox", "--output-format", "--json-schema", "--cwd", "--worktree", "-w", "--resume", "-r",
-			"--continue", "-c", "--session-id", "-s", "--single", "-p", "--prompt-file", "--prompt-json",
+			"--continue", "-c", "--session-id", "-s", "--single", "-p", "--prompt-file", "--prompt-json", "--leader",
 		},
 		untrusted: []string{"--trust"},
 	}

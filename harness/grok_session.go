@@ -64,9 +64,13 @@ func openGrokSession(req reins.Request, env environ) (grokSession, error) {
 // amend adds what only the session's files tell: the model, a dropped effort, and
 // the edits that the sandbox refused, after which Grok reports success.
 func (s grokSession) amend(result *reins.Result) {
+	if result.SessionID == nil {
+		return
+	}
+	s.id = *result.SessionID // Over ACP, Grok chooses it.
 	folder := s.folder()
 	var now grokSummary
-	if folder == "" || !decodeFile(filepath.Join(folder, "summary.json"), &now) || result.SessionID == nil {
+	if folder == "" || !decodeFile(filepath.Join(folder, "summary.json"), &now) {
 		return
 	}
 	if result.Model == nil && now.Model != "" {

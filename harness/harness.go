@@ -21,8 +21,8 @@ import (
 func Builtin() []reins.Harness {
 	return []reins.Harness{
 		Claude{},
-		Codex{},
-		Grok{}, Grok{Dialect: event.GrokMessages},
+		Codex{}, Codex{Dialect: event.CodexAppServer},
+		Grok{}, Grok{Dialect: event.GrokMessages}, Grok{Dialect: event.ACP},
 	}
 }
 

@@ -14,6 +14,7 @@ type acp struct {
 	rpc
 	// product is the agent's own name for itself.
 	product string
+	grok    bool
 	session string
 	setup   acpSetup
 	// inTurn is set while updates belong to this run, and not to the session's history.
@@ -59,20 +60,21 @@ func (a *acp) interrupt() bool {
 }
 
 func (a *acp) notified(method, params jsonv.Value) {
-	switch string(method.Word()) {
-	case "session/update", "_x.ai/session_notification":
-	default:
+	standard := method.Is("session/update")
+	if !standard && !method.Is("_x.ai/session_notification") {
 		a.b.unknown(method)
 		return
 	}
 	a.attribute(params)
-	update := params.Get("update")
-	if a.inTurn && !params.Get("_meta").Get("isReplay").True() {
+	switch update := params.Get("update"); {
+	case !a.inTurn || params.Get("_meta").Get("isReplay").True():
+		a.overheard++
+		a.b.straddle("history", update.Get("content").Get("text"))
+	case standard:
 		a.update(update)
-		return
+	default:
+		a.grokUpdate(update)
 	}
-	a.overheard++
-	a.b.straddle(event.Subtype(a.b.name(update.Get("sessionUpdate"))), update.Get("content").Get("text"))
 }
 
 // attribute takes a message about another session for a sub-agent's.
@@ -107,12 +109,6 @@ func (a *acp) update(u jsonv.Value) {
 		b.plan(u.Get("entries"), "content")
 	case "usage_update": // its token count is the size of the context, and not what was used
 		a.sessionCost(u.Get("cost"))
-	case "tool_call_delta_chunk":
-		b.hiddenDelta("input", u.Get("arguments_delta"))
-	case "response_completed":
-		a.closed = a.closed || b.actor == ""
-		a.respond()
-		b.used(apiUsage(u.Get("usage")), "")
 	case "available_commands_update", "current_mode_update", "config_option_update", "session_info_update":
 	default:
 		b.unknown(kind)
@@ -186,15 +182,10 @@ func acpUsage(v jsonv.Value) tally {
 }
 
 // totals reads the spend in the reply to the prompt.
-func (a *acp) totals(result jsonv.Value) {
-	b, usage := a.b, result.Get("usage")
-	if !usage.IsObject() {
-		usage = result.Get("_meta").Get("usage")
-	}
-	t := acpUsage(usage)
-	exact := !usage.Get("costIsPartial").True() && !usage.Get("usageIsIncomplete").True()
-	// OpenCode gives its last response's tokens alone, and zeros if that was cut off.
-	if a.product == "OpenCode" && b.turns > 1 || a.worked && t.known() && t.zero() {
+func (a *acp) totals(usage jsonv.Value, exact bool) {
+	b, t := a.b, acpUsage(usage)
+	exact = exact && !usage.Get("costIsPartial").True() && !usage.Get("usageIsIncomplete").True()
+	if a.product == "OpenCode" && b.turns > 1 { // it gives its last response's tokens alone
 		exact = false
 	}
 	if ticks, _ := usage.Get("costUsdTicks").Count(); ticks > 0 {
@@ -202,7 +193,7 @@ func (a *acp) totals(result jsonv.Value) {
 	} else if a.cost.hasCost {
 		t.cost, t.hasCost, exact = a.cost.cost, true, exact && a.costExact
 	}
-	if b.ledger.since.zero() {
+	if b.ledger.since.zero() && (t.known() || exact) {
 		b.usage(t, exact, "")
 	}
 	b.setTotals(t, exact)
@@ -216,13 +207,18 @@ func (a *acp) promptEnded(result, fault jsonv.Value) {
 	a.inTurn = !a.live() && !a.worked && !result.Get("stopReason").Exists()
 	a.unanswered()
 	if fault.Exists() {
-		b.ledger.inexact = true
+		usage := fault.Get("data").Get("promptUsage")
+		a.totals(usage, usage.IsObject())
 		a.failWith(fault, acpFailure(fault))
 		return
 	}
-	a.totals(result)
+	usage, reason := result.Get("usage"), result.Get("stopReason")
+	if !usage.IsObject() {
+		usage = result.Get("_meta").Get("usage")
+	}
+	// A cancel may cut off a response, whose tokens nobody then counts.
+	a.totals(usage, !reason.Is("cancelled") || len(b.denials) > 0)
 	var o outcome
-	reason := result.Get("stopReason")
 	switch o.stoppedFor(reason); {
 	case o.code == event.Denied && len(b.denials) > 0:
 		o.message = b.denials[len(b.denials)-1].message

@@ -125,6 +125,7 @@ func (a *acp) refused(at step, fault jsonv.Value) {
 
 func (a *acp) initialized(result jsonv.Value) {
 	a.inTurn, a.product = false, a.b.name(result.Get("agentInfo").Get("name"))
+	a.grok = result.Get("_meta").Get("grokShell").True()
 	version, stated := result.Get("protocolVersion").Int()
 	switch {
 	case stated && version != acpVersion:
@@ -132,7 +133,7 @@ func (a *acp) initialized(result jsonv.Value) {
 			code: event.Unsupported, message: fmt.Sprintf("the agent speaks version %d of ACP, and reins version %d", version, acpVersion),
 		})
 	case !a.b.config.Resumed:
-		a.call(stepNewSession, "session/new", object{"cwd": a.b.config.Dir, "mcpServers": []object{}})
+		a.call(stepNewSession, "session/new", a.sessionParams())
 	case result.Get("agentCapabilities").Get("sessionCapabilities").Get("resume").IsObject():
 		a.reopen(stepResume, "session/resume")
 	default:
@@ -141,7 +142,9 @@ func (a *acp) initialized(result jsonv.Value) {
 }
 
 func (a *acp) reopen(id step, method string) {
-	a.call(id, method, object{"sessionId": a.b.config.SessionID, "cwd": a.b.config.Dir, "mcpServers": []object{}})
+	params := a.sessionParams()
+	params["sessionId"] = a.b.config.SessionID
+	a.call(id, method, params)
 }
 
 func (a *acp) opened(by step, result jsonv.Value) {
@@ -230,7 +233,7 @@ func (a *acp) awaitSilence() {
 // before it, so each begins it afresh.
 func (a *acp) prompt() {
 	b := a.b
-	*a = acp{rpc: a.rpc, product: a.product, session: a.session, setup: a.setup, inTurn: true, text: joiner{limit: maxJoined}}
+	*a = acp{rpc: a.rpc, product: a.product, grok: a.grok, session: a.session, setup: a.setup, inTurn: true, text: joiner{limit: maxJoined}}
 	b.ledger, b.turns, b.lastTool, b.denials = ledger{}, 0, "", nil
 	b.tools.clear()
 	b.beginTurn()
@@ -238,5 +241,6 @@ func (a *acp) prompt() {
 	if a.turn.Instructions != "" { // the protocol has no system prompt
 		text = "<instructions>\n" + a.turn.Instructions + "\n</instructions>\n\n" + text
 	}
-	a.call(stepPrompt, "session/prompt", object{"sessionId": a.session, "prompt": []object{{"type": "text", "text": text}}})
+	params := object{"sessionId": a.session, "prompt": []object{{"type": "text", "text": text}}}
+	a.call(stepPrompt, "session/prompt", a.forGrok(params, object{"verbatim": true})) // it would cut a long prompt
 }

@@ -35,6 +35,8 @@ type thread struct {
 	active, responding bool
 	// streamed is set once the open text or thought has come in fragments.
 	streamed bool
+	// called is set once the response has been seen to call a tool.
+	called bool
 	// total is the last running total, by which a repeated report is known.
 	total tally
 }
@@ -117,10 +119,15 @@ func (s *appServer) notified(method, params jsonv.Value) {
 
 // respond counts a model response at its first item, since its usage comes only after its tools have run.
 func (s *appServer) respond(t *thread) {
-	if !t.responding {
-		t.responding = true
-		s.b.response(tally{}, "")
+	if t.responding {
+		return
 	}
+	// Only a tool call makes a turn go on, but Codex does not report them all.
+	if !t.called && t == &s.root {
+		s.b.lastTool = ""
+	}
+	t.responding, t.called = true, false
+	s.b.response(tally{}, "")
 }
 
 func (s *appServer) turnStarted(t *thread, params jsonv.Value) {

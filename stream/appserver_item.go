@@ -57,6 +57,7 @@ func (s *appServer) tool(t *thread, item jsonv.Value, completed bool) {
 	id := b.name(item.Get("id"))
 	if _, open := b.tools.get(id); !open {
 		s.respond(t)
+		t.called = true
 		b.startTool(s.describe(id, item))
 	}
 	if completed {

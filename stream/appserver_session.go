@@ -73,6 +73,9 @@ func (s *appServer) openThread() {
 	if s.turn.Instructions != "" {
 		params["developerInstructions"] = s.turn.Instructions
 	}
+	if s.turn.TrustHooks {
+		params["config"] = object{"bypass_hook_trust": true}
+	}
 	if !config.Resumed {
 		// Given a cwd, Codex would save that folder as trusted. Its own is the workspace.
 		s.call(stepNewSession, "thread/start", params)

@@ -56,6 +56,8 @@ type Turn struct {
 	Sandboxed bool
 	// APIKey, if set, signs the Codex app-server in, which reads no key from its environment.
 	APIKey string
+	// TrustHooks has the Codex app-server run hooks that the user has not reviewed.
+	TrustHooks bool
 	// Send writes one line, with its newline, to the agent's standard input.
 	// It must not block or keep the line.
 	Send func(line []byte)

@@ -1,0 +1,24 @@
+package harness
+
+import (
+	"slices"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/stream"
+)
+
+// grokACP completes a command for `grok agent stdio`.
+func grokACP(req reins.Request, command reins.Command, rules string) reins.Command {
+	// A shared leader process would run the tools outside this run's sandbox and process tree.
+	args := []string{"--sandbox", grokProfile(req.Access), "agent", "--no-leader"}
+	if req.OnPermission == nil {
+		args = append(args, "--always-approve")
+	}
+	command.Args = slices.Concat(args, option("--model", req.Model), req.Args, []string{"stdio"})
+	command.Input = asText(instructed(req.Prompt, rules))
+	command.Turn = func(turn *stream.Turn) {
+		turn.Instructions, turn.Network, turn.Sandboxed = "", true, req.Access == event.AccessWorkspace
+	}
+	return command
+}
