@@ -1,0 +1,133 @@
+// Bench runs reins beside the Claude Agent SDK, the Codex SDK and acpx, on the
+// same fake agent and streams, in turn, and prints the ratios. Run it on Linux,
+// from the repository's root:
+//
+//	go run ./bench
+//
+// It installs the peers, and the Node.js that they run on, into .tools/bench with npm.
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+)
+
+func main() {
+	megabytes := flag.Int("mb", 100, "the size of a stream")
+	rounds := flag.Int("rounds", 5, "the runs of each side on a stream; the 3-line run gets ten times as many")
+	only := flag.String("only", "", "run only the rows that this regular expression matches")
+	flag.Parse()
+	log.SetFlags(0)
+	if err := run(*megabytes*1e6, *rounds, *only); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(size, rounds int, only string) error {
+	wanted, err := regexp.Compile(only)
+	if err != nil {
+		return err
+	}
+	b := &bench{}
+	if b.dir, err = os.MkdirTemp("", "reins-bench-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.dir)
+	if err := b.install(); err != nil {
+		return err
+	}
+
+	fmt.Println("| Dialect, stream | Peer | reins | Faster | Peer, MiB | reins, MiB | Share |\n|---|--:|--:|--:|--:|--:|--:|")
+	for _, dialect := range []string{"claude", "codex", "acp"} {
+		for _, shape := range []string{threeLines, recorded, deltas, outputs} {
+			name := dialect + ", " + shape
+			if !wanted.MatchString(name) {
+				continue
+			}
+			if err := writeStream(b.path("stream"), dialect, shape, size); err != nil {
+				return err
+			}
+			n := rounds
+			if shape == threeLines {
+				n *= 10
+			}
+			peer, ours, err := b.compare(dialect, n)
+			if err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			fmt.Printf("| %s | %.0f ms | %.1f ms | %.1fx | %.0f | %.1f | %.2f |\n", name,
+				peer.ms(), ours.ms(), peer.ms()/ours.ms(), peer.mib, ours.mib, ours.mib/peer.mib)
+		}
+	}
+	if !wanted.MatchString("latency") {
+		return nil
+	}
+	delays, err := b.latency()
+	if err == nil {
+		fmt.Printf("\nFrom an agent's line to its event on standard output: %v median, %v at p99.\n",
+			quantile(delays, 0.5).Round(time.Microsecond), quantile(delays, 0.99).Round(time.Microsecond))
+	}
+	return err
+}
+
+// A bench is a scratch folder with the programs to compare.
+type bench struct{ dir, peers string }
+
+func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
+
+func (b *bench) install() (err error) {
+	if b.peers, err = filepath.Abs(".tools/bench"); err != nil {
+		return err
+	}
+	const agents = `{"version": "adapters/v1", "adapters": [{"id": "acp", "dialect": "acp", "command": [%q, "--acp"]}]}`
+	err = cmp.Or(os.MkdirAll(b.peers, 0o755), os.MkdirAll(b.path("work"), 0o755), os.MkdirAll(b.path(".config/reins"), 0o755),
+		os.WriteFile(b.path(".config/reins/adapters.json"), fmt.Appendf(nil, agents, b.path("agent")), 0o644))
+	for _, args := range [][]string{
+		{"go", "build", "-o", b.dir, "./cmd/reins", "./bench/agent"},
+		{"cp", "-R", "bench/peers/.", b.peers},
+		{"npm", "install", "--prefix", b.peers, "--no-package-lock", "--no-audit", "--no-fund", "--loglevel=error"},
+	} {
+		if err == nil {
+			cmd := exec.Command(args[0], args[1:]...)
+			cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+			err = cmd.Run()
+		}
+	}
+	return err
+}
+
+// command returns a program in the benchmark's environment, which has secrets
+// to mask and none of the user's own.
+func (b *bench) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir, cmd.Env = b.path("work"), []string{
+		"PATH=/usr/bin:/bin", "HOME=" + b.dir, "BENCH_STREAM=" + b.path("stream"),
+		"REINS_CLAUDE_BIN=" + b.path("agent"), "REINS_CODEX_BIN=" + b.path("agent"),
+		"ANTHROPIC_API_KEY=dummy-3f9a1c07b2e84d56", "CODEX_API_KEY=dummy-8e21d4a6c9b07f35", "GITHUB_TOKEN=dummy-5b7e0a93d1c2468f",
+		"AWS_SECRET_ACCESS_KEY=dummy/Qm4Zt8Kc2Xw6Lp0Vn3Hr7Jd1Fs5Gy9B", "DATABASE_URL=postgres://app:dummy-c4e7a1f0@localhost/app",
+	}
+	return cmd
+}
+
+func (b *bench) reins(dialect string, flags ...string) *exec.Cmd {
+	if dialect == "acp" { // An agent with no sandbox needs it.
+		flags = append(flags, "--access", "full")
+	}
+	return b.command(slices.Concat([]string{b.path("reins"), "run", "--agent", dialect}, flags, []string{"go"})...)
+}
+
+func (b *bench) peer(dialect string) *exec.Cmd {
+	node := filepath.Join(b.peers, "node_modules/node/bin/node")
+	if dialect == "acp" {
+		return b.command(node, filepath.Join(b.peers, "node_modules/.bin/acpx"), "--agent", b.path("agent")+" --acp", "--approve-all", "--format", "quiet", "exec", "go")
+	}
+	return b.command(node, filepath.Join(b.peers, dialect+".mjs"), b.path("agent"))
+}
