@@ -7,6 +7,9 @@ import (
 	"github.com/reins/reins/event"
 )
 
+// CarryOn goes before the task in the prompt of a session that was interrupted.
+const CarryOn = "You were interrupted. Carry on with the task below from where you stopped, and do not repeat what is done.\n\n"
+
 // A hand-over names at most so many tool calls and files.
 const (
 	callsNamed = 50
@@ -29,7 +32,7 @@ func (j *journal) add(agent, line string) {
 func (j *journal) brief(task string, s *seat, changes []event.Change) string {
 	var prompt strings.Builder
 	if s.session != "" && (s.cutOff || s.failures > 0) {
-		prompt.WriteString("You were interrupted. Carry on with the task below from where you stopped, and do not repeat what is done.\n\n")
+		prompt.WriteString(CarryOn)
 	}
 	first := 0
 	if s.session != "" {
