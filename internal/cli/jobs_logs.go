@@ -53,13 +53,17 @@ prints the entries whole, as JSON.`,
 			})
 		} else {
 			err = r.Jobs.Events(cmd.Context(), j.ID, after, *follow, func(ev event.Event) error {
-				channel := job.Channel(ev)
-				fmt.Fprintf(out, "%s\t%s\t%s", a.stdout.Paint(term.Dim, fmt.Sprint(ev.Seq)), a.stdout.Paint(channelStyle(channel), channel), job.Text(ev))
+				_, _ = out.WriteString(a.logEntry(ev)) // The writer keeps its error for endLine.
 				return endLine()
 			})
 		}
 		return cmp.Or(err, out.Flush())
 	})
+}
+
+func (a *app) logEntry(ev event.Event) string {
+	channel := job.Channel(ev)
+	return a.stdout.Paint(term.Dim, fmt.Sprint(ev.Seq)) + "\t" + a.stdout.Paint(channelStyle(channel), channel) + "\t" + job.Text(ev)
 }
 
 func channelStyle(channel string) term.Style {

@@ -39,9 +39,17 @@ func exitWith(code int) error {
 // Main runs the command that the process's arguments name, and returns its exit code.
 func Main() int {
 	rehearse.AgentMain()
-	a := &app{stdin: os.Stdin, stdout: term.NewScreen(os.Stdout), stderr: term.NewScreen(os.Stderr)}
+	a := newApp()
+	return a.execute(a.root())
+}
+
+func newApp() *app {
+	return &app{stdin: os.Stdin, stdout: term.NewScreen(os.Stdout), stderr: term.NewScreen(os.Stderr)}
+}
+
+func (a *app) execute(root *cobra.Command) int {
 	cobra.EnableCommandSorting = false
-	root, parsed := a.root(), false
+	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		parsed = err == nil

@@ -16,11 +16,11 @@ func (a *app) versionCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	output := outputFlag(cmd, formatJSON)
-	cmd.RunE = func(*cobra.Command, []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if output.is(formatJSON) {
 			return writeJSON(a.stdout, build.Read())
 		}
-		_, err := fmt.Fprintln(a.stdout, "reins", build.Read())
+		_, err := fmt.Fprintln(a.stdout, cmd.Root().Name(), build.Read())
 		return err
 	}
 	return cmd
