@@ -1,0 +1,110 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/internal/pipes"
+	"github.com/reins/reins/internal/proc"
+)
+
+// gitDeadline bounds one git command, since a stalled remote would hold a slot for ever.
+const gitDeadline = 30 * time.Minute
+
+// A checkout is a repository that the worker has made. Its methods must not be
+// called once an agent has been in it, because git would obey what was left there.
+type checkout struct{ dir string }
+
+// checkOut makes dir a new checkout of a ref of repo, and returns its commit.
+// It has no remote, hook or filter. The options are for git fetch.
+func checkOut(ctx context.Context, dir, repo, ref string, options ...string) (c checkout, commit string, err error) {
+	c = checkout{dir}
+	if err := cmp.Or(removeTree(dir), os.MkdirAll(dir, 0o700)); err != nil {
+		return c, "", err
+	}
+	if _, err := c.plain(ctx, "init", "--quiet", "--template="); err != nil {
+		return c, "", err
+	}
+	if err := c.fetch(ctx, repo, cmp.Or(ref, "HEAD"), options...); err != nil {
+		return c, "", err
+	}
+	if _, err := c.plain(ctx, "checkout", "--quiet", "--detach", "FETCH_HEAD"); err != nil {
+		return c, "", err
+	}
+	commit, err = c.plain(ctx, "rev-parse", "HEAD")
+	return c, commit, err
+}
+
+func (c checkout) fetch(ctx context.Context, repo, ref string, options ...string) error {
+	_, err := c.configured(ctx, slices.Concat(
+		[]string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc"}, options, []string{"--", repo, ref})...)
+	return err
+}
+
+// plain runs git with no configuration but the checkout's, so that the
+// repository's attributes can name no filter.
+func (c checkout) plain(ctx context.Context, args ...string) (string, error) {
+	env := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GIT_") })
+	return c.git(ctx, append(env, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1"), args)
+}
+
+// configured runs git with the configuration of the worker's owner, for its
+// credentials and identity. It is for commands that leave the files alone.
+func (c checkout) configured(ctx context.Context, args ...string) (string, error) {
+	return c.git(ctx, append(os.Environ(), "GIT_DIR="+filepath.Join(c.dir, ".git"),
+		"GIT_ALLOW_PROTOCOL="+protocols, "GIT_NO_LAZY_FETCH=1", "GIT_TERMINAL_PROMPT=0"), args)
+}
+
+// git returns the last line of git's output. Under a keeper, git dies with the
+// worker and has no terminal to ask for a password on.
+func (c checkout) git(ctx context.Context, env, args []string) (string, error) {
+	path, err := exec.LookPath("git")
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, gitDeadline)
+	defer cancel()
+	process, err := proc.Start(proc.Spec{
+		Path: path, Args: append([]string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false"}, args...),
+		Env: append(env, "LC_ALL=C"), Dir: c.dir, MergeOutput: true, Grace: time.Second,
+	})
+	if err != nil {
+		return "", err
+	}
+	defer process.Stdout.Close()
+	defer context.AfterFunc(ctx, process.Stop)()
+	output, tail := pipes.NewReader(process.Stdout), pipes.Tail{Size: 4 << 10}
+	go func() {
+		process.Wait()
+		output.Finish()
+	}()
+	_, _ = io.Copy(&tail, output) // The exit code decides.
+	exit, said := process.Wait(), strings.TrimSpace(strings.ToValidUTF8(tail.String(), "\uFFFD"))
+	if exit.Code != 0 {
+		return "", cmp.Or(ctx.Err(), exit.Err, fmt.Errorf("git exited %d: %s", exit.Code, said))
+	}
+	return said[strings.LastIndexByte(said, '\n')+1:], nil
+}
+
+// removeTree removes a folder even if an agent has left read-only ones in it.
+func removeTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // RemoveAll reports what this could not cure.
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

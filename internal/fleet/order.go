@@ -1,0 +1,133 @@
+package fleet
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/mask"
+	"github.com/reins/reins/internal/userfile"
+	"github.com/reins/reins/runner"
+	"github.com/reins/reins/workflow"
+	"github.com/reins/reins/workspace"
+)
+
+const (
+	// defaultWait outlasts a weekly limit.
+	defaultWait = 8 * 24 * time.Hour
+	maxName     = 200
+)
+
+// ReadOrders checks text, which holds one spec a line, and reads the files that
+// the specs name. Its error lists the faulty lines of the file called name.
+func ReadOrders(name string, text []byte) ([]Order, error) {
+	hidden, pushes := newSecrets(os.Environ()), map[source]int{}
+	return workflow.ReadLines(name, text, func(number int, line []byte) (Order, error) {
+		order, err := readOrder(line, hidden)
+		if err != nil {
+			cause := event.CauseOf(err, event.Usage)
+			cause.Message = hidden.hide(cause.Message)
+			return order, cause
+		}
+		order.Line, order.Name = number, cmp.Or(order.Name, fmt.Sprint("line ", number))
+		if target := (source{Repo: order.Source.Repo, PushBranch: order.Source.PushBranch}); target.PushBranch != "" {
+			if first, taken := pushes[target]; taken {
+				return order, event.Failf(event.Usage, "line %d pushes to %s too", first, target.PushBranch).WithHint("give each run a branch of its own")
+			}
+			pushes[target] = number
+		}
+		return order, nil
+	})
+}
+
+func readOrder(line []byte, hidden secrets) (Order, error) {
+	spec, from, err := decodeLine(line)
+	if err != nil {
+		return Order{}, err
+	}
+	if err := cmp.Or(from.check(), checkPlaceless(spec)); err != nil {
+		return Order{}, err
+	}
+	if len(spec.Name) > maxName {
+		return Order{}, event.Failf(event.Usage, "the name is longer than %d bytes", maxName).WithHint("shorten it")
+	}
+	order := Order{Version: wireVersion, Name: spec.Name, Source: from, Wait: cmp.Or(time.Duration(spec.Wait), defaultWait)}
+	spec.Wait = 0
+	specs, err := spec.Portable()
+	if err != nil {
+		return Order{}, err
+	}
+	prompt := []byte(specs[0].Prompt)
+	order.Prompt = wrap(prompt)
+	size := len(order.Prompt.Gzip)
+	leaks := len(mask.FromEnv(spec.Env)) > 0 || hidden.in([]byte(from.Repo+" "+from.Ref+" "+from.PushBranch))
+	for _, spec := range specs {
+		if err := checkRunnable(spec); err != nil {
+			return Order{}, err
+		}
+		spec.Prompt = ""
+		text, err := json.Marshal(spec)
+		if err != nil {
+			return Order{}, err
+		}
+		s := seat{Agent: spec.Agent, Spec: wrap(text)}
+		order.Seats, size, leaks = append(order.Seats, s), size+len(s.Spec.Gzip), leaks || hidden.in(text)
+	}
+	switch {
+	case size > maxPayload:
+		return Order{}, event.Failf(event.Usage, "the spec and its files come to %d KiB compressed, and a run can carry %d", size>>10, maxPayload>>10).
+			WithHint("commit the large text to the repository, and name its file in the prompt")
+	case hidden.in(prompt):
+		return Order{}, event.Failf(event.Usage, "the prompt or an attachment holds a credential, which Temporal would store").
+			WithHint("take it out, and keep credentials in the workers' environment")
+	case leaks:
+		return Order{}, event.Failf(event.Usage, "the spec holds a credential, which Temporal would store").
+			WithHint("take it out, and keep credentials in the workers' environment")
+	}
+	return order, nil
+}
+
+// decodeLine splits a line into a run spec and the fleet's own keys.
+func decodeLine(line []byte) (spec runner.Spec, from source, err error) {
+	var members map[string]json.RawMessage
+	if fault, ok := errors.AsType[*userfile.DecodeError](userfile.Decode(line, &members)); ok {
+		if line[0] != '{' {
+			fault.Fault = "not a JSON object"
+		}
+		return spec, from, event.Failf(event.Usage, "%s", fault.Fault).WithHint("write each spec as one JSON object on one line")
+	}
+	for _, own := range []struct {
+		key   string
+		value *string
+	}{{"repo", &from.Repo}, {"ref", &from.Ref}, {"push_branch", &from.PushBranch}} {
+		if text, given := members[own.key]; given && json.Unmarshal(text, own.value) != nil {
+			return spec, from, event.Failf(event.Usage, "%s must be a string", own.key).WithHint("put it in quotes")
+		}
+		delete(members, own.key)
+	}
+	rest, err := json.Marshal(members)
+	if err == nil {
+		spec, err = runner.DecodeSpec(rest, runner.Spec{})
+	}
+	return spec, from, err
+}
+
+// checkRunnable finds what every worker would refuse, without a checkout.
+func checkRunnable(spec runner.Spec) error {
+	if err := (workspace.Scope{Only: spec.Only, Protect: spec.Protect}).Validate(); err != nil {
+		return err
+	}
+	spec.Dir, spec.Only, spec.Protect, spec.ExpectChanges = "/", nil, nil, false
+	if len(spec.Writable) > 0 {
+		spec.Writable = []string{"/"}
+	}
+	err := new(runner.Runner).Check(spec)
+	if err != nil && spec.Agent == "" && event.CauseOf(err, event.Usage).ExitCode() != 2 {
+		return nil // That is about the agents on this machine.
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/reins/reins/event"
+)
+
+// inertReceiver takes a push into a repository on the worker and runs nothing
+// that is configured there. A sandboxed agent can make such a repository in /tmp.
+const inertReceiver = "git -c core.hooksPath=" + os.DevNull + " -c core.fsmonitor=false -c core.alternateRefsCommand=true" +
+	" -c receive.denyCurrentBranch=refuse -c receive.autoGC=false receive-pack"
+
+// errTaken means that the branch has commits which the run did not start from.
+var errTaken = errors.New("the branch has commits that the run did not start from")
+
+// push is the activity that commits a patch on its base and pushes it. It may be
+// repeated, and may race with itself: every commit that it makes has the same
+// parent and no push is forced, so the remote accepts only one.
+func (w *worker) push(ctx context.Context, task delivery) (string, error) {
+	run, err := runOf(ctx)
+	if err = cmp.Or(err, task.Source.check()); err == nil && !isRefName(task.Base) {
+		err = errors.New("the push has no base")
+	}
+	if err != nil {
+		return "", temporal.NewNonRetryableApplicationError(err.Error(), refusal, nil)
+	}
+	ctx, lease := w.lease(ctx)
+	defer lease.end()
+	commit, err := w.commitAndPush(ctx, run, task)
+	switch {
+	case errors.Is(err, errTaken):
+		return "", temporal.NewNonRetryableApplicationError(err.Error(), refusal, nil)
+	case err != nil:
+		return "", errors.New(w.secrets.hide(err.Error()))
+	}
+	w.log.Info("pushed", "run", run, "branch", task.Source.PushBranch, "commit", commit)
+	return commit, nil
+}
+
+func (w *worker) commitAndPush(ctx context.Context, run string, task delivery) (string, error) {
+	dir, release, err := w.folders.claim(ctx, run)
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	var text []byte
+	if task.Patch.OnWorker {
+		if err = w.checkOwner(run, task.From.Job); err == nil {
+			text, err = os.ReadFile(w.jobFile(task.From.Job, patchFile))
+		}
+	} else {
+		text, err = w.open(ctx, task.Patch.Text)
+	}
+	if err != nil {
+		return "", err
+	}
+	repo, branch, trailer := task.Source.Repo, "refs/heads/"+task.Source.PushBranch, "Reins-Run: "+run
+	c, _, err := checkOut(ctx, dir, repo, task.Base, "--depth=1")
+	if err != nil {
+		return "", err
+	}
+	subject, _, _ := strings.Cut(task.Name, "\n")
+	commit, err := c.commit(ctx, text, subject+"\n\n"+trailer)
+	if err != nil {
+		return "", err
+	}
+
+	args := []string{"push", "--quiet", "--no-follow-tags", "--no-recurse-submodules"}
+	if task.Source.local() && w.MaxAccess != event.AccessFull {
+		args = append(args, "--receive-pack="+inertReceiver)
+	}
+	_, pushErr := c.configured(ctx, append(args, "--", repo, commit+":"+branch)...)
+	if pushErr == nil {
+		return commit, nil
+	}
+	// An earlier push of this run may have arrived without its worker saying so.
+	if c.fetch(ctx, repo, branch, "--depth=1000") != nil {
+		return "", pushErr
+	}
+	earlier, err := c.plain(ctx, "log", "--format=%H", "--grep=^"+trailer+"$", "FETCH_HEAD")
+	if err != nil || earlier != "" {
+		return earlier, err
+	}
+	if said := pushErr.Error(); strings.Contains(said, "(fetch first)") || strings.Contains(said, "(non-fast-forward)") {
+		return "", errTaken
+	}
+	return "", pushErr
+}
+
+// commit applies a patch to the checkout, and returns a commit of the result.
+func (c checkout) commit(ctx context.Context, patch []byte, message string) (string, error) {
+	file := filepath.Join(c.dir, ".git", patchFile)
+	if err := os.WriteFile(file, patch, 0o600); err != nil {
+		return "", err
+	}
+	var tree string
+	// The patch holds files as they are on disk, so git must convert them as it adds them.
+	for _, args := range [][]string{{"apply", "--whitespace=nowarn", file}, {"add", "--all", "--force"}, {"write-tree"}} {
+		var err error
+		if tree, err = c.plain(ctx, args...); err != nil {
+			return "", fmt.Errorf("commit the patch: %w", err)
+		}
+	}
+	args := []string{"commit-tree", tree, "-p", "HEAD", "-m", message}
+	if _, err := c.configured(ctx, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"); err != nil {
+		args = append([]string{"-c", "user.name=reins", "-c", "user.email=reins@localhost"}, args...)
+	}
+	return c.configured(ctx, args...)
+}

@@ -1,0 +1,251 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"os"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/runner"
+)
+
+// sendDeadline bounds the storing of a try's result and patch.
+const sendDeadline = 10 * time.Minute
+
+// A trial is a try in progress.
+type trial struct {
+	*worker
+	run    string
+	task   assignment
+	lease  *lease
+	report report
+}
+
+// try is the activity that makes one try. However the agent fares, it returns a
+// report; an error hands the task back.
+func (w *worker) try(ctx context.Context, task assignment) (report, error) {
+	run, err := runOf(ctx)
+	if err != nil {
+		return report{}, temporal.NewNonRetryableApplicationError(err.Error(), refusal, nil)
+	}
+	if task.Resume == nil {
+		if w.isStopping() || !w.slots.take() {
+			return report{}, temporal.NewApplicationErrorWithOptions("the worker has no free slot", "reins.full",
+				temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+		}
+		defer w.slots.release()
+	}
+	t := &trial{worker: w, run: run, task: task, report: report{Try: try{Place: w.place}}}
+	ctx, t.lease = w.lease(ctx)
+	defer t.lease.end()
+
+	result, err := t.perform(ctx)
+	if err != nil {
+		if ctx.Err() != nil {
+			err = event.Interruption(ctx)
+		}
+		result = event.NewResult()
+		result.Fail(event.CauseOf(err, event.StartFailed))
+	}
+	t.conclude(ctx, result)
+	w.log.Info("ended", "run", run, "job", t.report.Try.Job, "outcome", cmp.Or(string(t.report.Try.Code), string(event.Succeeded)))
+	return t.report, nil
+}
+
+func (w *worker) isStopping() bool {
+	select {
+	case <-w.stopping:
+		return true
+	default:
+		return false
+	}
+}
+
+// perform runs the agent in a fresh checkout. An error means that none was started.
+func (t *trial) perform(ctx context.Context) (result event.Result, err error) {
+	spec, err := t.spec(ctx)
+	if err != nil {
+		return result, err
+	}
+	options := runner.Options{OnEvents: t.lease.observe, OnStart: t.started}
+	ref := t.task.Source.Ref
+	if earlier := t.task.Resume; earlier != nil {
+		if options.Workflow, err = t.prepareResume(ctx, &spec); err != nil {
+			return result, err
+		}
+		defer t.slots.release()
+		defer t.folders.remove(t.folders.held(t.run, earlier.Job))
+		ref = earlier.Base
+	}
+	dir, release, err := t.folders.claim(ctx, t.run)
+	if err != nil {
+		return result, err
+	}
+	defer release()
+	if _, t.report.Try.Base, err = checkOut(ctx, dir, t.task.Source.Repo, ref); err != nil {
+		code := event.StartFailed
+		if t.task.Resume != nil { // Its commit may be gone, while the ref is still there.
+			code = event.UnknownSession
+		}
+		return result, event.Failf(code, "the repository could not be checked out: %v", err).
+			WithHint("check repo and ref, and that git on the worker " + t.Name + " can fetch them without asking for a password")
+	}
+
+	spec.Dir = dir
+	result, _ = t.runner.Run(ctx, spec, options) // The result holds the error.
+	if result.Cause != nil && result.Cause.Code.Temporary() && result.SessionID != nil && result.Agent != nil {
+		h, err := runner.Harness(*result.Agent, spec.Dialect)
+		t.report.Try.Resumable = err == nil && h.Describe().Resume && t.folders.hold(dir, t.run, t.report.Try.Job) == nil
+	}
+	return result, nil
+}
+
+// spec returns the task's spec, if this worker may run it, with what is left of its caps.
+func (t *trial) spec(ctx context.Context) (spec runner.Spec, err error) {
+	if t.task.Version != wireVersion {
+		return spec, event.Failf(event.Unsupported, "the run was submitted by a later version of reins-fleet").WithHint("upgrade the worker " + t.Name)
+	}
+	text, err := t.open(ctx, t.task.Spec)
+	if err != nil {
+		return spec, err
+	}
+	if spec, err = runner.DecodeSpec(text, runner.Spec{}); err != nil {
+		return spec, err
+	}
+	if err := admit(spec, t.task.Source, t.MaxAccess); err != nil {
+		return spec, err
+	}
+	prompt, err := t.open(ctx, t.task.Prompt)
+	if err != nil {
+		return spec, err
+	}
+	spec.Prompt = string(prompt)
+	t.lease.update(func(p *pulse) { p.Agent = spec.Agent })
+
+	for _, earlier := range t.task.Earlier {
+		if cost := earlier.Spend.CostUSD; cost != nil && exhaust(&spec.Budget, *cost) || exhaust(&spec.MaxTokens, earlier.Spend.Tokens()) {
+			return spec, event.Failf(event.Budget, "earlier tries have spent all that the run may").WithHint("raise budget or max_tokens, and submit it again")
+		}
+		if exhaust(&spec.MaxTurns, earlier.Turns) {
+			return spec, event.Failf(event.MaxTurns, "earlier tries have used all of the run's turns").WithHint("raise max_turns, and submit it again")
+		}
+	}
+	return spec, nil
+}
+
+// exhaust takes what was used from a cap, if one is set, and reports whether nothing is left.
+func exhaust[T int | int64 | float64](left *T, used T) bool {
+	if *left == 0 {
+		return false
+	}
+	*left -= used
+	return *left <= 0
+}
+
+func (t *trial) started(job string) {
+	t.report.Try.Job = job
+	if err := os.WriteFile(t.jobFile(job, ownerFile), []byte(t.run), 0o600); err != nil {
+		t.log.Warn("the job's log cannot be served", "run", t.run, "error", err)
+	}
+	stored, _ := t.runner.Jobs.Get(job) // Without it, a lost try has the spec's agent.
+	t.lease.update(func(p *pulse) { p.Job, p.Agent = job, stored.Agent })
+	t.log.Info("started", "run", t.run, "job", job, "agent", stored.Agent)
+}
+
+// prepareResume waits for a slot, and makes spec continue the earlier try. The
+// job takes its first snapshot of a clean checkout, and the workflow then puts
+// the held one in its place. So the patch and the scope cover all the run's work.
+func (t *trial) prepareResume(ctx context.Context, spec *runner.Spec) (*runner.Workflow, error) {
+	earlier := t.task.Resume
+	held := t.folders.held(t.run, earlier.Job)
+	gone := event.Failf(event.UnknownSession, "the worker no longer has the earlier try")
+	if _, err := os.Stat(held); err != nil || t.checkOwner(t.run, earlier.Job) != nil || !isRefName(earlier.Base) {
+		return nil, gone
+	}
+	t.lease.update(func(p *pulse) { p.Waiting = true })
+	if err := t.slots.await(ctx); err != nil {
+		return nil, err
+	}
+	t.lease.update(func(p *pulse) { p.Waiting = false })
+
+	spec.Resume, spec.Prompt = earlier.Job, runner.CarryOn+spec.Prompt
+	return &runner.Workflow{Kind: "run", NeedsGit: true, Run: func(ctx context.Context, work *runner.Work) event.Result {
+		result := event.NewResult()
+		if dir := work.Spec().Dir; cmp.Or(removeTree(dir), os.Rename(held, dir)) != nil {
+			result.Fail(gone)
+		} else if result = work.Agent(ctx, work.Spec()); result.Cause == nil {
+			if cause := work.Check(ctx); cause != nil {
+				result.Fail(cause)
+			}
+		}
+		return result
+	}}, nil
+}
+
+// conclude fills in the report. A cancelled try has a result and a patch too.
+func (t *trial) conclude(ctx context.Context, result event.Result) {
+	t.report.Try.Attempts = slices.Clone(result.Attempts)
+	t.report.Try.Code = event.Lost // unless all of it can be sent
+	if result.Cause != nil && result.Cause.Code == event.Lost {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendDeadline)
+	defer cancel()
+	changes, err := t.patch(ctx, &result)
+	var text []byte
+	if err == nil {
+		t.secrets.hideIn(&result)
+		text, err = json.Marshal(result)
+	}
+	if err == nil {
+		t.report.Result, err = t.send(ctx, t.run, text)
+	}
+	if err != nil {
+		t.log.Warn("the outcome could not be sent", "run", t.run, "error", err)
+		return
+	}
+	t.report.Patch, t.report.Try.Code = changes, ""
+	if cause := result.Cause; cause != nil {
+		t.report.Try.Code, t.report.Try.RetryAt = cause.Code, cause.RetryAt
+	}
+}
+
+// patch sends the job's changes. If they cannot leave the worker, the run has
+// not succeeded, and result says so.
+func (t *trial) patch(ctx context.Context, result *event.Result) (patch, error) {
+	if len(result.Attempts) == 0 {
+		return patch{}, nil
+	}
+	var text boundedBuffer
+	job, err := t.runner.Jobs.Get(t.report.Try.Job)
+	if err == nil {
+		err = t.runner.Diff(ctx, job, &text)
+	}
+	var missing *event.Cause
+	switch {
+	case text.full:
+		missing = event.Failf(event.BadOutput, "the patch is larger than the limit of %d MiB", maxParcel>>20)
+	case err != nil:
+		missing = event.Failf(event.BadOutput, "the patch could not be made: %s", t.secrets.hide(event.CauseOf(err, event.BadOutput).Message))
+	case len(text.bytes) == 0:
+		return patch{}, nil
+	case t.secrets.ownIn(text.bytes):
+		missing = event.Failf(event.OutOfScope, "the patch holds one of the worker's credentials")
+	case t.secrets.in(text.bytes):
+		result.Warnings = append(result.Warnings, "the patch seems to hold a credential, so it stays out of Temporal: fetch it while the worker "+t.Name+" is running")
+		return patch{OnWorker: true}, os.WriteFile(t.jobFile(job.ID, patchFile), text.bytes, 0o600)
+	default:
+		sent, err := t.send(ctx, t.run, text.bytes)
+		return patch{Text: sent}, err
+	}
+	missing.Hint = "see the changes on the worker " + t.Name + ", with reins jobs diff " + t.report.Try.Job
+	if result.Cause == nil {
+		result.Fail(new(*missing))
+	}
+	return patch{Missing: missing}, nil
+}
