@@ -58,18 +58,19 @@ func (r *run) attempt(ctx context.Context, reason event.Reason, prompt string) {
 	var reader *stream.Reader
 	var ending stream.Ending
 	var transcript io.WriteCloser
+	if err == nil && spec.Recorder != nil {
+		transcript = spec.Recorder.Attempt(r.agent.Name, r.agent.Dialect)
+	}
+	sink := newSink(r.events, transcript)
+	if transcript != nil {
+		defer transcript.Close()
+		config.Transcript = sink
+	}
 	if err != nil {
 		reader, _ = stream.NewReader(config) // The dialect was checked before the run.
 		ending.Stopped = event.CauseOf(err, event.StartFailed)
 	} else {
-		if spec.Recorder != nil {
-			transcript = spec.Recorder.Attempt(r.agent.Name, r.agent.Dialect)
-		}
-		if transcript != nil {
-			defer transcript.Close()
-			config.Transcript = transcript
-		}
-		reader, ending = r.supervise(ctx, process, command, config)
+		reader, ending = r.supervise(ctx, process, command, config, sink)
 	}
 
 	ending.Amend = func(result *Result) {
@@ -84,7 +85,8 @@ func (r *run) attempt(ctx context.Context, reason event.Reason, prompt string) {
 	}
 	events, result := reader.Finish(ending)
 	done := len(events) - 1
-	r.events.Send(events[:done]...)
+	sink.send(events[:done])
+	sink.close()
 	if ending.Lingered {
 		r.warn(&result, "the agent did not exit after its result, so reins stopped it")
 	}

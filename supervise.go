@@ -26,6 +26,7 @@ type supervisor struct {
 	*run
 	process *proc.Process
 	reader  *stream.Reader
+	sink    *sink
 	state   stream.State
 	ending  stream.Ending
 	// advanced is when the agent last showed progress, and ended when its turn
@@ -44,8 +45,8 @@ type supervisor struct {
 }
 
 // supervise returns when the process's whole tree is gone and its output read.
-func (r *run) supervise(ctx context.Context, process *proc.Process, command Command, config stream.Config) (*stream.Reader, stream.Ending) {
-	s := &supervisor{run: r, process: process, wrapper: command.Wrapper, advanced: time.Now(), gone: make(chan struct{})}
+func (r *run) supervise(ctx context.Context, process *proc.Process, command Command, config stream.Config, sink *sink) (*stream.Reader, stream.Ending) {
+	s := &supervisor{run: r, process: process, sink: sink, wrapper: command.Wrapper, advanced: time.Now(), gone: make(chan struct{})}
 	defer close(s.gone)
 	if process.Stdin != nil {
 		config.Turn = s.connect(command)
@@ -159,7 +160,7 @@ func (s *supervisor) disconnect() {
 }
 
 func (s *supervisor) feed(chunk []byte) {
-	s.events.Send(s.reader.Feed(chunk)...)
+	s.sink.send(s.reader.Feed(chunk))
 	before, now := s.state, time.Now()
 	s.state = s.reader.State()
 	if s.state.Advances != before.Advances {
