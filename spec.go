@@ -8,11 +8,14 @@ import (
 	"github.com/reins/reins/stream"
 )
 
-// The vocabulary of a run is defined in packages event and stream.
 type (
-	Event      = event.Event
-	Result     = event.Result
-	Cause      = event.Cause
+	// An Event is one thing that happened in a run.
+	Event = event.Event
+	// A Result says how a run ended.
+	Result = event.Result
+	// A Cause says why a run did not succeed.
+	Cause = event.Cause
+	// A Permission is an agent's request to use a tool.
 	Permission = stream.Permission
 )
 

@@ -80,11 +80,12 @@ func (w *Work) runPlan(ctx context.Context, p *plan) event.Result {
 			break
 		}
 		reason := event.ReasonStart
-		if s.failures > 0 && s.session != "" || s.cutOff {
+		switch {
+		case s.failures > 0 && s.session != "" || s.cutOff:
 			reason = event.ReasonResume
-		} else if s.failures > 0 {
+		case s.failures > 0:
 			reason = event.ReasonRetry
-		} else if last != nil || s != p.seats[0] {
+		case last != nil || s != p.seats[0]:
 			reason = event.ReasonFallback
 		}
 		result := w.runSeat(ctx, p, s, reason)

@@ -22,8 +22,9 @@ type interrupter interface {
 	interrupt() bool
 }
 
-// A textDialect takes every line as text, newline included, in place of frames.
+// A textDialect takes every line as text, newline included, but for the frames that it claims.
 type textDialect interface {
+	claims(f jsonv.Value) bool
 	text(line []byte)
 }
 

@@ -1,8 +1,10 @@
 package stream
 
 import (
+	"cmp"
 	"strings"
 
+	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/jsonv"
 )
 
@@ -17,7 +19,24 @@ type plain struct {
 
 func openPlain(b *builder) dialect { return &plain{b: b, output: joiner{limit: maxPlain}} }
 
-func (*plain) frame(jsonv.Value) {}
+// claims reports whether f is an event that the command reports, and so no part of its answer.
+func (*plain) claims(f jsonv.Value) bool { return f.Get("schema").Is("event/v1") }
+
+func (p *plain) frame(f jsonv.Value) {
+	b, text := p.b, f.Get("text")
+	switch kind := f.Get("kind"); string(kind.Word()) {
+	case "message":
+		b.message(event.SubText, text.Str())
+	case "tool":
+		b.act()
+		e := b.emit(event.KindTool, event.SubStart, b.output(text))
+		e.Progress, e.Tool = b.progress("", e.Text), &event.Tool{Name: b.clean(cmp.Or(b.name(f.Get("name")), "tool")), Class: event.ToolOther}
+	case "warning":
+		b.warn(text.Str())
+	default:
+		b.unknown(kind)
+	}
+}
 
 func (p *plain) text(line []byte) {
 	p.b.advance()

@@ -212,7 +212,7 @@ func (r *Reader) line(line []byte) {
 	text, isText := r.dialect.(textDialect)
 	switch {
 	case frame.Exists() && r.wrapper.frame(b, frame):
-	case isText:
+	case isText && !text.claims(frame):
 		text.text(line)
 		r.outlet.text(line, first)
 		return

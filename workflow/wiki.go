@@ -43,8 +43,10 @@ func Ingest(ctx context.Context, r *runner.Runner, spec runner.Spec, wiki Wiki, 
 	spec.Prompt = "Ingest " + strings.Join(sources, ", ") + " into " + wiki.Dir
 	opts.Workflow = wiki.workflow("ingest", func(w *runner.Work, call *runner.Spec) (string, error) {
 		w.Step("resolved %s: %s included, %d passed by path", term.Plural(len(sources), "source"), term.Plural(found.included, "text"), found.byPath)
-		if found.scratch != "" && call.Access != event.AccessRead {
-			call.Writable = append(call.Writable, found.scratch) // No agent has a flag that only adds a folder to read.
+		// No agent has a flag that adds a folder only to read. One that cannot add any reads the temporary folder anyway.
+		wider := *call
+		if wider.Writable = append(wider.Writable, found.scratch); found.scratch != "" && w.Ready(wider) == nil {
+			*call = wider
 		}
 		return wiki.fill(ingestPrompt) + "\n## Sources\n" + found.text.String(), nil
 	})
