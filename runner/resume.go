@@ -34,7 +34,7 @@ func (w *Work) resolveResume() error {
 	} else if err != nil {
 		return err
 	}
-	if !latest.State.Ended() {
+	if w.resumed = latest.ID; !latest.State.Ended() {
 		w.sessionHolder = latest.ID
 	} else {
 		for _, attempt := range slices.Backward(latest.Result.Attempts) {

@@ -37,6 +37,8 @@ type Work struct {
 	baseline      *event.Spend
 	sessionHolder string
 	root, branch  string
+	// resumed is the latest job of the session that this one resumes.
+	resumed string
 
 	run     *job.Run
 	stage   *rehearse.Stage

@@ -15,12 +15,6 @@ import (
 	"github.com/reins/reins/workspace"
 )
 
-// The job's folder holds its snapshots and its worktree under these names.
-const (
-	snapshotFolder = "snapshot"
-	worktreeFolder = "worktree"
-)
-
 func (s Spec) scope() workspace.Scope { return workspace.Scope{Only: s.Only, Protect: s.Protect} }
 
 // gitNeed names the first thing in the job that needs changes to be tracked, if any.
@@ -90,11 +84,19 @@ func (w *Work) enterWorkspace(ctx context.Context) (release func(), err error) {
 	if w.root == "" {
 		return release, nil
 	}
-	w.tracker, err = workspace.Begin(ctx, w.spec.Dir, filepath.Join(w.run.Dir(), snapshotFolder), w.spec.Protect, append([]string{w.runner.Jobs.Home()}, w.opts.Own...)...)
+	if !w.spec.Worktree && slices.Contains(w.lockKeys(), w.root) {
+		held = append(held, w.takeOver(ctx))
+	}
+	store := w.runner.snapshots(w.run.ID())
+	w.tracker, err = workspace.Begin(ctx, w.spec.Dir, store, w.spec.Protect, append([]string{w.runner.Jobs.Home()}, w.opts.Own...)...)
 	switch {
 	case err == nil:
-		w.changes = []event.Change{}
 		held = append(held, func() { _ = w.tracker.Close() }) // It only frees space.
+		if w.changes = []event.Change{}; w.tracker.Continued() {
+			w.observe(ctx)
+			w.warnOfCaveats(w.run.ID())
+		}
+		return release, cmp.Or(w.joinSession(), w.buildOnSession(ctx))
 	case ctx.Err() != nil:
 		return release, err
 	case w.gitNeed() != "":
@@ -165,7 +167,11 @@ func (w *Work) awaitTurn(ctx context.Context, why string, wait func(context.Cont
 func (w *Work) addWorktree(ctx context.Context) error {
 	branch, path := branchOf(w.run.ID()), filepath.Join(w.run.Dir(), worktreeFolder)
 	dir := w.run.Job().Dir // A job that was cut off has its worktree already.
-	if _, err := os.Stat(path); err != nil || !strings.HasPrefix(dir, path) {
+	if made, err := filepath.EvalSymlinks(path); err != nil || !strings.HasPrefix(dir, made) {
+		if _, noStart := os.Stat(w.runner.snapshots(w.run.ID())); err == nil && noStart != nil {
+			// The cut came during the checkout, before any agent. What stays in the way is reported below.
+			_, _ = workspace.RemoveWorktree(ctx, path, branch), os.RemoveAll(path)
+		}
 		if dir, err = workspace.AddWorktree(ctx, w.spec.Dir, path, branch, w.spec.Base); err != nil {
 			return event.CauseOf(err, event.Usage)
 		}
@@ -204,23 +210,14 @@ func (w *Work) checkScope() *event.Cause {
 		return nil
 	}
 	slices.Sort(files)
-	return event.Failf(event.OutOfScope, "files outside the run's scope were changed: %s", nameFiles(slices.Compact(files))).
+	return event.Failf(event.OutOfScope, "files outside the run's scope were changed: %s", workspace.NameFiles(slices.Compact(files))).
 		WithHint(fmt.Sprintf("see them with reins jobs diff %[1]s, and take the run back with reins jobs undo %[1]s", w.run.ID()))
-}
-
-func nameFiles(files []string) string {
-	const named = 20
-	list := strings.Join(files[:min(len(files), named)], ", ")
-	if len(files) > named {
-		list += fmt.Sprintf(" and %d more", len(files)-named)
-	}
-	return list
 }
 
 // leaveWorkspace commits the job's changes if it should. A worktree's branch
 // gets them whatever the outcome, so that the branch alone holds all the work.
 func (w *Work) leaveWorkspace(ctx context.Context, result *event.Result) {
-	if len(w.changes) == 0 || !w.spec.Worktree && (!w.spec.Commit || result.Cause != nil) {
+	if w.changes == nil || !w.spec.Worktree && (!w.spec.Commit || result.Cause != nil) {
 		return
 	}
 	subject, _, _ := strings.Cut(cmp.Or(w.spec.Name, w.run.Job().Prompt), "\n")
@@ -229,12 +226,15 @@ func (w *Work) leaveWorkspace(ctx context.Context, result *event.Result) {
 		message = fmt.Sprintf("Unfinished (%s): %s", result.Cause.Code, message)
 	}
 	var err error
-	switch result.Commit, err = w.tracker.Commit(context.WithoutCancel(ctx), message); {
-	case err == nil:
-	case result.Cause == nil:
-		result.Fail(event.Failf(event.CauseOf(err, event.CheckFailed).Code, "the changes could not be committed: %v", err).WithHint("they are still in " + w.spec.Dir + "; commit them by hand"))
-	default:
-		w.warn("the changes could not be committed: " + err.Error())
+	if result.Commit, err = w.tracker.Commit(context.WithoutCancel(ctx), message); err == nil {
+		return
+	}
+	cause := event.CauseOf(err, event.CheckFailed)
+	cause = event.Failf(cause.Code, "nothing was committed: %s", cause.Message).WithHint("the changes are still in " + w.spec.Dir + "; commit them with git")
+	if result.Cause == nil {
+		result.Fail(cause)
+	} else {
+		w.warn(cause.Message)
 	}
 }
 
@@ -243,7 +243,7 @@ func (w *Work) Changes() []event.Change { return slices.Clone(w.changes) }
 
 // Diff writes the job's changes so far as a patch.
 func (w *Work) Diff(ctx context.Context, out io.Writer) error {
-	return workspace.Diff(ctx, filepath.Join(w.run.Dir(), snapshotFolder), out)
+	return workspace.Diff(ctx, w.runner.snapshots(w.run.ID()), out)
 }
 
 // Confine allows changes only inside a folder of the workspace, besides the
@@ -259,7 +259,7 @@ func (w *Work) Confine(ctx context.Context, folder string) *event.Cause {
 		return event.CauseOf(err, event.Usage)
 	}
 	if len(dirty) > 0 {
-		return event.Failf(event.DirtyScope, "%s has uncommitted changes: %s", folder, nameFiles(dirty))
+		return event.Failf(event.DirtyScope, "%s has uncommitted changes: %s", folder, workspace.NameFiles(dirty))
 	}
 	w.confined = strings.TrimPrefix(path+"/", w.root+"/")
 	return nil

@@ -42,6 +42,7 @@ func BenchmarkTracking(b *testing.B) {
 				must(b, tracker.Close())
 				b.StopTimer()
 				equal(b, len(changes), 1)
+				must(b, os.RemoveAll(f.store))
 				start := time.Now()
 				must(b, exec.Command("git", "-C", f.root, "--no-optional-locks", "status", "--porcelain").Run())
 				status += time.Since(start)

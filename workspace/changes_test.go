@@ -1,6 +1,7 @@
 package workspace_test
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -51,8 +52,13 @@ func TestChangesAndUndo(t *testing.T) {
 			tracker := f.begin(strings.Fields(c.protect)...)
 			f.sh(c.run)
 			equal(t, f.changes(tracker), c.want)
-			must(t, tracker.Close())
-			f.undo()
+			// The stored snapshot alone must lead to the same.
+			f.die(tracker)
+			must(t, os.Remove(f.store+"/changes.zip"))
+			must(t, workspace.Recover(t.Context(), f.store))
+			undone, err := workspace.Undo(t.Context(), f.store)
+			must(t, err)
+			equal(t, listed(undone), c.want)
 			sameFiles(t, f.files(), files)
 		})
 	}
@@ -148,7 +154,7 @@ func TestNothingPlantedRuns(t *testing.T) {
 			for k in core.fsmonitor core.pager core.sshCommand gpg.program diff.external diff.x.textconv merge.x.driver filter.x.clean filter.x.smudge filter.lfs.clean; do
 				git config -f $g/more $k "$trap"
 			done
-			git config -f $g/more commit.gpgSign true; git config -f $g/config include.path more
+			git config -f $g/more commit.gpgSign true; git config -f $g/more diff.submodule diff; git config -f $g/config include.path more
 			printf '* diff=x merge=x\n*.x filter=x\ns filter=lfs\n' >$g/info/attributes
 		done; touch b.x sub/s; touch -t 200001010000 .git/index; `
 	for _, run := range []string{plant + "echo 2 >>a", "echo 3 >>a"} {
@@ -161,8 +167,14 @@ func TestNothingPlantedRuns(t *testing.T) {
 		must(t, err)
 		must(t, workspace.Diff(t.Context(), f.store, new(strings.Builder)))
 	}
+	f.die(f.begin())
+	f.sh("echo 2 | tee -a b.x >>sub/s")
+	must(t, workspace.Recover(t.Context(), f.store))
+	_, err := workspace.Uncommitted(t.Context(), f.root, io.Discard)
+	must(t, err)
+	must(t, workspace.History(t.Context(), f.root, "HEAD~2..HEAD", io.Discard))
 	tree := &fixture{t, filepath.Join(t.TempDir(), "tree"), t.TempDir()}
-	_, err := workspace.AddWorktree(t.Context(), f.root, tree.root, "reins/1", "")
+	_, err = workspace.AddWorktree(t.Context(), f.root, tree.root, "reins/1", "")
 	must(t, err)
 	_, err = workspace.Unmerged(t.Context(), tree.root, "reins/1")
 	must(t, err)

@@ -10,25 +10,25 @@ import (
 	"time"
 )
 
-// compare takes a second snapshot and returns how it differs from the first.
-func (t *Tracker) compare(ctx context.Context) (*record, error) {
+// compare takes a second snapshot and returns how it differs from the first, and the snapshot.
+func (t *Tracker) compare(ctx context.Context) (*record, snapshot, error) {
 	if !exists(filepath.Join(t.root, ".git")) || !exists(filepath.Join(t.checkouts[0].gitDir, "HEAD")) {
-		return nil, errors.New("the run removed the git repository")
+		return nil, nil, errors.New("the git repository is gone")
 	}
 	for _, c := range t.checkouts {
 		if c.indexStamp() != c.latest.stamp && exists(filepath.Join(c.root, ".git")) {
 			latest, err := c.readIndex(ctx)
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 			c.latest = latest
 		}
 	}
 	after, err := t.walk(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	rec := &record{Version: recordVersion, Root: rawPath(t.root), Format: t.checkouts[0].format()}
+	rec := &record{Version: recordVersion, Root: rawPath(t.root), Format: t.checkouts[0].format(), Excludes: rawPath(t.checkouts[0].excludes)}
 	var mu sync.Mutex
 	group, ctx := newGroup(ctx)
 	for prefix, f := range after {
@@ -44,7 +44,7 @@ func (t *Tracker) compare(ctx context.Context) (*record, error) {
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for prefix, old := range t.before {
 		now := after[prefix]
@@ -54,15 +54,18 @@ func (t *Tracker) compare(ctx context.Context) (*record, error) {
 		for i := range old.files {
 			if was := &old.files[i]; now.find(was.name) == nil {
 				if err := old.checkout.recallLFS(t.vault, was); err != nil {
-					return nil, err
+					return nil, nil, err
 				}
-				rec.Edits = append(rec.Edits, edit{Path: rawPath(prefix + was.name), Before: was.state(), ignored: was.ignored, checkout: old.checkout})
+				rec.Edits = append(rec.Edits, edit{Path: rawPath(prefix + was.name), Before: was.state(), Ignored: was.ignored, checkout: old.checkout})
 			}
 		}
 	}
-	slices.SortFunc(rec.Edits, func(a, b edit) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	slices.SortFunc(rec.Edits, byPath)
+	for i := range rec.Edits {
+		rec.Edits[i].Base = t.checkouts[0].commit
+	}
 	t.traceOrigins(rec.Edits, after)
-	return rec, nil
+	return rec, after, nil
 }
 
 // traceOrigins finds the added files that are ignored ones under a new name.
@@ -125,7 +128,7 @@ func (t *Tracker) compareFolder(ctx context.Context, f *folder) (edits []edit, e
 		if now.id, err = t.vault.putFile(format, path, now.stamp); err != nil {
 			return nil, err
 		}
-		edits = append(edits, edit{Path: rawPath(f.prefix + now.name), Before: was.state(), After: now.state(), ignored: now.ignored, checkout: f.checkout})
+		edits = append(edits, edit{Path: rawPath(f.prefix + now.name), Before: was.state(), After: now.state(), Ignored: now.ignored, checkout: f.checkout})
 	}
 	return edits, nil
 }
@@ -137,7 +140,7 @@ func (t *Tracker) settled(s stamp) bool {
 	if s.ctime%1e9 == 0 {
 		tick = 3 * time.Second // a file system that counts whole seconds
 	}
-	return s.ctime < t.began.Add(-tick).UnixNano()
+	return s.ctime < t.began-int64(tick)
 }
 
 // recall gets from git the old content that capture left to it.

@@ -1,8 +1,6 @@
 package workspace
 
 import (
-	"bufio"
-	"context"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
@@ -11,9 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strconv"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,6 +24,14 @@ const (
 	sha1Format   hashFormat = "sha1"
 	sha256Format hashFormat = "sha256"
 )
+
+// formatOf tells the format from a name, since a nested repository has its own.
+func formatOf(id string) hashFormat {
+	if sha256Format.valid(id) {
+		return sha256Format
+	}
+	return sha1Format
+}
 
 func (f hashFormat) zero() string {
 	if f == sha256Format {
@@ -103,80 +107,4 @@ func readContent(path string, s stamp, use func(r io.Reader, size int64) (string
 
 func (f hashFormat) sumFile(path string, s stamp) (string, error) {
 	return readContent(path, s, func(r io.Reader, size int64) (string, error) { return f.sum(io.Discard, r, size) })
-}
-
-// A vault holds content by name while a run lasts. Its file has no name, so it
-// cannot be tampered with and does not outlive the process.
-type vault struct {
-	file  *os.File
-	mu    sync.Mutex
-	end   int64
-	spans map[string][2]int64
-}
-
-func newVault(dir string) (*vault, error) {
-	f, err := os.CreateTemp(dir, "vault")
-	if err != nil {
-		return nil, err
-	}
-	return &vault{file: f, spans: map[string][2]int64{}}, os.Remove(f.Name())
-}
-
-func (v *vault) put(format hashFormat, r io.Reader, size int64) (string, error) {
-	v.mu.Lock()
-	start := v.end
-	v.end += size
-	v.mu.Unlock()
-	id, err := format.sum(io.NewOffsetWriter(v.file, start), r, size)
-	if err != nil {
-		return "", err
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.spans[id] = [2]int64{start, size}
-	return id, nil
-}
-
-func (v *vault) putFile(format hashFormat, path string, s stamp) (string, error) {
-	return readContent(path, s, func(r io.Reader, size int64) (string, error) { return v.put(format, r, size) })
-}
-
-// get returns nil for content that the vault does not hold.
-func (v *vault) get(id string) *io.SectionReader {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	span, ok := v.spans[id]
-	if !ok {
-		return nil
-	}
-	return io.NewSectionReader(v.file, span[0], span[1])
-}
-
-// fetch copies blobs from the repository, leaving out those that it has lost.
-func (v *vault) fetch(ctx context.Context, r *repo, ids []string) error {
-	if len(ids) == 0 {
-		return nil
-	}
-	return pipe(func(w io.Writer) error {
-		return r.git().withInput(ids, "\n").run(ctx, w, "cat-file", "--batch=%(objectsize)", "--buffer")
-	}, func(out io.Reader) error {
-		in := bufio.NewReader(out)
-		for range ids {
-			line, err := in.ReadString('\n')
-			if err != nil {
-				return err
-			}
-			size, err := strconv.ParseInt(strings.TrimSpace(line), 10, 64)
-			if err != nil {
-				continue // "ID missing"
-			}
-			if _, err := v.put(r.format(), in, size); err != nil {
-				return err
-			}
-			if _, err := in.Discard(1); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

@@ -71,13 +71,19 @@ func (f *fixture) sh(script string) string {
 
 func (f *fixture) begin(protect ...string) *workspace.Tracker {
 	f.Helper()
+	f.store = f.TempDir()
+	return f.goOn(protect...)
+}
+
+// goOn begins on the store as it is, so that a run which was cut off goes on.
+func (f *fixture) goOn(protect ...string) *workspace.Tracker {
+	f.Helper()
 	tracker, err := workspace.Begin(f.Context(), f.root, f.store, protect)
 	must(f, err)
 	f.Cleanup(func() { must(f, tracker.Close()) })
 	return tracker
 }
 
-// changes returns lines such as "added a.txt", joined by commas.
 func (f *fixture) changes(tracker *workspace.Tracker) string {
 	f.Helper()
 	changes, err := tracker.Changes(f.Context())
@@ -85,6 +91,11 @@ func (f *fixture) changes(tracker *workspace.Tracker) string {
 	if changes == nil {
 		f.Fatal("the changes are nil")
 	}
+	return listed(changes)
+}
+
+// listed returns lines such as "added a.txt", joined by commas.
+func listed(changes []event.Change) string {
 	var lines []string
 	for _, c := range changes {
 		lines = append(lines, string(c.Change)+" "+c.Path)

@@ -21,23 +21,30 @@ type pattern struct {
 	anchored, negated, folderOnly bool
 }
 
-// baseRules returns the rules that hold throughout a repository at prefix.
-func (r *repo) baseRules(prefix string) *rules {
-	base := &rules{fold: r.enabled("core.ignorecase", false)}
-	return base.with(prefix, readText(r.userFile("core.excludesfile", "ignore"))).
-		with(prefix, readText(filepath.Join(r.common, "info", "exclude")))
+// readExcludes returns the text of the rules that hold throughout a repository.
+func (r *repo) readExcludes() string {
+	global, local := readText(r.userFile("core.excludesfile", "ignore")), readText(filepath.Join(r.common, "info", "exclude"))
+	return global + "\n" + strings.TrimPrefix(local, "\uFEFF")
 }
 
-// withFolder adds the .gitignore of a folder. Like git, it follows no link to it.
-func (r *rules) withFolder(root, prefix string) *rules {
+// baseRules returns the outermost rules of a repository at prefix.
+func (r *repo) baseRules(prefix, excludes string) *rules {
+	return (&rules{fold: r.enabled("core.ignorecase", false)}).with(prefix, excludes)
+}
+
+// readGitignore reads the .gitignore of a folder. Like git, it follows no link to it.
+func readGitignore(root, prefix string) string {
 	path := filepath.Join(root, prefix, ".gitignore")
 	if s, err := lstat(path); err != nil || !s.regular() {
-		return r
+		return ""
 	}
-	return r.with(prefix, readText(path))
+	return readText(path)
 }
 
 func (r *rules) with(prefix, text string) *rules {
+	if text == "" {
+		return r
+	}
 	if r.fold {
 		text = strings.ToLower(text)
 	}
@@ -59,6 +66,23 @@ func (r *rules) with(prefix, text string) *rules {
 		inner.patterns = append(inner.patterns, p)
 	}
 	return inner
+}
+
+// ignoredNow returns a test by the ignore rules as the run left them.
+func (r *repo) ignoredNow() func(name string, folder bool) bool {
+	known := map[string]*rules{"": r.baseRules("", r.readExcludes()).with("", readGitignore(r.root, ""))}
+	var ignored func(string, bool) bool
+	ignored = func(name string, folder bool) bool {
+		prefix := parent(name)
+		if prefix != "" && ignored(strings.TrimSuffix(prefix, "/"), true) {
+			return true
+		}
+		if known[prefix] == nil {
+			known[prefix] = known[parent(prefix)].with(prefix, readGitignore(r.root, prefix))
+		}
+		return known[prefix].ignore(name, folder)
+	}
+	return ignored
 }
 
 // splitGlob cuts a glob at each slash that is not inside a set.

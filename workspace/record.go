@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"archive/zip"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -31,6 +32,11 @@ type record struct {
 	Edits   []edit          `json:"files"`
 	Created []rawPath       `json:"created_folders"`
 	Removed []removedFolder `json:"removed_folders"`
+	// Excludes holds the ignore rules from outside the working tree, for the run to go on with.
+	Excludes rawPath `json:"excludes,omitzero"`
+	// Recovered is when Recover looked at the workspace, and Later is what it left out.
+	Recovered time.Time `json:"recovered,omitzero"`
+	Later     []rawPath `json:"later,omitempty"`
 }
 
 type edit struct {
@@ -39,9 +45,25 @@ type edit struct {
 	After  *state  `json:"after"`  // nil when deleted
 	// Origin is where an added file came from, if the run moved it from an ignored place.
 	Origin rawPath `json:"origin,omitzero"`
+	// Base is the commit that was checked out when the file was as in Before.
+	Base string `json:"base,omitzero"`
+	// Ignored says that the file is followed only because it is protected.
+	Ignored bool `json:"ignored,omitzero"`
+	// Shared says that the edit may hold someone else's work.
+	Shared bool `json:"shared,omitzero"`
 
-	ignored  bool
-	checkout *checkout
+	inherited bool // Before is older than the tracker's first snapshot
+	checkout  *checkout
+}
+
+func byPath(a, b edit) int { return cmp.Compare(a.Path, b.Path) }
+
+func (r *record) byPath() map[string]edit {
+	edits := make(map[string]edit, len(r.Edits))
+	for _, e := range r.Edits {
+		edits[string(e.Path)] = e
+	}
+	return edits
 }
 
 type removedFolder struct {
@@ -65,6 +87,18 @@ func (f *file) state() *state {
 }
 
 func (s *state) lost() bool { return s != nil && s.ID == "" }
+
+func (s *state) same(other *state) bool {
+	switch {
+	case s == nil || other == nil:
+		return s == other
+	case s.Mode != other.Mode || s.Size != other.Size:
+		return false
+	case s.lost() || other.lost():
+		return s.Mtime == other.Mtime
+	}
+	return s.ID == other.ID
+}
 
 func (s *state) gitMode() string {
 	switch {
@@ -149,7 +183,7 @@ func openArchive(store string) (*archive, error) {
 	z, err := zip.OpenReader(filepath.Join(store, archiveName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, event.Failf(event.Usage, "no changes were recorded for this run").
-			WithHint("changes are recorded when a run in a git repository ends; look at git status instead")
+			WithHint("changes are recorded for a run in a git repository; look at git status instead")
 	} else if err != nil {
 		return nil, fmt.Errorf("open the changes in %s: %w", store, err)
 	}
@@ -159,7 +193,7 @@ func openArchive(store string) (*archive, error) {
 		err = json.Unmarshal(text, &a.record)
 	}
 	if a.Version > recordVersion {
-		err = event.Failf(event.Usage, "the changes in %s were stored by a newer reins (format %d)", store, a.Version).WithHint("upgrade reins")
+		err = tooNew(store, a.Version)
 	} else if err != nil {
 		err = fmt.Errorf("read the changes in %s: %w", store, err)
 	}
@@ -179,35 +213,4 @@ func (a *archive) copy(w io.Writer, id string) error {
 	defer f.Close()
 	_, err = io.Copy(w, f)
 	return err
-}
-
-// StoredRoot returns the root of the repository that [Undo] would change.
-func StoredRoot(store string) (string, error) {
-	a, err := openArchive(store)
-	if err != nil {
-		return "", err
-	}
-	defer a.Close()
-	return string(a.Root), nil
-}
-
-// nameFiles lists paths for a message.
-func nameFiles(paths []string) string {
-	const most = 20
-	var names []string
-	for _, path := range paths[:min(len(paths), most)] {
-		if quoted := strconv.Quote(path); quoted != `"`+path+`"` {
-			path = quoted
-		}
-		names = append(names, path)
-	}
-	if len(paths) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-most)
-	}
-	return strings.Join(names, ", ")
-}
-
-func notKept(paths []string) *event.Cause {
-	return event.Failf(event.DirtyScope, "the content of these files was not kept: %s", nameFiles(paths)).
-		WithHint("a file is not kept if it is over 1 GiB or unreadable, or if the run destroyed the git history that held it")
 }

@@ -71,8 +71,8 @@ func locate(root string) (layout, error) {
 type repo struct {
 	layout
 	private string
-	config  map[string]string
-	options []string // the harmless part of config, as arguments
+	config  map[string]string // the settings that matter to us
+	options []string          // the harmless ones, as arguments
 }
 
 // openRepo makes its private folder inside tmp, which the caller removes.
@@ -88,23 +88,35 @@ func openRepo(ctx context.Context, l layout, tmp string) (*repo, error) {
 		if !ok {
 			value = "true"
 		}
-		r.config[key] = value
+		// The rest may hold credentials, and the settings are stored.
+		if harmless(key) || key == "core.attributesfile" || key == "core.excludesfile" || strings.HasPrefix(key, "extensions.") {
+			r.config[key] = value
+		} else if strings.HasPrefix(key, "filter.") && value != "" {
+			r.config[key] = "set"
+		}
+	}
+	return r, r.isolate(tmp)
+}
+
+// isolate sets up the options and the private folder.
+func (r *repo) isolate(tmp string) (err error) {
+	for key, value := range r.config {
 		if harmless(key) {
 			r.options = append(r.options, "-c", key+"="+value)
 		}
 	}
 	r.options = append(r.options, "-c", "core.attributesfile="+r.userFile("core.attributesfile", "attributes"))
 	if r.private, err = os.MkdirTemp(tmp, "git"); err != nil {
-		return nil, err
+		return err
 	}
 	for _, name := range []string{"objects", "refs", "packed-refs", "reftable", "logs", "info", "shallow"} {
-		if target := filepath.Join(l.common, name); exists(target) {
+		if target := filepath.Join(r.common, name); exists(target) {
 			if err := os.Symlink(target, filepath.Join(r.private, name)); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
-	return r, writeConfig(r.private, r.format(), r.reftable())
+	return writeConfig(r.private, r.format(), r.reftable())
 }
 
 // harmless reports whether a setting matters to us and cannot name a program.

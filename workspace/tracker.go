@@ -4,6 +4,8 @@
 //
 // Call [Begin] before the run, [Tracker.Changes] after it, and [Tracker.Close].
 // From then on [Diff] and [Undo] need only the store, a folder of the caller's.
+// If the process dies first, [Recover] finds the changes, and Begin on the same
+// store goes on with the run.
 //
 // Git is never given the repository's configuration or hooks to act on, so
 // nothing that an agent planted there runs.
@@ -14,6 +16,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,23 +29,32 @@ type Tracker struct {
 	root, store, tmp string
 	protect          globs
 	own              []string
-	began            time.Time
-	checkouts        []*checkout // the outermost first
+	began            int64
+	checkouts        []*checkout // outer ones first
 	vault            *vault
 	before           snapshot
-	last             *record // of the latest call of Changes
+	closed           chan struct{} // ends the heartbeat
+
+	earlier      *record // what the run changed before it was cut off, if it was
+	predecessors []predecessor
+	last         *record // what changed between Begin and the latest call of Changes
+	failed       bool    // that call did
 }
 
 // Begin takes a snapshot of the whole repository that holds dir, and creates
 // the folder store. Files that git ignores are left out unless a glob in protect
 // covers them. So are store and the caller's own folders, should they lie in the
 // repository. The caller must call [Tracker.Close].
+//
+// A store belongs to one run. If it has been used before, the run was cut off
+// and now goes on: its changes include the earlier ones, but not what others
+// changed in the meantime.
 func Begin(ctx context.Context, dir, store string, protect []string, own ...string) (*Tracker, error) {
 	root, err := requireRoot(dir)
 	if err != nil {
 		return nil, err
 	}
-	t := &Tracker{root: root, protect: newGlobs(protect), began: time.Now()}
+	t := &Tracker{root: root, protect: newGlobs(protect), vault: newVault(), began: time.Now().UnixNano()}
 	if err := t.begin(ctx, store, own); err != nil {
 		return nil, errors.Join(fmt.Errorf("snapshot %s: %w", root, err), t.Close())
 	}
@@ -64,45 +77,92 @@ func (t *Tracker) begin(ctx context.Context, store string, own []string) error {
 			t.own = append(t.own, path[len(t.root)+1:])
 		}
 	}
-	if t.tmp, err = os.MkdirTemp(t.store, "tmp"); err != nil {
+	if err := Recover(ctx, t.store); err != nil {
 		return err
 	}
-	if t.vault, err = newVault(t.tmp); err != nil {
+	if err := t.makeScratch(); err != nil {
+		return err
+	}
+	if t.earlier, err = t.load(ctx, t.store); err != nil {
 		return err
 	}
 	c, err := t.openCheckout(ctx, l, "")
 	if err != nil {
 		return err
 	}
+	if t.earlier != nil {
+		c.excludes = string(t.earlier.Excludes)
+	}
 	t.checkouts = []*checkout{c}
 	if t.before, err = t.walk(ctx); err != nil {
 		return err
 	}
-	return t.capture(ctx)
+	if err := t.capture(ctx); err != nil {
+		return err
+	}
+	return t.saveStart()
 }
 
-// Close frees all that [Diff] and [Undo] do not need.
-func (t *Tracker) Close() error {
-	if t.vault != nil {
-		t.vault.file.Close() // scratch: nothing is lost if this fails
+// makeScratch makes the folder for all that the tracker needs only while it lives.
+func (t *Tracker) makeScratch() error {
+	t.tmp = filepath.Join(t.store, "tmp")
+	if err := errors.Join(os.RemoveAll(t.tmp), os.Mkdir(t.tmp, 0o700)); err != nil {
+		return err
 	}
-	return os.RemoveAll(t.tmp)
+	return t.vault.create(filepath.Join(t.tmp, "vault"))
+}
+
+// Continued reports whether the run was cut off before, and [Begin] went on with it.
+func (t *Tracker) Continued() bool { return t.earlier != nil }
+
+// Close frees all that [Diff] and [Undo] do not need. If the latest call of
+// [Tracker.Changes] failed, it leaves the store [Interrupted].
+func (t *Tracker) Close() error {
+	var err error
+	if t.closed != nil {
+		close(t.closed)
+		if t.closed = nil; !t.failed {
+			err = os.Remove(filepath.Join(t.store, startName))
+		}
+	}
+	t.vault.file.Close() // nothing in it is unwritten
+	return errors.Join(err, os.RemoveAll(t.tmp))
 }
 
 // Changes compares the workspace with how [Begin] found it, and stores the
 // difference in place of that from any earlier call. The list is sorted by path,
 // and is nil only with an error.
 func (t *Tracker) Changes(ctx context.Context) ([]event.Change, error) {
-	rec, err := t.compare(ctx)
+	rec, _, err := t.compare(ctx)
 	if err == nil {
-		err = t.recall(ctx, rec)
+		rec, err = t.record(ctx, rec)
 	}
-	if err == nil {
-		err = rec.save(t.store, t.vault)
-	}
-	if err != nil {
+	if t.failed = err != nil; t.failed {
 		return nil, fmt.Errorf("find the changes in %s: %w", t.root, err)
 	}
-	t.last = rec
 	return rec.changes(), nil
+}
+
+// record stores the changes since Begin together with the run's earlier ones, and returns the whole.
+func (t *Tracker) record(ctx context.Context, rec *record) (*record, error) {
+	if err := t.recall(ctx, rec); err != nil {
+		return nil, err
+	}
+	whole, err := t.join(t.earlier, rec)
+	if err != nil {
+		return nil, err
+	}
+	whole.Edits = slices.DeleteFunc(whole.Edits, func(e edit) bool { return e.inherited && e.Before.same(e.After) })
+	t.last = rec
+	return whole, whole.save(t.store, t.vault)
+}
+
+// checkoutOf returns the innermost repository that holds a file, or a folder given by its prefix.
+func (t *Tracker) checkoutOf(path string) (found *checkout) {
+	for _, c := range t.checkouts {
+		if strings.HasPrefix(path, c.prefix) {
+			found = c
+		}
+	}
+	return found
 }

@@ -21,7 +21,7 @@ import (
 // Undo puts every file that the run changed back as it was just before the run,
 // and returns the changes that it took back. It does all of that or nothing, and
 // refuses with [event.DirtyScope] if one of the files has changed since. Commits
-// and the index stay as they are.
+// and the index stay as they are, and so do the files that [Caveats] says it leaves.
 func Undo(ctx context.Context, store string) ([]event.Change, error) {
 	a, err := openArchive(store)
 	if err != nil {
@@ -34,6 +34,10 @@ func Undo(ctx context.Context, store string) ([]event.Change, error) {
 			WithHint("reins jobs diff still has the changes, for git apply --reverse")
 	}
 	defer root.Close()
+	// To bring a deleted file back destroys nothing, whoever deleted it.
+	a.Edits = slices.DeleteFunc(a.Edits, func(e edit) bool {
+		return e.Shared && (e.After != nil || exists(filepath.Join(root.Name(), string(e.Path))))
+	})
 	u := &undoer{archive: a, root: root, stage: ".reins-undo-" + rand.Text(), leaving: map[string]bool{}}
 	if err := u.check(); err != nil {
 		return nil, err
@@ -77,7 +81,7 @@ func (u *undoer) check() error {
 		}
 	}
 	if len(changed) > 0 {
-		return event.Failf(event.DirtyScope, "nothing was undone, because these files have changed since the run: %s", nameFiles(changed)).
+		return event.Failf(event.DirtyScope, "nothing was undone, because these files have changed since the run: %s", NameFiles(changed)).
 			WithHint("undo later jobs first, or take back what you need by hand from reins jobs diff")
 	}
 	return nil
@@ -104,11 +108,7 @@ func (u *undoer) untouched(e edit) (bool, error) {
 	case e.After.lost():
 		return s.mtime == e.After.Mtime, nil
 	}
-	format := sha1Format
-	if sha256Format.valid(e.After.ID) {
-		format = sha256Format // a nested repository has its own
-	}
-	id, err := format.sumFile(full, s)
+	id, err := formatOf(e.After.ID).sumFile(full, s)
 	return id == e.After.ID, err
 }
 

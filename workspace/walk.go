@@ -25,7 +25,8 @@ type folder struct {
 	stamp
 	checkout   *checkout // the innermost repository
 	rules      *rules
-	ignored    bool // entered only for the tracked or protected files in it
+	gitignore  string // the text that the folder adds to the rules
+	ignored    bool   // entered only for the tracked or protected files in it
 	unreadable bool
 	files      []file // sorted by name
 	skipped    []file // the files and folders left out, likewise
@@ -56,6 +57,11 @@ func findFile(files []file, name string) *file {
 	return &files[i]
 }
 
+// parent returns the prefix of the folder that holds a file or a folder.
+func parent(path string) string {
+	return path[:strings.LastIndexByte(strings.TrimSuffix(path, "/"), '/')+1]
+}
+
 func (s snapshot) find(path string) *file {
 	prefix, name := filepath.Split(path)
 	return s[prefix].find(name)
@@ -64,11 +70,12 @@ func (s snapshot) find(path string) *file {
 // A checkout is the workspace's repository, or one nested in it, as the run found it.
 type checkout struct {
 	*repo
-	prefix string
-	commit string
-	index  *index
-	latest *index            // as of the latest walk
-	lfs    map[string]string // the file that holds the content for each pointer
+	prefix   string
+	commit   string
+	excludes string
+	index    *index
+	latest   *index            // as of the latest walk
+	lfs      map[string]string // the file that holds the content for each pointer
 }
 
 func (t *Tracker) openCheckout(ctx context.Context, l layout, prefix string) (*checkout, error) {
@@ -76,7 +83,7 @@ func (t *Tracker) openCheckout(ctx context.Context, l layout, prefix string) (*c
 	if err != nil {
 		return nil, err
 	}
-	c := &checkout{repo: r, prefix: prefix}
+	c := &checkout{repo: r, prefix: prefix, excludes: r.readExcludes()}
 	if c.commit, err = r.head(ctx); err != nil {
 		return nil, err
 	}
@@ -100,9 +107,13 @@ func newGroup(ctx context.Context) (*errgroup.Group, context.Context) {
 }
 
 func (t *Tracker) walk(ctx context.Context) (snapshot, error) {
+	root, err := lstat(t.root)
+	if err != nil {
+		return nil, err
+	}
 	group, ctx := newGroup(ctx)
 	w := &walker{Tracker: t, group: group, found: make(snapshot, len(t.before))}
-	group.Go(func() error { return w.visit(ctx, &folder{checkout: t.checkouts[0]}) })
+	group.Go(func() error { return w.visit(ctx, &folder{stamp: root, checkout: t.checkouts[0]}) })
 	return w.found, group.Wait()
 }
 
@@ -186,7 +197,7 @@ func (w *walker) list(ctx context.Context, f, old *folder) (inner []*folder, err
 
 // setRules settles which repository and ignore rules hold in f. They are those
 // from before the run, so that the run cannot hide a file by changing them.
-func (w *walker) setRules(ctx context.Context, f, old *folder, names []string) error {
+func (w *walker) setRules(ctx context.Context, f, old *folder, names []string) (err error) {
 	has := func(name string) bool {
 		_, ok := slices.BinarySearch(names, name)
 		return ok
@@ -199,23 +210,22 @@ func (w *walker) setRules(ctx context.Context, f, old *folder, names []string) e
 		// The exception is for tools such as pytest and ruff, whose caches ignore themselves.
 		return nil
 	case f.prefix == "":
-		f.rules = f.checkout.baseRules("")
+		f.rules = f.checkout.baseRules("", f.checkout.excludes)
 	case w.before == nil && has(".git") && (!f.ignored || f.checkout.index.holds(f.local())):
 		// To git, a folder whose .git leads nowhere is a plain folder.
 		if l, err := locate(filepath.Join(w.root, f.prefix)); err == nil {
 			if f.checkout, err = w.openCheckout(ctx, l, f.prefix); err != nil {
 				return err
 			}
-			f.rules, f.ignored = f.checkout.baseRules(f.prefix), false
+			f.rules, f.ignored = f.checkout.baseRules(f.prefix, f.checkout.excludes), false
 			w.mu.Lock()
 			w.checkouts = append(w.checkouts, f.checkout)
 			w.mu.Unlock()
 		}
 	}
-	if has(".gitignore") {
-		f.rules = f.rules.withFolder(w.root, f.prefix)
-	}
-	return nil
+	f.gitignore, err = w.gitignore(f.prefix, has(".gitignore"))
+	f.rules = f.rules.with(f.prefix, f.gitignore)
+	return err
 }
 
 // local returns the folder's path within its repository.

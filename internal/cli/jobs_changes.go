@@ -24,11 +24,18 @@ since.`,
 		Example: "  reins jobs diff last\n  reins jobs diff k3x9q2 | git apply --check",
 	}
 	return onJob(cmd, func(r *runner.Runner, j job.Job) error {
+		defer a.tellCaveats(r, j)
 		patch, w := io.Pipe()
 		defer patch.Close()
 		go func() { w.CloseWithError(r.Diff(cmd.Context(), j, w)) }()
 		return a.copyOut(patch, patchStyle)
 	})
+}
+
+func (a *app) tellCaveats(r *runner.Runner, j job.Job) {
+	for _, caveat := range r.Caveats(j) {
+		a.remark("Note: %s.", caveat)
+	}
 }
 
 func patchStyle(line string) term.Style {
@@ -49,6 +56,7 @@ changed since, nothing is touched and the exit code is 4.`,
 	}
 	output := outputFlag(cmd, formatJSON)
 	return onJob(cmd, func(r *runner.Runner, j job.Job) error {
+		defer a.tellCaveats(r, j)
 		changes, err := r.Undo(interruptible(cmd.Context()), j)
 		if err != nil {
 			return err

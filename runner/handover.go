@@ -1,0 +1,89 @@
+package runner
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/job"
+	"github.com/reins/reins/workspace"
+)
+
+// writersFolder has a link for each workspace to the job that is writing there.
+const writersFolder = "writers"
+
+// takeOver notes that this job is the workspace's writer, until it calls leave.
+// If the writer before it died, it first records that job's changes, which could
+// no longer be told apart once this one has made its own. Any failure here
+// leaves that to the files' times.
+func (w *Work) takeOver(ctx context.Context) (leave func()) {
+	link := filepath.Join(w.runner.Jobs.Home(), writersFolder, fmt.Sprintf("%x", sha256.Sum256([]byte(w.root))))
+	if dead, err := os.Readlink(link); err == nil {
+		_, _ = workspace.Recover(ctx, w.runner.snapshots(dead)), os.Remove(link)
+	}
+	_, _ = os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(w.run.ID(), link)
+	return func() { _ = os.Remove(link) }
+}
+
+// joinSession leaves what a later job of the session needs to know of this one.
+func (w *Work) joinSession() error {
+	if w.resumed != "" && w.resumed != w.run.ID() {
+		// A job that was cut off has the link already.
+		if err := os.Symlink(w.resumed, filepath.Join(w.run.Dir(), resumesLink)); err != nil && !os.IsExist(err) {
+			return err
+		}
+	}
+	if !w.plan.writes() && w.opts.Workflow == nil {
+		return os.WriteFile(filepath.Join(w.run.Dir(), readerMark), nil, 0o600)
+	}
+	return nil
+}
+
+// buildOnSession has the job's commit take in what the earlier jobs of its
+// session left uncommitted, as far back as the last one that made a commit.
+func (w *Work) buildOnSession(ctx context.Context) error {
+	if !w.spec.Commit && !w.spec.Worktree {
+		return nil
+	}
+	for chain := []string{w.run.ID()}; ; {
+		id, err := os.Readlink(filepath.Join(w.runner.Jobs.Dir(chain[len(chain)-1]), resumesLink))
+		if err != nil || slices.Contains(chain, id) {
+			return nil
+		}
+		earlier, err := w.runner.Jobs.Get(id)
+		if err != nil || earlier.Result == nil || earlier.Result.Commit != "" {
+			return nil // It was pruned, is to be continued, or has committed its work.
+		}
+		if err := w.buildOn(ctx, earlier); err != nil {
+			return event.Failf(event.DirtyScope, "the commit must hold the changes of job %s, which cannot be read: %v", id, err).
+				WithHint("run without --commit, and commit with git")
+		}
+		chain = append(chain, id)
+	}
+}
+
+func (w *Work) buildOn(ctx context.Context, earlier job.Job) error {
+	if _, err := os.Stat(filepath.Join(w.runner.Jobs.Dir(earlier.ID), readerMark)); err == nil {
+		return nil
+	}
+	var scopes []workspace.Scope
+	if !w.spec.Worktree { // Its branch gets everything.
+		was, err := DecodeSpec(earlier.Spec, Spec{})
+		if err != nil {
+			return err
+		}
+		scopes = append(scopes, was.scope(), w.spec.scope())
+	}
+	defer w.warnOfCaveats(earlier.ID)
+	return w.tracker.BuildOn(ctx, w.runner.snapshots(earlier.ID), scopes...)
+}
+
+func (w *Work) warnOfCaveats(id string) {
+	for _, caveat := range workspace.Caveats(w.runner.snapshots(id)) {
+		w.warn("job " + id + " was cut off; " + caveat)
+	}
+}

@@ -1,0 +1,95 @@
+package workspace
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// plan returns the updates to HEAD's tree and to the index.
+func (c *committer) plan(ctx context.Context) (tree, staged map[string]version, err error) {
+	tree, staged = map[string]version{}, map[string]version{}
+	var tangled []string
+	for name, e := range c.edits {
+		start, err := c.treeOf(ctx, e.Base)
+		if err != nil {
+			return nil, nil, err
+		}
+		v, ok, err := c.carry(ctx, name, start[name], c.head[name])
+		if err != nil {
+			return nil, nil, err
+		} else if !ok {
+			tangled = append(tangled, name)
+			continue
+		}
+		if v != c.head[name] {
+			tree[name] = v
+		}
+		// What was staged before the run stays staged, on top of the commit.
+		if inIndex := c.top.latest.version(name); inIndex != c.head[name] {
+			if v, ok, err = c.carry(ctx, name, c.top.index.version(name), inIndex); err != nil {
+				return nil, nil, err
+			} else if !ok {
+				v = c.new[name]
+			}
+		}
+		staged[name] = v
+	}
+	if slices.Sort(tangled); len(tangled) > 0 {
+		return nil, nil, refuse("the run's changes build on uncommitted work in %s", NameFiles(tangled))
+	}
+	return tree, staged, nil
+}
+
+// carry applies the run's change of a file to its version in HEAD or the index,
+// which was start when the run began and is now onto. It reports whether that was possible.
+func (c *committer) carry(ctx context.Context, name string, start, onto version) (version, bool, error) {
+	from, to := c.old[name], c.new[name]
+	switch {
+	case onto == from || onto == to || onto != start || to == (version{}) || c.edits[name].Before == nil:
+		// When onto is not start, the run put it there itself.
+		return to, true, nil
+	case from == to:
+		return onto, true, nil
+	case !from.regular() || !to.regular() || !onto.regular():
+		return onto, false, nil
+	}
+	if from.mode != to.mode {
+		onto.mode = to.mode
+	}
+	var err error
+	if from.id == onto.id {
+		onto.id = to.id
+	} else if from.id != to.id {
+		onto.id, err = c.top.merge(ctx, onto.id, from.id, to.id)
+	}
+	return onto, onto.id != "", err
+}
+
+func (v version) regular() bool { return v.mode == modeFile || v.mode == modeProgram }
+
+// merge returns the three-way merge of blobs, or "" if they conflict or are binary.
+func (r *repo) merge(ctx context.Context, ours, base, theirs string) (id string, err error) {
+	err = withTemp(r.private, func(tmp string) error {
+		var files []string
+		for _, blob := range []string{ours, base, theirs} {
+			text, err := r.git().output(ctx, "cat-file", "blob", blob)
+			if err != nil {
+				return err
+			}
+			files = append(files, filepath.Join(tmp, blob))
+			if err := os.WriteFile(filepath.Join(tmp, blob), []byte(text), 0o600); err != nil {
+				return err
+			}
+		}
+		err := r.git().run(ctx, nil, append([]string{"merge-file", "--quiet"}, files...)...)
+		if err == nil {
+			id, err = r.git().line(ctx, "hash-object", "-w", "--no-filters", files[0])
+		} else if exitCode(err) > 0 {
+			return nil
+		}
+		return err
+	})
+	return id, err
+}

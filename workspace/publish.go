@@ -1,0 +1,59 @@
+package workspace
+
+import (
+	"context"
+	"os"
+	"strings"
+)
+
+func (r *repo) updateIndex(ctx context.Context, git command, updates map[string]version) error {
+	var removals, additions []string
+	for name, v := range updates {
+		if v == (version{}) {
+			removals = append(removals, "0 "+r.format().zero()+"\t"+name)
+		} else {
+			additions = append(additions, v.mode+" "+v.id+"\t"+name)
+		}
+	}
+	return git.withInput(append(removals, additions...), "\x00").run(ctx, nil, "update-index", "-z", "--index-info")
+}
+
+func (c *committer) write(ctx context.Context, updates map[string]version, message string) (commit string, err error) {
+	err = c.top.withIndex(ctx, c.parent, func(git command, _ string) error {
+		if err := c.top.updateIndex(ctx, git, updates); err != nil {
+			return err
+		}
+		tree, err := git.line(ctx, "write-tree", "--missing-ok")
+		if err != nil {
+			return err
+		}
+		args := []string{"commit-tree", tree}
+		if c.parent != "" {
+			args = append(args, "-p", c.parent)
+		}
+		if c.top.config["user.name"] == "" {
+			git = git.withConfig("user.name=reins")
+		}
+		if c.top.config["user.email"] == "" && os.Getenv("EMAIL") == "" {
+			git = git.withConfig("user.email=reins@localhost")
+		}
+		message = strings.TrimSpace(strings.ReplaceAll(message, "\x00", ""))
+		commit, err = git.withInput([]string{message}, "\n").line(ctx, args...)
+		return err
+	})
+	return commit, err
+}
+
+// publish updates the index first, so that when another git holds its lock, HEAD has not moved.
+func (c *committer) publish(ctx context.Context, commit string, staged map[string]version) error {
+	git, _ := c.top.converting()
+	if err := c.top.updateIndex(ctx, git, staged); err != nil {
+		return err
+	}
+	if err := git.run(ctx, nil, "update-ref", "-m", "commit: reins", "HEAD", commit, c.parent); err != nil {
+		return err
+	}
+	// This only saves the next git command from reading the files again.
+	_ = git.run(ctx, nil, "update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
+	return nil
+}

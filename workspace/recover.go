@@ -1,0 +1,149 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// After its tracker's last sign of life, a change is the run's for certain
+// until the next heartbeats are overdue. Then it may be anyone's, for as long as
+// an agent that has lost its supervisor is given to stop.
+const (
+	certainFor  = 5 * heartbeat / 2
+	possibleFor = certainFor + 5*time.Second
+)
+
+// Interrupted reports whether the store awaits [Recover], provided that its
+// tracker is no longer at work.
+func Interrupted(store string) bool { return exists(filepath.Join(store, startName)) }
+
+// Recover records the changes of a run whose tracker died, from the workspace as
+// it is now. Files that changed after the run are left out. Those that may be
+// the run's or someone else's count as changed, but are never overwritten by
+// [Undo] or committed. [Caveats] names both kinds. For a store that is not
+// [Interrupted], Recover does nothing.
+func Recover(ctx context.Context, store string) error {
+	f, err := os.Open(filepath.Join(store, startName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	t, alive, err := loadStart(f)
+	if err != nil {
+		return err
+	}
+	if err := t.recover(ctx, alive); err != nil {
+		return errors.Join(fmt.Errorf("find the changes of the interrupted run in %s: %w", t.root, err), t.Close())
+	}
+	return errors.Join(os.Remove(f.Name()), t.Close())
+}
+
+func (t *Tracker) recover(ctx context.Context, alive time.Time) error {
+	// New content goes in a new file, since a write would move the start file's time.
+	if err := t.makeScratch(); err != nil {
+		return err
+	}
+	for _, c := range t.checkouts {
+		if err := c.isolate(t.tmp); err != nil {
+			return err
+		}
+	}
+	rec, after, err := t.compare(ctx)
+	if err != nil {
+		return err
+	}
+	t.attribute(rec, after, alive)
+	t.dropDamaged(rec)
+	_, err = t.record(ctx, rec)
+	return err
+}
+
+// attribute takes out of rec what was done after the run, and marks what may have been.
+func (t *Tracker) attribute(rec *record, after snapshot, alive time.Time) {
+	certain, possible := alive.Add(certainFor).UnixNano(), alive.Add(possibleFor).UnixNano()
+	seen := map[rawPath]*state{} // as the run itself last recorded them
+	if a, err := openArchive(t.store); err == nil {
+		for _, e := range a.Edits {
+			seen[e.Path] = e.After
+		}
+		a.Close()
+	}
+	rec.Recovered = time.Now()
+	edits, needed := rec.Edits, map[string]bool{}
+	rec.Edits = nil
+	for _, e := range edits {
+		written, moved := t.changeTimes(after, string(e.Path))
+		switch left, known := seen[e.Path]; {
+		case known && left.same(e.After):
+		case !known && written > possible:
+			rec.Later = append(rec.Later, e.Path)
+			continue
+		default:
+			e.Shared = max(written, moved) > certain
+		}
+		rec.Edits = append(rec.Edits, e)
+		for prefix := parent(string(e.Path)); prefix != ""; prefix = parent(prefix) {
+			needed[prefix] = true
+		}
+	}
+	rec.Created = slices.DeleteFunc(rec.Created, func(dir rawPath) bool {
+		return !needed[string(dir)+"/"] && after[string(dir)+"/"].ctime > certain
+	})
+}
+
+// changeTimes returns when a file last changed, or 0 if it is gone, and the
+// latest time at which it can have been deleted, or come along with a folder.
+// Neither of those leaves a time on the file, only on the folders around it.
+func (t *Tracker) changeTimes(after snapshot, path string) (written, moved int64) {
+	prefix := parent(path)
+	if f := after.find(path); f != nil {
+		written = f.ctime
+	} else {
+		for after[prefix] == nil {
+			prefix = parent(prefix)
+		}
+		moved = after[prefix].ctime
+	}
+	for ; prefix != ""; prefix = parent(prefix) {
+		if old, now := t.before[prefix], after[prefix]; old == nil || old.inode != now.inode {
+			moved = max(moved, min(now.ctime, after[parent(prefix)].ctime))
+		}
+	}
+	return written, moved
+}
+
+// dropDamaged forgets content that did not reach the disk before a power cut.
+func (t *Tracker) dropDamaged(rec *record) {
+	check := func(s *state) (damaged bool) {
+		if s == nil {
+			return false
+		}
+		if content := t.vault.get(s.ID); content != nil {
+			if id, _ := formatOf(s.ID).sum(io.Discard, content, content.Size()); id != s.ID {
+				delete(t.vault.spans, s.ID)
+			}
+		}
+		return t.vault.get(s.ID) == nil
+	}
+	for _, e := range rec.Edits {
+		check(e.Before) // git may still have it
+	}
+	if t.earlier != nil {
+		for _, e := range t.earlier.Edits {
+			for _, s := range []*state{e.Before, e.After} {
+				if check(s) {
+					s.ID = ""
+				}
+			}
+		}
+	}
+}

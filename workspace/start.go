@@ -1,0 +1,189 @@
+package workspace
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Until a run's changes are recorded, its store holds the start file: a header,
+// the vault's content and the first snapshot. The file's modification time is
+// the last moment at which the tracker is known to have been alive.
+const (
+	startName    = "start"
+	startVersion = 1
+	heartbeat    = 200 * time.Millisecond
+)
+
+type startHeader struct {
+	Version, Checksum uint32
+	Offset, Size      int64 // of the snapshot
+}
+
+// saveStart appends the first snapshot to the vault's file, moves that into the
+// store, and keeps its time fresh until the tracker is closed.
+func (t *Tracker) saveStart() error {
+	v, sum := t.vault, crc32.NewIEEE()
+	w := io.NewOffsetWriter(v.file, v.end)
+	c := &codec{out: bufio.NewWriterSize(io.MultiWriter(w, sum), 64<<10)}
+	if err := errors.Join(t.code(c, v.file), c.out.Flush()); err != nil {
+		return err
+	}
+	size, _ := w.Seek(0, io.SeekCurrent) // it only counts
+	header := startHeader{startVersion, sum.Sum32(), v.end, size}
+	v.end += size
+	if err := binary.Write(io.NewOffsetWriter(v.file, 0), binary.LittleEndian, header); err != nil {
+		return err
+	}
+	path := filepath.Join(t.store, startName)
+	if err := os.Rename(v.file.Name(), path); err != nil {
+		return err
+	}
+	t.closed = make(chan struct{})
+	go beat(path, t.closed)
+	return nil
+}
+
+func beat(path string, stop <-chan struct{}) {
+	for ticks := time.Tick(heartbeat); ; {
+		select {
+		case now := <-ticks:
+			_ = os.Chtimes(path, now, now) // a time that is too early only makes Recover more careful
+		case <-stop:
+			return
+		}
+	}
+}
+
+// loadStart returns the tracker that wrote a start file, as Begin left it but
+// without git's index, and when it was last alive. Its vault can only be read.
+func loadStart(f *os.File) (t *Tracker, alive time.Time, err error) {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, alive, err
+	}
+	damaged := fmt.Errorf("%s is damaged", f.Name())
+	var header startHeader
+	if binary.Read(f, binary.LittleEndian, &header) != nil {
+		return nil, alive, damaged
+	} else if header.Version > startVersion {
+		return nil, alive, tooNew(filepath.Dir(f.Name()), int(header.Version))
+	} else if header.Size <= 0 || header.Size > info.Size() {
+		return nil, alive, damaged
+	}
+	c := &codec{in: make([]byte, header.Size)}
+	if _, err := f.ReadAt(c.in, header.Offset); err != nil || crc32.ChecksumIEEE(c.in) != header.Checksum {
+		return nil, alive, damaged
+	}
+	t = &Tracker{store: filepath.Dir(f.Name()), vault: newVault(), before: snapshot{}}
+	if t.code(c, f) != nil {
+		return nil, alive, damaged
+	}
+	return t, info.ModTime(), nil
+}
+
+// code is the format of the snapshot in the start file f.
+func (t *Tracker) code(c *codec, f *os.File) error {
+	var earlier string
+	if t.earlier != nil {
+		text, err := json.Marshal(t.earlier)
+		if err != nil {
+			return err
+		}
+		earlier = string(text)
+	}
+	c.text(&t.root, &earlier)
+	number(c, &t.began)
+	c.texts((*[]string)(&t.protect))
+	c.texts(&t.own)
+	table(c, &t.vault.spans, func(s *span) {
+		s.file = f
+		number(c, &s.start)
+		number(c, &s.size)
+	})
+	var checkouts []checkout
+	for _, k := range t.checkouts {
+		checkouts = append(checkouts, *k)
+	}
+	list(c, &checkouts, c.checkout)
+	var folders []*folder
+	for _, prefix := range slices.Sorted(maps.Keys(t.before)) {
+		folders = append(folders, t.before[prefix])
+	}
+	list(c, &folders, func(f **folder) {
+		if c.reading() {
+			*f = new(folder)
+		}
+		c.folder(*f)
+	})
+	if !c.reading() {
+		return nil
+	}
+	if earlier != "" {
+		if err := json.Unmarshal([]byte(earlier), &t.earlier); err != nil {
+			return err
+		}
+	}
+	return t.relink(checkouts, folders)
+}
+
+func (c *codec) checkout(k *checkout) {
+	if c.reading() {
+		k.repo, k.latest = new(repo), new(index)
+	}
+	c.text(&k.prefix, &k.root, &k.gitDir, &k.common, &k.commit, &k.excludes)
+	table(c, &k.config, func(s *string) { c.text(s) })
+	table(c, &k.lfs, func(s *string) { c.text(s) })
+}
+
+func (c *codec) folder(f *folder) {
+	c.text(&f.prefix, &f.gitignore)
+	c.flags(&f.ignored, &f.unreadable)
+	c.stamp(&f.stamp)
+	list(c, &f.files, c.file)
+	list(c, &f.skipped, c.file)
+}
+
+func (c *codec) file(f *file) {
+	c.text(&f.name, &f.id)
+	c.flags(&f.ignored, &f.pointer)
+	c.stamp(&f.stamp)
+}
+
+func (c *codec) stamp(s *stamp) {
+	number(c, &s.ctime)
+	number(c, &s.mtime)
+	number(c, &s.size)
+	number(c, &s.inode)
+	number(c, &s.mode)
+}
+
+// relink gives each folder, outer ones first, its repository and its ignore rules.
+func (t *Tracker) relink(checkouts []checkout, folders []*folder) error {
+	for i := range checkouts {
+		t.checkouts = append(t.checkouts, &checkouts[i])
+	}
+	for _, f := range folders {
+		f.checkout = t.checkoutOf(f.prefix)
+		if outer := t.before[parent(f.prefix)]; f.checkout != nil && f.checkout.prefix == f.prefix {
+			f.rules = f.checkout.baseRules(f.prefix, f.checkout.excludes)
+		} else if outer != nil {
+			f.rules = outer.rules
+		} else {
+			return errors.New("a folder has no parent")
+		}
+		f.rules = f.rules.with(f.prefix, f.gitignore)
+		t.before[f.prefix] = f
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package workspace
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// A vault holds content by name while a run lasts.
+type vault struct {
+	file  *os.File // takes new content
+	mu    sync.Mutex
+	end   int64
+	spans map[string]span
+}
+
+type span struct {
+	file        *os.File
+	start, size int64
+}
+
+func newVault() *vault { return &vault{spans: map[string]span{}} }
+
+// create makes the vault's file, with room for the header that turns it into a start file.
+func (v *vault) create(path string) (err error) {
+	v.end = int64(binary.Size(startHeader{}))
+	v.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	return err
+}
+
+func (v *vault) put(format hashFormat, r io.Reader, size int64) (string, error) {
+	v.mu.Lock()
+	start := v.end
+	v.end += size
+	v.mu.Unlock()
+	id, err := format.sum(io.NewOffsetWriter(v.file, start), r, size)
+	if err != nil {
+		return "", err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.spans[id] = span{v.file, start, size}
+	return id, nil
+}
+
+func (v *vault) putFile(format hashFormat, path string, s stamp) (string, error) {
+	return readContent(path, s, func(r io.Reader, size int64) (string, error) { return v.put(format, r, size) })
+}
+
+// get returns nil for content that the vault does not hold.
+func (v *vault) get(id string) *io.SectionReader {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	s, ok := v.spans[id]
+	if !ok {
+		return nil
+	}
+	return io.NewSectionReader(s.file, s.start, s.size)
+}
+
+// fetch copies blobs from the repository, leaving out those that it has lost.
+func (v *vault) fetch(ctx context.Context, r *repo, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return pipe(func(w io.Writer) error {
+		return r.git().withInput(ids, "\n").run(ctx, w, "cat-file", "--batch=%(objectsize)", "--buffer")
+	}, func(out io.Reader) error {
+		in := bufio.NewReader(out)
+		for range ids {
+			line, err := in.ReadString('\n')
+			if err != nil {
+				return err
+			}
+			size, err := strconv.ParseInt(strings.TrimSpace(line), 10, 64)
+			if err != nil {
+				continue // "ID missing"
+			}
+			if _, err := v.put(r.format(), in, size); err != nil {
+				return err
+			}
+			if _, err := in.Discard(1); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
