@@ -30,7 +30,7 @@ func TestImports(t *testing.T) {
 	for line := range strings.Lines(strings.ReplaceAll(string(out), module, ".")) {
 		fields := strings.Fields(line)
 		banned := forbidden[fields[0]]
-		if !strings.Contains(fields[0], "fleet") {
+		if !strings.Contains(fields[0], "fleet") && fields[0] != "./internal/manual" {
 			banned = append(slices.Clone(banned), "go.temporal.io/")
 		}
 		for _, dep := range fields[1:] {
