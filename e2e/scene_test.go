@@ -55,7 +55,7 @@ func eachHarness(t *testing.T, labels []string, test func(*testing.T, reins.Harn
 // agents have sandboxes of their own, and formats adds their other streams.
 var (
 	agents  = []string{"claude", "codex", "grok"}
-	formats = append(slices.Clone(agents), "grok:grok-messages")
+	formats = append(slices.Clone(agents), "grok:grok-messages", "codex:codex-app-server", "grok:acp")
 )
 
 // A scene is a git repository and a private home, in which scripts are played.

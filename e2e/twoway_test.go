@@ -38,7 +38,9 @@ func (p *tape) wantReplay(t *testing.T, h reins.Harness, live reins.Result) {
 	}
 	reader.Feed(p.Bytes())
 	_, replayed := reader.Finish(stream.Ending{})
-	facts := func(r reins.Result) string { return show([]any{r.Attempts[0].Cause, r.FinalMessage, r.SessionID, r.Spend}) }
+	facts := func(r reins.Result) string {
+		return show([]any{r.Attempts[0].Cause, r.FinalMessage, r.SessionID, r.Spend})
+	}
 	if facts(replayed) != facts(live) {
 		t.Errorf("the replay gives %s, and the run gave %s", facts(replayed), facts(live))
 	}

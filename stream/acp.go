@@ -51,11 +51,11 @@ func openACP(b *builder) dialect {
 }
 
 func (a *acp) interrupt() bool {
+	defer a.withdraw()
 	if a.awaited != stepPrompt {
 		return false
 	}
 	a.send(object{"method": "session/cancel", "params": object{"sessionId": a.session}})
-	a.withdraw()
 	return true
 }
 

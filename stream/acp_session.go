@@ -84,7 +84,7 @@ func (a *acp) replied(to step, result, fault jsonv.Value) {
 		a.setModel()
 	case fault.Exists():
 		a.refused(to, fault)
-	case to == stepInitialize:
+	case to == stepInitialize && a.b.sessionID == nil:
 		a.initialized(result)
 	case to == stepNewSession || to == stepResume || to == stepLoad:
 		a.opened(to, result)

@@ -49,7 +49,8 @@ func (a *acp) merged(u jsonv.Value) acpCall {
 		meta := u.Get("_meta")
 		grokName := b.name(meta.Get("x.ai/tool").Get("name"))
 		c.id, c.name, c.class = id, cmp.Or(grokName, b.name(meta.Get("toolName"))), grokClass(grokName)
-		if c.name == "" && len(c.title) < 64 && !strings.ContainsAny(c.title, " /") {
+		// A title of one word is a name, unless it stands in for the input.
+		if c.name == "" && u.Get("rawInput").Exists() && len(c.title) < 64 && !strings.ContainsAny(c.title, " /") {
 			c.name = c.title
 		}
 		c.name = cmp.Or(c.name, b.name(u.Get("kind")), "tool")

@@ -104,11 +104,11 @@ func (s *appServer) opened(result jsonv.Value) {
 }
 
 func (s *appServer) interrupt() bool {
+	defer s.withdraw()
 	if s.turnID == "" || s.b.idle {
 		return false
 	}
 	s.send(object{"id": stepInterrupt, "method": "turn/interrupt", "params": object{"threadId": s.root.id, "turnId": s.turnID}})
-	s.withdraw()
 	return true
 }
 
@@ -139,6 +139,8 @@ func (s *appServer) requested(id any, method, params jsonv.Value) bool {
 		q.yes, q.no, q.withdrawn = nil, object{"action": "decline"}, object{"action": "cancel"}
 		if params.Get("_meta").Get("codex_approval_kind").Is("mcp_tool_call") { // anything else is a form for a person
 			q.yes = object{"action": "accept", "content": object{}}
+			tool := b.lastTool // the request does not name its item
+			q.refused = func() { b.deny(tool, q.call.name, q.call.detail) }
 		}
 	default:
 		return false

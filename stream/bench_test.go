@@ -40,6 +40,15 @@ func BenchmarkRead(b *testing.B) {
 			return lines(stamp(uses("t", "Read", `{"file_path":"/a"}`)), stamp(returns("t", code(2000))))
 		}},
 		{"grok-deltas", event.Grok, func() string { return lines(grokText("and then it runs"), grokText(" the whole suite,")) }},
+		{"acp-deltas", event.ACP, func() string { return lines(chunk("and then it runs"), chunk(" the whole suite,")) }},
+		{"acp-turns", event.ACP, func() string {
+			return lines(chunk("I will read the file first, and then fix the test that fails."),
+				toolCall("t", "read", `"title":"Read","rawInput":{"path":"/src/internal/server/handler.go"}`),
+				toolEnd("t", "completed", `"content":[{"type":"content","content":{"type":"text","text":`+code(20)+`}}]`))
+		}},
+		{"app-server-deltas", event.CodexAppServer, func() string {
+			return lines(textDelta("and then it runs"), outputDelta("c1", "ok  example.com/server 0.01s\n"))
+		}},
 		{"one-line", event.Claude, func() string { return lines(returns("t", code(1_700_000))) }},
 	} {
 		b.Run(shape.name, func(b *testing.B) {

@@ -12,7 +12,8 @@ import (
 	"github.com/reins/reins/stream"
 )
 
-var dialects = []event.Dialect{event.Claude, event.GrokMessages, event.Grok, event.Codex, event.Plain}
+// dialects ends with the one that has no frames.
+var dialects = event.Dialects()
 
 // corpus holds frames of every dialect, each of which is noise to the others.
 func corpus() list {
@@ -30,8 +31,13 @@ func corpus() list {
 	}
 }
 
-func sample(rng *rand.Rand) list {
+// sample draws from the corpus, and for the later dialects mostly from their own frames.
+func sample(rng *rand.Rand, dialect event.Dialect) list {
+	own := map[event.Dialect]func() list{event.ACP: acpCorpus, event.CodexAppServer: appServerCorpus, event.OpenCode: openCodeCorpus, event.Copilot: copilotCorpus}
 	all, frames := corpus(), list{}
+	if more := own[dialect]; more != nil {
+		all = append(all, slices.Repeat(more(), 8)...)
+	}
 	for range rng.IntN(25) {
 		frames = append(frames, all[rng.IntN(len(all))])
 	}
@@ -41,7 +47,7 @@ func sample(rng *rand.Rand) list {
 func TestAnyChunkingReadsAlike(t *testing.T) {
 	rng := rand.New(rand.NewPCG(7, 8))
 	for i := range 400 {
-		config, input := stream.Config{Dialect: dialects[i%len(dialects)], Secrets: list{secret}}, lines(sample(rng)...)
+		config, input := stream.Config{Dialect: dialects[i%len(dialects)], Secrets: list{secret}}, lines(sample(rng, dialects[i%len(dialects)])...)
 		whole := read(t, config, input, exit(0), nil)
 		pieces := read(t, config, input, exit(0), func() int { return 1 + rng.IntN(1+i) })
 		equal(t, input, append(pieces.printed(), pieces.transcript), append(whole.printed(), whole.transcript))
@@ -55,7 +61,7 @@ func TestJunkChangesNoFact(t *testing.T) {
 	rng := rand.New(rand.NewPCG(9, 10))
 	junk := list{"", "Error: 429 rate limit", "null", "[1]", `{"type":"result"`, "\xff\x00", answer("x") + "x", "\x1b]", `"type"`}
 	for i := range 400 {
-		config, frames, ending := stream.Config{Dialect: dialects[i%4]}, sample(rng), exit(rng.IntN(2))
+		config, frames, ending := stream.Config{Dialect: dialects[i%(len(dialects)-1)]}, sample(rng, dialects[i%(len(dialects)-1)]), exit(rng.IntN(2))
 		clean := read(t, config, lines(frames...), ending, nil)
 		for range 6 {
 			frames = slices.Insert(frames, rng.IntN(len(frames)+1), junk[rng.IntN(len(junk))])
@@ -67,7 +73,7 @@ func TestJunkChangesNoFact(t *testing.T) {
 func FuzzReader(f *testing.F) {
 	rng := rand.New(rand.NewPCG(11, 12))
 	for i := range 40 {
-		frames := sample(rng)
+		frames := sample(rng, dialects[i%len(dialects)])
 		f.Add(uint8(i), uint8(rng.IntN(256)), lines(frames[:min(len(frames), 6)]...))
 	}
 	f.Fuzz(func(t *testing.T, dialect, size uint8, input string) {

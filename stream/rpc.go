@@ -118,7 +118,7 @@ func (c *rpc) reply(id, result, fault jsonv.Value) {
 }
 
 func (c *rpc) call(id step, method string, params object) {
-	if c.live() {
+	if c.live() && !c.stopping {
 		c.awaited = id
 		c.send(object{"id": id, "method": method, "params": params})
 	}

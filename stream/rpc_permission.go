@@ -86,7 +86,8 @@ func (c *rpc) log(q *question, what string) *event.Event {
 	return e
 }
 
-// withdraw answers the open questions, and any later ones, for a turn that is being stopped.
+// withdraw answers the open questions, and any later ones, for an agent
+// that is being stopped, and keeps it from being given anything more to do.
 func (c *rpc) withdraw() {
 	for _, q := range c.asked {
 		c.answer(q.id, q.withdrawn)
