@@ -107,6 +107,7 @@ event stream, and reports the outcome, spend and changed files truthfully.`,
 		a.ingestCommand(),
 		a.gardenCommand(),
 		a.wrapCommand(),
+		a.serveCommand(),
 		a.demoCommand(),
 	)
 	group("inspect", "See what happened:",

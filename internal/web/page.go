@@ -1,0 +1,96 @@
+package web
+
+import (
+	"bytes"
+	"embed"
+	"html/template"
+	"maps"
+	"net/http"
+	"net/url"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/reins/reins/internal/jsonv"
+	"github.com/reins/reins/internal/term"
+)
+
+//go:embed assets templates
+var files embed.FS
+
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"line": func(text string) string { return term.Line(cut(text, maxLine)) },
+		"text": func(text string) string { return strings.Trim(fragment(text), "\n") }, "fragment": fragment,
+		"base": filepath.Base, "spend": term.Spend, "plural": term.Plural, "when": when,
+	}).ParseFS(files, "templates/*.html"))
+})
+
+// The most bytes of one line, and of one text, that a page shows.
+const (
+	maxLine = 1000
+	maxText = 64 << 10
+)
+
+// fragment makes text fit to show, and keeps the space at its ends.
+func fragment(text string) string {
+	return term.Text(strings.ReplaceAll(cut(text, maxText), "\r\n", "\n"))
+}
+
+func cut(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return jsonv.Cut(text, size) + " [… " + term.Count(int64(len(text)-size)) + " more bytes]"
+}
+
+func render(w http.ResponseWriter, status int, name string, view any) error {
+	var page bytes.Buffer
+	err := templates().ExecuteTemplate(&page, name, view)
+	if err == nil {
+		send(w, status, "text/html; charset=utf-8", page.Bytes())
+	}
+	return err
+}
+
+func sendAsset(w http.ResponseWriter, r *http.Request) error {
+	name := r.PathValue("name")
+	content, err := files.ReadFile("assets/" + name)
+	if err != nil {
+		return noRoute(w, r)
+	}
+	// The system's table of types is not to be relied on for these.
+	types := map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
+	send(w, http.StatusOK, types[path.Ext(name)], content)
+	return nil
+}
+
+// link returns path with the query, changed by names and values given by turns.
+// An empty value is left out.
+func link(path string, query url.Values, changes ...string) string {
+	changed := url.Values{}
+	maps.Copy(changed, query)
+	for i := 0; i < len(changes); i += 2 {
+		changed.Set(changes[i], changes[i+1])
+	}
+	maps.DeleteFunc(changed, func(_ string, values []string) bool { return values[0] == "" })
+	return (&url.URL{Path: path, RawQuery: changed.Encode()}).String()
+}
+
+// day names t's day in the server's time zone, which is also that of the totals.
+func day(t time.Time) string {
+	t = t.Local()
+	for offset, name := range []string{"Yesterday", "Today", "Tomorrow"} {
+		if time.Now().AddDate(0, 0, offset-1).Format(time.DateOnly) == t.Format(time.DateOnly) {
+			return name
+		}
+	}
+	if t.Year() != time.Now().Year() {
+		return t.Format("Mon 2 Jan 2006")
+	}
+	return t.Format("Mon 2 Jan")
+}
+
+func when(t time.Time) string { return day(t) + ", " + t.Local().Format("15:04 MST") }
