@@ -29,6 +29,9 @@ type Job struct {
 	Agent string `json:"agent,omitempty"`
 	Model string `json:"model,omitempty"`
 	Dir   string `json:"dir"`
+	// Origin is the folder that the job was given. It is listed and billed
+	// there, even if its work moves to a worktree. The store sets it.
+	Origin string `json:"origin,omitempty"`
 	// Prompt is a short excerpt, with its secrets masked by the caller.
 	Prompt    string    `json:"prompt"`
 	State     State     `json:"state"`

@@ -24,9 +24,6 @@ type record struct {
 	Job
 	// Key is the idempotency key that the job was queued with.
 	Key string `json:"key,omitempty"`
-	// Origin is the folder that the job was given. It is listed and billed
-	// there, even if its work moves to a worktree.
-	Origin string `json:"origin,omitempty"`
 	// Held says that a supervisor took the job and has not finished it.
 	Held bool `json:"held,omitempty"`
 	// LogStart is how long the log was when that supervisor took it.
@@ -62,10 +59,10 @@ func (s *Store) newEntry(j Job, created time.Time) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.ID, j.State, j.Created = id, Queued, created
+	j.ID, j.State, j.Created, j.Origin = id, Queued, created, s.origin(j.Dir)
 	j.Started, j.Finished, j.Spec, j.Result = time.Time{}, time.Time{}, nil, nil
 	file, err := openFile(s.file(id, recordFile), os.O_RDWR|os.O_APPEND|os.O_CREATE)
-	return &entry{record: record{Job: j, Origin: s.origin(j.Dir)}, store: s, file: file}, err
+	return &entry{record: record{Job: j}, store: s, file: file}, err
 }
 
 // origin returns dir, or the origin of the job in whose worktree dir lies.

@@ -26,7 +26,10 @@ const (
 )
 
 func (s *server) listJobs(w http.ResponseWriter, r *http.Request) error {
-	query := r.URL.Query()
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return refuse(http.StatusBadRequest, "percent-encode its values", "the query cannot be read: %v", err)
+	}
 	known := []string{"state", "agent", "dir", "batch", "since", "cursor", "limit"}
 	for name := range query {
 		if !slices.Contains(known, name) {

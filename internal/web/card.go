@@ -19,6 +19,9 @@ func (c card) Title() string {
 	return cmp.Or(c.Name, strings.TrimSpace(first), c.Kind)
 }
 
+// Folder is where the job was asked to work.
+func (c card) Folder() string { return cmp.Or(c.Origin, c.Dir) }
+
 // Cause is nil unless the job failed or was cancelled.
 func (c card) Cause() *event.Cause {
 	if c.Result == nil {
@@ -64,7 +67,7 @@ func dollars(cost *float64, partial bool) string {
 
 // mentions reports whether the job's description holds all of the lower-case words.
 func (c card) mentions(words []string) bool {
-	parts := []string{c.ID, c.Name, c.Prompt, c.Kind, c.Agent, c.Model, c.Dir, c.Batch, string(c.State)}
+	parts := []string{c.ID, c.Name, c.Prompt, c.Kind, c.Agent, c.Model, c.Folder(), c.Batch, string(c.State)}
 	if cause := c.Cause(); cause != nil {
 		parts = append(parts, string(cause.Code), cause.Message)
 	}

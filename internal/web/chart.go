@@ -84,6 +84,11 @@ func (t tally) Note() string {
 	return note
 }
 
+// Marked reports whether days with an unknown cost are to be pointed out.
+func (c chart) Marked() bool {
+	return !c.Tokens && slices.ContainsFunc(c.Series, func(s *series) bool { return s.Total.Unknown > 0 })
+}
+
 func (c chart) measure(t tally) float64 {
 	if c.Tokens {
 		return float64(t.tokens)
@@ -125,7 +130,7 @@ func newChart(totals []job.Total, now time.Time, tokens bool) chart {
 
 // scale stacks the bars under a round figure that is at least peak.
 func (c *chart) scale(peak float64) {
-	step := math.Pow(10, math.Floor(math.Log10(peak))) / 2
+	step := math.Pow(10, math.Floor(math.Log10(peak/2)))
 	top := math.Ceil(peak/step) * step
 	if c.Top = term.Dollars(top); c.Tokens {
 		c.Top = term.Count(int64(top))

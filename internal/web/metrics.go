@@ -57,9 +57,9 @@ func (s *server) sendMetrics(w http.ResponseWriter, _ *http.Request) error {
 	e.metric("queue_depth", "gauge", "Jobs on this machine that wait for their turn.")
 	e.sample(float64(queued))
 	e.metric("slots", "gauge", "Jobs that this server may run at once.")
-	e.sample(float64(cap(s.queue.slots)))
+	e.sample(float64(s.Jobs))
 	e.metric("slots_busy", "gauge", "Jobs that this server is running.")
-	e.sample(float64(len(s.queue.slots)))
+	e.sample(float64(s.busy.Load()))
 
 	e.metric("runs_total", "counter", "Ended jobs that started the agent, rehearsals aside.")
 	for _, t := range totals {

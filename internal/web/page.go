@@ -39,11 +39,14 @@ func fragment(text string) string {
 	return term.Text(strings.ReplaceAll(cut(text, maxText), "\r\n", "\n"))
 }
 
-func cut(text string, size int) string {
-	if len(text) <= size {
-		return text
+func cut(text string, limit int) string { return cutOf(text, len(text), limit) }
+
+// cutOf cuts the start of a text that has size bytes in all, and says so.
+func cutOf(start string, size, limit int) string {
+	if size <= limit {
+		return start
 	}
-	return jsonv.Cut(text, size) + " [… " + term.Count(int64(len(text)-size)) + " more bytes]"
+	return jsonv.Cut(start, limit) + " [… " + term.Count(int64(size-limit)) + " more bytes]"
 }
 
 func render(w http.ResponseWriter, status int, name string, view any) error {

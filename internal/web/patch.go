@@ -13,7 +13,7 @@ import (
 )
 
 // linesShown is how many lines of a patch one page shows.
-const linesShown = 1500
+const linesShown = 1000
 
 // A patch is one page of a job's diff.
 type patch struct {
@@ -48,7 +48,7 @@ func (s *server) readPatch(ctx context.Context, j job.Job, from int64, file stri
 	r, w := io.Pipe()
 	defer r.Close()
 	go func() { w.CloseWithError(s.Runner.Diff(ctx, j, w)) }()
-	if err := p.read(bufio.NewReader(r), from, file); !errors.Is(err, io.EOF) && err != nil {
+	if err := p.read(bufio.NewReaderSize(r, 64<<10), from, file); !errors.Is(err, io.EOF) && err != nil {
 		p.Problem = refusalOf(err).Cause.Message
 	}
 	return p
@@ -57,7 +57,7 @@ func (s *server) readPatch(ctx context.Context, j job.Job, from int64, file stri
 func (p *patch) read(r *bufio.Reader, from int64, file string) error {
 	var parser patchParser
 	for n, shown := int64(0), 0; ; n++ {
-		text, err := readStart(r)
+		text, size, err := readStart(r)
 		if err != nil {
 			return err
 		}
@@ -68,6 +68,7 @@ func (p *patch) read(r *bufio.Reader, from int64, file string) error {
 		if n < from || file != "" || line.Kind == "" && !opensFile {
 			continue
 		}
+		line.Text = cutOf(line.Text, len(line.Text)+size-len(text), maxLine)
 		if shown++; shown > linesShown {
 			p.Next = n
 			return nil
@@ -81,14 +82,15 @@ func (p *patch) read(r *bufio.Reader, from int64, file string) error {
 	}
 }
 
-// readStart returns as much of the next line as r can hold, and skips the rest.
-func readStart(r *bufio.Reader) (string, error) {
-	start, more, err := r.ReadLine()
-	text := string(start)
+// readStart returns as much of the next line as r can hold, and the size of all of it.
+func readStart(r *bufio.Reader) (start string, size int, err error) {
+	part, more, err := r.ReadLine()
+	start, size = string(part), len(part)
 	for more && err == nil {
-		_, more, err = r.ReadLine()
+		part, more, err = r.ReadLine()
+		size += len(part)
 	}
-	return text, err
+	return start, size, err
 }
 
 // A patchParser follows a patch that git wrote with no renames.
@@ -130,6 +132,5 @@ func (p *patchParser) parse(text string) (line patchLine, opensFile bool) {
 		line = patchLine{"same", p.old, p.new, text[1:]}
 		p.old, p.new = p.old+1, p.new+1
 	}
-	line.Text = cut(line.Text, maxLine)
 	return line, false
 }

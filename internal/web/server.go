@@ -10,9 +10,11 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/schedule"
 	"github.com/reins/reins/job"
 	"github.com/reins/reins/runner"
 )
@@ -43,8 +45,10 @@ type Config struct {
 type server struct {
 	Config
 	store *job.Store
-	queue *queue
-	logs  *logReader
+	queue *schedule.Queue
+	// busy counts the slots in use.
+	busy atomic.Int64
+	logs *logReader
 	// submitting makes the uses of an idempotency key take turns.
 	submitting sync.Mutex
 }
@@ -54,11 +58,10 @@ type server struct {
 // have not started stay queued for the next server.
 func Serve(ctx context.Context, listener net.Listener, config Config) error {
 	config.patience = cmp.Or(config.patience, defaultPatience)
-	queue, err := openQueue(config)
-	if err != nil {
+	s := &server{Config: config, store: config.Runner.Jobs, logs: &logReader{store: config.Runner.Jobs}}
+	if err := s.openQueue(); err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	s := &server{Config: config, store: config.Runner.Jobs, queue: queue, logs: &logReader{store: config.Runner.Jobs}}
 
 	requests, endRequests := context.WithCancel(context.WithoutCancel(ctx))
 	defer endRequests()
@@ -77,7 +80,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 		served <- front.Serve(listener)
 		stop(event.Failf(event.CancelledRun, "the server could not go on listening"))
 	}()
-	queue.run(ctx)
+	s.queue.Run(ctx)
 
 	// Followers of the jobs just cancelled get their results in this time.
 	grace, cancel := context.WithTimeout(requests, farewell)

@@ -2,12 +2,12 @@ package web
 
 import (
 	"errors"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/userfile"
 	"github.com/reins/reins/runner"
 )
 
@@ -49,11 +49,11 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if r.ContentLength > maxBody {
 		return nil, tooLarge
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	body, err := userfile.ReadAll("the body", http.MaxBytesReader(w, r.Body, maxBody))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
 	} else if err != nil {
-		return nil, refuse(http.StatusBadRequest, "send it again", "the body did not arrive whole: %v", err)
+		return nil, refuse(http.StatusBadRequest, "send the whole spec, as text", "%v", err)
 	}
 	return body, nil
 }
@@ -99,6 +99,6 @@ func (s *server) enqueue(spec runner.Spec, wrong error, origin runner.Origin, re
 		// Without the file, the key alone identifies the request.
 		_ = os.WriteFile(filepath.Join(s.store.Dir(ids[0]), requestFile), []byte(request), 0o600)
 	}
-	s.queue.add(ids[0])
+	s.queue.Add(ids[0])
 	return ids[0], nil
 }

@@ -1,0 +1,17 @@
+package web
+
+import (
+	"strings"
+	"time"
+)
+
+// SetPatience shortens the time after which a stalled client is dropped.
+func (c *Config) SetPatience(d time.Duration) { c.patience = d }
+
+// Routes returns each route as its method and path.
+func Routes() (all []string) {
+	for _, r := range (&server{}).routes() {
+		all = append(all, r.method+" "+strings.TrimSuffix(r.path, "{$}"))
+	}
+	return all
+}

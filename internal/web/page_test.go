@@ -1,0 +1,99 @@
+package web_test
+
+import (
+	"html"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/reins/reins/job"
+)
+
+const markup = `<script>window.ran=1</script><img src=x onerror=window.ran=1>`
+
+// hostile posts a job with markup in its prompt, name, messages, tools, files and cause.
+func (s *site) hostile() string {
+	k := newTask(s.t, repository(s.t), `init '`+markup+`'; say '`+markup+`'; tool '`+markup+`'; tooldone
+echo '`+markup+`' >'"><img src=x onerror=window.ran=1>'; fail '`+markup+`'`)
+	k.Prompt, k.Name = markup, "</title>"+markup
+	return s.await(s.post(k), job.Failed).ID
+}
+
+func TestMarkupStaysText(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	id := s.hostile()
+	for _, path := range []string{"/", "/?q=" + url.QueryEscape(`">`+markup), "/jobs/" + id, "/jobs/" + id + "/changes"} {
+		contains(t, s.get(path), html.EscapeString(markup), "!<script>window", "!<img src=x")
+	}
+}
+
+func TestTheListTellsUnknownCostFromNone(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	contains(t, s.get("/"), "No jobs yet", "<span>Running</span><b>0</b>")
+	silent := newTask(t, t.TempDir(), "codex_result ok")
+	silent.Agent, silent.Prompt = "codex", "Tidy the Wiki"
+	id := s.await(s.post(silent), job.Done).ID
+	s.record(job.Job{Rehearsed: true}, 0)
+	contains(t, s.get("/"), "cost unknown", "Spend today</span><b>unknown", "!$0", ">rehearsed<")
+	contains(t, s.get("/jobs/"+id), "cost unknown", "!$0")
+
+	paid := s.await(s.post(newTask(t, t.TempDir(), "result ok 1.5")), job.Done).ID
+	contains(t, s.get("/"), "Spend today</span><b>$1.50&#43;", "2 runs, 1 of unknown cost", `y="0.00" height="100.00"`)
+	contains(t, s.get("/?q=wiki+tidy"), "job-"+id, "!job-"+paid)
+	contains(t, s.get("/?agent=claude"), "job-"+paid, "!job-"+id)
+	contains(t, s.get("/?state=failed"), "No jobs match")
+}
+
+// walk follows a page's link to more, and returns the numbers that pattern finds on each page.
+func (s *site) walk(path, pattern string, most int) (pages [][]int) {
+	more, item := regexp.MustCompile(`class="more" href="([^"]+)"`), regexp.MustCompile(pattern)
+	for {
+		body := s.get(path)
+		var numbers []int
+		for _, match := range item.FindAllStringSubmatch(body, -1) {
+			numbers = append(numbers, must(strconv.Atoi(match[1])))
+		}
+		if pages = append(pages, numbers); len(numbers) > most {
+			s.t.Fatalf("%s shows %d", path, len(numbers))
+		}
+		next := more.FindStringSubmatch(body)
+		if next == nil {
+			return pages
+		}
+		path = html.UnescapeString(next[1])
+	}
+}
+
+func TestLongViewsComeInPagesThatLeaveNothingOut(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	each := func(what string, pages [][]int, n int) {
+		seen := map[int]int{}
+		for _, page := range pages {
+			for _, number := range page {
+				seen[number]++
+			}
+		}
+		for i := 1; i <= n; i++ {
+			if seen[i] != 1 {
+				t.Fatalf("%s %d is shown %d times", what, i, seen[i])
+			}
+		}
+	}
+	for i := range 60 {
+		s.record(job.Job{Prompt: "task " + strconv.Itoa(i+1)}, 0)
+	}
+	each("job", s.walk("/", `<b>task (\d+)`, 50), 60)
+	each("match", s.walk("/?q=task", `<b>task (\d+)`, 50), 60)
+	each("message", s.walk("/jobs/"+s.record(job.Job{}, 700), `message (\d+)\.`, 300), 700)
+
+	id := s.await(s.post(newTask(t, repository(t), `seq 2000 >big; printf '\0\1' >blob; : >empty
+printf 'one\n-- two\nthree' >notes.txt; head -c 900000 /dev/zero | tr '\0' x >'z é"'; result ok`)), job.Done).ID
+	each("line", s.walk("/jobs/"+id+"/changes", `<i>(\d+)</i><code>\d+<`, 1000), 2000)
+	contains(t, s.get("/jobs/"+id+"/changes?file=blob"), `!data-path="big"`, "Binary file", "Empty file", "No newline at end of file",
+		`"removed"><i>2</i><i></i><code>two<`, `"added"><i></i><i>2</i><code>-- two<`, `data-path="z é&#34;"`, "xx [… 899.0k more bytes]", "!"+strings.Repeat("x", 2000))
+}
