@@ -111,7 +111,7 @@ result ok`, strings.Repeat("x", 1<<10), kib))
 	sizes := make([]int64, readers)
 	var all sync.WaitGroup
 	for i := range readers {
-		response := s.open(http.MethodGet, "/v1/jobs/"+id+"/events", nil) //nolint:bodyclose // Its reader closes it.
+		response := s.open(http.MethodGet, "/v1/jobs/"+id+"/events", nil)
 		all.Go(func() {
 			defer response.Body.Close()
 			sizes[i] = must(io.Copy(io.Discard, response.Body))

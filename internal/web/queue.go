@@ -29,6 +29,9 @@ func (s *server) openQueue() error {
 }
 
 func (s *server) carryOut(ctx context.Context, id string, locked []string) {
+	if ctx.Err() != nil {
+		return // It stays queued for the next server.
+	}
 	s.busy.Add(1)
 	defer s.busy.Add(-1)
 	result, err := s.Runner.RunQueued(ctx, id, runner.Options{Locked: locked})
