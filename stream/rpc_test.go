@@ -234,7 +234,7 @@ func TestSplitSecretsAreMasked(t *testing.T) {
 		"acp text":        {event.ACP, "", chunk},
 		"acp history":     {event.ACP, reply(1, `{"protocolVersion":1}`), chunk},
 		"acp tool input":  {event.ACP, "", func(s string) string { return grokUpdate("tool_call_delta_chunk", `"arguments_delta":`+quote(s)) }},
-		"codex text":      {event.CodexAppServer, "", func(s string) string { return textDelta(s) }},
+		"codex text":      {event.CodexAppServer, "", textDelta},
 		"codex output":    {event.CodexAppServer, "", func(s string) string { return lines(outputDelta("a", s), outputDelta("b", "noise")) }},
 		"codex, too late": {event.CodexAppServer, turnEnd("root", "completed"), func(s string) string { return outputDelta("a", s) }},
 		"copilot text":    {event.Copilot, "", func(s string) string { return data("assistant.message_delta", `"deltaContent":`+quote(s)) }},
