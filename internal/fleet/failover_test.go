@@ -126,11 +126,24 @@ func TestCutOffWorkerStopsItsAgentFirst(t *testing.T) {
 	s.record("pushed", run)
 }
 
+func TestWorkFinishedDuringAnOutageIsKept(t *testing.T) {
+	s := newScene(t)
+	l, address := s.newLink()
+	s.start(worker{name: "w", args: []string{"--address", address}})
+	run := s.submit(spec{"prompt": `init; echo $$ >$SCENE/pid; until [ -e $SCENE/go ]; do sleep 0.1; done; result ok`})
+	s.pid("pid")
+	l.Lock()
+	s.write("go", "")
+	time.Sleep(13 * time.Second)
+	l.Unlock()
+	s.equal("attempts", attempts(s.result(run, "")), "[start:succeeded]")
+}
+
 func TestWorkerDiesBetweenPushAndCompletion(t *testing.T) {
 	s := newScene(t)
 	s.write("origin.git/hooks/post-receive", "#!/bin/sh\necho push >>$SCENE/pushes; sleep 600\n")
 	first := s.start(worker{name: "first", env: []string{"GIT_COMMITTER_DATE=2020-01-01T00:00:00Z"}})
-	run := s.submit(spec{"ref": "main", "push_branch": "main", "prompt": "echo run >>$SCENE/runs; init; echo two >>a.txt; result ok"})
+	run := s.submit(spec{"name": "Add a line", "ref": "main", "push_branch": "main", "prompt": "echo run >>$SCENE/runs; init; echo two >>a.txt; result ok"})
 	s.await("the push", func() bool { return s.read("pushes") != "" })
 	first.stop(syscall.SIGKILL)
 	s.start(worker{name: "second"})
@@ -139,6 +152,7 @@ func TestWorkerDiesBetweenPushAndCompletion(t *testing.T) {
 	s.equal("agents and pushes", s.read("runs")+" "+s.read("pushes"), "run push")
 	s.equal("the commit", result.Branch+" "+result.Commit, "main "+s.sh("git -C origin.git rev-parse main"))
 	s.equal("the file", s.sh("git -C origin.git show main:a.txt"), "one\ntwo")
+	s.equal("its message", s.sh("git -C origin.git log -1 --format=%B main"), "Add a line\n\nReins-Run: "+run)
 	s.record("push-repeated", run)
 }
 
@@ -153,6 +167,12 @@ func TestPushNeverOverwrites(t *testing.T) {
 }
 
 func TestServerRestartLosesNoRun(t *testing.T) {
+	t.Parallel()
+	t.Run("at once", func(t *testing.T) { restartServer(t, 0) })
+	t.Run("after every timeout", func(t *testing.T) { restartServer(t, 35*time.Second) })
+}
+
+func restartServer(t *testing.T, outage time.Duration) {
 	t.Parallel()
 	own := &server{args: []string{"--db-filename", filepath.Join(t.TempDir(), "temporal.db")}}
 	if err := own.start(); err != nil {
@@ -173,6 +193,7 @@ func TestServerRestartLosesNoRun(t *testing.T) {
 	s.await("a queued run", func() bool { return strings.Count(s.fleet("status"), "\n") == 3 })
 
 	own.kill()
+	time.Sleep(outage)
 	s.must(own.start())
 	s.write("go", "")
 	t.Log("attempts of the run that was running:", attempts(s.result(running, "")))

@@ -2,11 +2,9 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
@@ -25,7 +23,11 @@ const (
 // because the activity package's gives up at the first one that fails, and so a
 // hiccup of the server would stop every agent in the fleet.
 type lease struct {
-	end   func()
+	end func()
+	// settle waits out a short outage, so that finished work is not reported to a
+	// server that is away, and then done again.
+	settle func()
+
 	mu    sync.Mutex
 	pulse pulse
 }
@@ -41,24 +43,33 @@ func (w *worker) lease(ctx context.Context) (context.Context, *lease) {
 	expiry := time.AfterFunc(leaseTerm, func() { lose("the worker lost the server") })
 	l := &lease{end: stopBeating, pulse: pulse{Place: w.place}}
 
+	beat := func() (answered bool) {
+		sent := time.Now()
+		call, cancel := context.WithTimeout(beating, leaseTerm/4)
+		defer cancel()
+		switch err := w.temporal.RecordActivityHeartbeat(call, token, l.current()); {
+		case err == nil:
+			expiry.Reset(leaseTerm - time.Since(sent))
+		case temporal.IsCanceledError(err):
+			stop(cancelled())
+		case notFound(err):
+			lose("the server has given up on this try")
+		default:
+			return false
+		}
+		return true
+	}
+	l.settle = func() {
+		for working.Err() == nil && !beat() {
+			_ = pause(working, heartbeatInterval) // The loop sees why it ended.
+		}
+	}
 	go func() {
 		defer expiry.Stop()
 		ticker := time.NewTicker(heartbeatInterval)
 		defer ticker.Stop()
 		for told, stopping := ctx.Done(), w.stopping; ; {
-			sent := time.Now()
-			call, cancel := context.WithTimeout(beating, leaseTerm/4)
-			err := w.temporal.RecordActivityHeartbeat(call, token, l.current())
-			cancel()
-			_, gone := errors.AsType[*serviceerror.NotFound](err)
-			switch {
-			case err == nil:
-				expiry.Reset(leaseTerm - time.Since(sent))
-			case temporal.IsCanceledError(err):
-				stop(cancelled())
-			case gone:
-				lose("the server has given up on this try")
-			}
+			beat()
 			select {
 			case <-ticker.C:
 			case <-told: // The next heartbeat finds out why.

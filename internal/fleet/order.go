@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/mask"
+	"github.com/reins/reins/internal/term"
 	"github.com/reins/reins/internal/userfile"
 	"github.com/reins/reins/runner"
 	"github.com/reins/reins/workflow"
@@ -60,6 +62,10 @@ func readOrder(line []byte, hidden secrets) (Order, error) {
 	specs, err := spec.Portable()
 	if err != nil {
 		return Order{}, err
+	}
+	if from.PushBranch != "" {
+		subject, _, _ := strings.Cut(strings.TrimSpace(cmp.Or(spec.Name, specs[0].Prompt)), "\n")
+		order.Subject = fmt.Sprintf("%.72s", term.Line(subject))
 	}
 	prompt := []byte(specs[0].Prompt)
 	order.Prompt = wrap(prompt)

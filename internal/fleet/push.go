@@ -68,8 +68,7 @@ func (w *worker) commitAndPush(ctx context.Context, run string, task delivery) (
 	if err != nil {
 		return "", err
 	}
-	subject, _, _ := strings.Cut(task.Name, "\n")
-	commit, err := c.commit(ctx, text, subject+"\n\n"+trailer)
+	commit, err := c.commit(ctx, text, task.Subject+"\n\n"+trailer)
 	if err != nil {
 		return "", err
 	}

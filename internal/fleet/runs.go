@@ -23,7 +23,7 @@ func (c *Client) Submit(ctx context.Context, orders []Order, queued func(run str
 		options := client.StartWorkflowOptions{
 			ID: batch + "-" + strconv.Itoa(order.Line), TaskQueue: commonQueue,
 			WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
-			Memo:                  map[string]any{progressMemo: progress{Name: order.Name, Agent: order.Seats[0].Agent}},
+			Memo:                  map[string]any{progressMemo: progress{Name: order.Name, Agent: order.Seats[0].Agent}, batchMemo: len(orders)},
 		}
 		if _, err := c.temporal.ExecuteWorkflow(ctx, options, runWorkflow, order); err != nil {
 			cause := c.runFailure(ctx, options.ID, err)

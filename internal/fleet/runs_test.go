@@ -57,7 +57,6 @@ func TestHundredSpecsOnThreeWorkers(t *testing.T) {
 	}
 	batch, _, _ := strings.Cut(*results[0].Job, "-")
 	s.await("the listing", func() bool { return strings.Count(s.fleet("status", batch), "\tdone\t") == 100 })
-	s.record("done", batch+"-2")
 }
 
 func TestRunWaitsForItsAgentAndThenForASlot(t *testing.T) {
@@ -137,6 +136,9 @@ func TestAgentsFailureIsFinal(t *testing.T) {
 	s.contains("the agent's failure", causes["line 1"], "agent_error: it broke")
 	s.contains("the missing ref", causes["line 2"], "couldn't find remote ref no-such-branch")
 	s.equal("runs", s.read("runs"), "run")
+	batch, _, _ := strings.Cut(*decodeLines[event.Result](s, stdout)[0].Job, "-")
+	again, _, code := s.call("", "wait", batch)
+	s.equal("wait's results and exit", fmt.Sprint(strings.Count(again, "\n"), code), "2 1")
 	s.equal("branches", s.sh("git -C origin.git branch --list broken"), "")
 }
 

@@ -76,14 +76,18 @@ type server struct {
 	cmd     *exec.Cmd
 }
 
+func freePort() string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		panic(err)
+	}
+	defer listener.Close()
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+}
+
 func (s *server) start() error {
 	if s.address == "" {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return err
-		}
-		s.address = listener.Addr().String()
-		listener.Close()
+		s.address = "127.0.0.1:" + freePort()
 	}
 	_, port, _ := net.SplitHostPort(s.address)
 	s.cmd = exec.Command("temporal", append([]string{"server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port}, s.args...)...)
@@ -108,7 +112,7 @@ func (s *server) kill() {
 
 // A scene is a namespace, a repository, and a folder that agents share as $SCENE.
 type scene struct {
-	*testing.T
+	testing.TB
 	dir, origin        string
 	address, namespace string
 	temporal           client.Client
@@ -119,8 +123,8 @@ func newScene(t *testing.T) *scene {
 	return newSceneAt(t, shared.address, fmt.Sprint("scene", scenes.Add(1)))
 }
 
-func newSceneAt(t *testing.T, address, namespace string) *scene {
-	s := &scene{T: t, dir: t.TempDir(), address: address, namespace: namespace}
+func newSceneAt(t testing.TB, address, namespace string) *scene {
+	s := &scene{TB: t, dir: t.TempDir(), address: address, namespace: namespace}
 	s.origin = s.path("origin.git")
 	s.write("gitconfig", "[url \""+s.dir+"/\"]\ninsteadOf = https://git.example.com/\n[user]\nname = test\nemail = test@example.com\n")
 	s.sh(`git init -qb main seed && cd seed && echo one >a.txt && echo built/ >.gitignore && git add . && git commit -qm start && git clone -q --bare . ../origin.git`)
@@ -221,7 +225,7 @@ func (s *scene) start(w worker) *worker {
 	s.Cleanup(func() {
 		w.stop(syscall.SIGTERM)
 		if s.Failed() {
-			s.Logf("worker %s:\n%.6000s", w.name, s.read(w.name+"/log"))
+			s.Logf("worker %s:\n%.3000s", w.name, s.read(w.name+"/log"))
 		}
 	})
 	s.await("worker "+w.name, func() bool { return strings.Contains(s.read(w.name+"/log"), "msg=ready") })

@@ -19,8 +19,12 @@ import (
 	"github.com/reins/reins/job"
 )
 
-// pollerLife is how long after its last poll a worker counts as present. A poll lasts a minute.
-const pollerLife = 90 * time.Second
+const (
+	// pollerLife is how long after its last poll a worker counts as present. A poll lasts a minute.
+	pollerLife = 90 * time.Second
+	// listingLag is how far Temporal's listings may be behind.
+	listingLag = 5 * time.Second
+)
 
 // A Wait is what a run that is not running waits for.
 type Wait string
@@ -50,6 +54,8 @@ type Status struct {
 
 	// live says that the last of Tries has not ended.
 	live bool
+	// batch is the number of runs in its batch.
+	batch int
 }
 
 // Status returns the status of one run. It needs no worker.
@@ -93,6 +99,7 @@ func summarise(info *workflowapi.WorkflowExecutionInfo) Status {
 		Run: info.GetExecution().GetWorkflowId(), Name: p.Name, Agent: p.Agent, State: job.Queued,
 		Submitted: info.GetStartTime().AsTime(), Tries: append([]Place{}, p.Tries...),
 	}
+	_ = converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[batchMemo], &s.batch)
 	switch status := info.GetStatus(); {
 	case status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING:
 		if p.Until.After(time.Now()) {
@@ -149,21 +156,31 @@ func (c *Client) explainWait(ctx context.Context, s *Status) error {
 }
 
 // Find returns the runs that ref names, which is the id of a run or a batch, in
-// the order of their lines.
-func (c *Client) Find(ctx context.Context, ref string) ([]Status, error) {
+// the order of their lines. It also counts those of a batch that the server lacks.
+func (c *Client) Find(ctx context.Context, ref string) (found []Status, missing int, err error) {
 	if !isID(ref) {
-		return nil, unknownRun(ref)
+		return nil, 0, unknownRun(ref)
 	}
 	if strings.Contains(ref, "-") {
 		s, err := c.Status(ctx, ref)
-		return []Status{s}, err
+		return []Status{s}, 0, err
 	}
-	found, err := c.list(ctx, " AND WorkflowId STARTS_WITH '"+ref+"-'", 0)
-	if err == nil && len(found) == 0 {
-		err = unknownRun(ref)
+	for began := time.Now(); ; {
+		if found, err = c.list(ctx, " AND WorkflowId STARTS_WITH '"+ref+"-'", 0); err != nil {
+			return nil, 0, err
+		}
+		if len(found) > 0 && len(found) >= found[0].batch || time.Since(began) > listingLag {
+			break
+		}
+		if err := pause(ctx, time.Second/2); err != nil {
+			return nil, 0, err
+		}
+	}
+	if len(found) == 0 {
+		return nil, 0, unknownRun(ref)
 	}
 	slices.SortFunc(found, func(a, b Status) int { return cmp.Or(len(a.Run)-len(b.Run), strings.Compare(a.Run, b.Run)) })
-	return found, err
+	return found, max(found[0].batch-len(found), 0), nil
 }
 
 // List returns up to limit runs: those that have not ended, and then the latest.

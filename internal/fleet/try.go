@@ -52,6 +52,10 @@ func (w *worker) try(ctx context.Context, task assignment) (report, error) {
 		result = event.NewResult()
 		result.Fail(event.CauseOf(err, event.StartFailed))
 	}
+	if result.Cause != nil && result.Cause.Code != event.CancelledRun && w.isStopping() {
+		result.Fail(event.Failf(event.Lost, "the worker was stopped")) // A shutdown may reach the agent first.
+	}
+	t.lease.settle()
 	t.conclude(ctx, result)
 	w.log.Info("ended", "run", run, "job", t.report.Try.Job, "outcome", cmp.Or(string(t.report.Try.Code), string(event.Succeeded)))
 	return t.report, nil

@@ -26,6 +26,8 @@ const (
 	pushActivity = "reins.push"
 	deskQuery    = "read"
 	progressMemo = "reins"
+	// batchMemo is the number of runs that were submitted together.
+	batchMemo = "reins.batch"
 
 	// commonQueue has every run's workflow, and the tries that any agent may make.
 	commonQueue = "reins"
@@ -48,6 +50,8 @@ type Order struct {
 	Line   int    `json:"line"`
 	Name   string `json:"name,omitempty"`
 	Source source `json:"source"`
+	// Subject is that of the commit to push.
+	Subject string `json:"subject,omitempty"`
 	// Wait bounds the time spent waiting for limits to reset.
 	Wait   time.Duration `json:"wait"`
 	Prompt parcel        `json:"prompt"`
@@ -119,11 +123,11 @@ type patch struct {
 
 // A delivery is the input of a push, whose output is the commit.
 type delivery struct {
-	Source source `json:"source"`
-	Name   string `json:"name"`
-	From   Place  `json:"from"`
-	Base   string `json:"base"`
-	Patch  patch  `json:"patch"`
+	Source  source `json:"source"`
+	Subject string `json:"subject"`
+	From    Place  `json:"from"`
+	Base    string `json:"base"`
+	Patch   patch  `json:"patch"`
 }
 
 // An outcome is the output of a run's workflow.

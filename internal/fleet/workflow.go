@@ -72,7 +72,7 @@ func conduct(ctx workflow.Context, order Order) (outcome, error) {
 		code = r.last().Code
 	}
 	if cause == nil && code == "" && order.Source.PushBranch != "" {
-		cause = r.push(ctx)
+		cause = r.push(ctx, s)
 	}
 	if cause != nil {
 		code = cause.Code
@@ -147,7 +147,7 @@ func (r *run) attempt(ctx workflow.Context, s *seatState) (again bool, cause *ev
 		return false, cancelled()
 	case code == event.Lost:
 		r.lost++
-		return r.lost < maxLost, event.Failf(event.Lost, "the run lost its worker %d times", r.lost).
+		return r.lost < maxLost, event.Failf(event.Lost, "the run lost its worker in %d of its tries", r.lost).
 			WithHint("see why those workers died or lost the server, and submit the run again")
 	case code == event.UnknownSession:
 		return task.Resume != nil, nil
@@ -215,7 +215,7 @@ func (p pulse) lost(agent string) try {
 }
 
 // push has the last try's patch pushed: by its own worker, or else by any.
-func (r *run) push(ctx workflow.Context) *event.Cause {
+func (r *run) push(ctx workflow.Context, s *seatState) *event.Cause {
 	changes := r.outcome.Patch
 	if changes.Text.IsZero() && !changes.OnWorker {
 		return nil
@@ -224,8 +224,9 @@ func (r *run) push(ctx workflow.Context) *event.Cause {
 		return cancelled()
 	}
 	ctx, _ = workflow.NewDisconnectedContext(ctx) // Only the push's end says whether it happened.
+	r.note(ctx, s, "", time.Time{})
 	last := r.last()
-	task := delivery{Source: r.order.Source, Name: r.order.Name, From: last.Place, Base: last.Base, Patch: changes}
+	task := delivery{Source: r.order.Source, Subject: r.order.Subject, From: last.Place, Base: last.Base, Patch: changes}
 	options := workflow.ActivityOptions{
 		TaskQueue: workerQueue(last.Worker), ScheduleToStartTimeout: workerPatience,
 		StartToCloseTimeout: 3 * gitDeadline, HeartbeatTimeout: heartbeatTimeout, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},

@@ -3,6 +3,7 @@ package command
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/reins/reins/internal/build"
 	"github.com/reins/reins/internal/cli"
 	"github.com/reins/reins/internal/fleet"
+	"github.com/reins/reins/internal/term"
 )
 
 type app struct {
@@ -62,15 +64,18 @@ func (a *app) connected(cmd *cobra.Command, do func(context.Context, *fleet.Clie
 	return do(ctx, client)
 }
 
-// find returns the runs that the arguments name.
-func find(ctx context.Context, client *fleet.Client, refs []string) ([]fleet.Status, error) {
-	var runs []fleet.Status
+// find returns the runs that the arguments name, and whether those are all that were submitted.
+func find(ctx context.Context, client *fleet.Client, refs []string) (runs []fleet.Status, whole bool, err error) {
+	whole = true
 	for _, ref := range refs {
-		found, err := client.Find(ctx, ref)
+		found, missing, err := client.Find(ctx, ref)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		runs = append(runs, found...)
+		if runs = append(runs, found...); missing > 0 {
+			fmt.Fprintf(os.Stderr, "The server lacks %s of batch %s: never queued, or no longer kept.\n", term.Plural(missing, "run"), ref)
+			whole = false
+		}
 	}
-	return runs, nil
+	return runs, whole, nil
 }

@@ -27,7 +27,7 @@ not ended and then the latest. --output json prints one object a line.`,
 	asJSON := a.OutputFlag(cmd, "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.connected(cmd, func(ctx context.Context, client *fleet.Client) error {
-			runs, err := find(ctx, client, args)
+			runs, _, err := find(ctx, client, args)
 			if len(args) == 0 {
 				runs, err = client.List(ctx, int(*limit))
 			}
@@ -102,7 +102,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.connected(cmd, func(ctx context.Context, client *fleet.Client) error {
-				runs, err := find(ctx, client, args)
+				runs, _, err := find(ctx, client, args)
 				asked := 0
 				// Queued runs go first, or they would start in the slots that the others free.
 				for _, queued := range []bool{true, false} {

@@ -83,7 +83,7 @@ func (a *app) waitCommand() *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.connected(cmd, func(ctx context.Context, client *fleet.Client) error {
-				found, err := find(ctx, client, args)
+				found, whole, err := find(ctx, client, args)
 				if err != nil {
 					return err
 				}
@@ -91,7 +91,10 @@ func (a *app) waitCommand() *cobra.Command {
 				for i, status := range found {
 					runs[i] = status.Run
 				}
-				return a.await(ctx, client, runs, strings.Join(args, " "))
+				if err := a.await(ctx, client, runs, strings.Join(args, " ")); err != nil || whole {
+					return err
+				}
+				return a.Exit(1)
 			})
 		},
 	}

@@ -1,0 +1,11 @@
+package fleet
+
+// The tests that need no server use these.
+var (
+	Conduct = conduct
+	Admit   = admit
+)
+
+type Source = source
+
+const RunWorkflow = runWorkflow
