@@ -22,31 +22,43 @@ const (
 
 // A Doc holds one parsed frame. The zero Doc is ready, and is meant to be reused.
 type Doc struct {
-	dec     jx.Decoder
-	src     []byte
-	tape    []node
-	scratch []byte
-	quoted  []byte
-	slab    strings.Builder
+	dec  jx.Decoder
+	src  []byte
+	tape []node
+	// escapedKeys holds the keys that src does not spell plainly.
+	escapedKeys [][]byte
+	// irregular is set when the tape depends on more than the frame's shape.
+	irregular bool
+	shapes    []*shape
+	scratch   []byte
+	quoted    []byte
+	slab      strings.Builder
 }
 
 // A node is one value. A container's descendants follow it, up to next.
 type node struct {
-	key, raw []byte
-	next     int32
-	kind     uint8
+	// key and start are offsets in the frame. A keyLen below 0 makes key an index
+	// of escapedKeys. A container whose descendants are noted has a length of 0.
+	key, keyLen, start, length int32
+	next                       int32
+	kind                       uint8
 	// keyRead and wordRead record what the caller took for protocol words.
 	keyRead, wordRead bool
 }
 
-// Parse reads src, which must be one JSON object, and returns an absent value
-// if it is not. Values point into src and last until the next Parse.
+// Parse reads src, which must be one JSON object of under 2 GiB, and returns an
+// absent value if it is not. Values point into src and last until the next Parse.
 func (d *Doc) Parse(src []byte) Value {
-	d.src, d.tape = src, d.tape[:0]
+	d.src, d.escapedKeys, d.irregular = src, nil, false
+	if d.recognise() {
+		return Value{d, 0}
+	}
+	d.tape = d.tape[:0]
 	d.dec.ResetBytes(src)
 	if d.dec.Next() != jx.Object || !d.value(nil, 0) || !d.atEnd() {
 		return Value{}
 	}
+	d.learn()
 	return Value{d, 0}
 }
 
@@ -55,25 +67,42 @@ func (d *Doc) atEnd() bool {
 	return d.dec.Skip() == io.EOF //nolint:errorlint // jx returns it bare, and wraps other errors around it
 }
 
+// offset returns where a part of the frame starts in it.
+func (d *Doc) offset(part []byte) int32 { return int32(cap(d.src) - cap(part)) }
+
+func (d *Doc) key(n *node) []byte {
+	if n.keyLen < 0 {
+		return d.escapedKeys[n.key]
+	}
+	return d.src[n.key : n.key+n.keyLen]
+}
+
 func (d *Doc) value(key []byte, depth int) bool {
 	at := len(d.tape)
 	if at >= maxNodes>>3 && at >= maxNodes>>min(depth, 3) {
+		d.irregular = true
 		return d.dec.Skip() == nil
 	}
 	kind := d.dec.Next()
-	d.tape = append(d.tape, node{})
+	d.tape = append(d.tape, node{kind: uint8(kind), next: int32(at + 1)})
 	n := &d.tape[at]
-	n.key, n.kind, n.next = key, uint8(kind), int32(at+1)
-	if kind != jx.Object && kind != jx.Array || depth >= maxDepth {
+	if start := d.offset(key); len(key) > 0 && start >= 0 && int(start) < len(d.src) && &d.src[start] == &key[0] {
+		n.key, n.keyLen = start, int32(len(key))
+	} else if len(key) > 0 {
+		n.key, n.keyLen, d.irregular = int32(len(d.escapedKeys)), -1, true
+		d.escapedKeys = append(d.escapedKeys, key)
+	}
+	container := kind == jx.Object || kind == jx.Array
+	if !container || depth >= maxDepth {
 		raw, err := d.dec.Raw()
-		n.raw = raw
+		n.start, n.length, d.irregular = d.offset(raw), int32(len(raw)), d.irregular || container
 		return err == nil
 	}
 	var ok bool
 	if kind == jx.Object {
 		ok = d.members(depth + 1)
 	} else {
-		ok = d.elements(depth + 1)
+		ok = d.elements(n, depth+1)
 	}
 	d.tape[at].next = int32(len(d.tape))
 	return ok
@@ -93,7 +122,7 @@ func (d *Doc) members(depth int) bool {
 }
 
 // elements leaves a list of numbers off the tape: agents send whole outputs as lists of bytes.
-func (d *Doc) elements(depth int) bool {
+func (d *Doc) elements(list *node, depth int) bool {
 	start := d.dec
 	elements, err := d.dec.ArrIter()
 	if err != nil {
@@ -101,9 +130,10 @@ func (d *Doc) elements(depth int) bool {
 	}
 	if d.dec.Next() == jx.Number { // most likely numbers alone, which one call can pass
 		if raw, err := start.Raw(); err != nil || bytes.IndexByte(raw, '"') < 0 {
-			d.dec = start
+			d.dec, list.start, list.length = start, d.offset(raw), int32(len(raw))
 			return err == nil
 		}
+		d.irregular = true
 	}
 	for elements.Next() {
 		if !d.value(nil, depth) {

@@ -20,8 +20,23 @@ func NextLiteral(src []byte) (start, end int) {
 	return start, start + max(len(literal), 1)
 }
 
+var shortEscapes = [256]byte{'n': '\n', 't': '\t', 'r': '\r', '"': '"', '\\': '\\'}
+
 // AppendUnquoted appends the text of a valid string literal.
 func AppendUnquoted(dst, literal []byte) []byte {
+	// A tool's output is mostly lines, whose escapes stand for one byte each.
+	text, rest := dst, literal[1:len(literal)-1]
+	for {
+		at := bytes.IndexByte(rest, '\\')
+		if at < 0 {
+			return append(text, rest...)
+		}
+		c := shortEscapes[rest[at+1]]
+		if c == 0 {
+			break
+		}
+		text, rest = append(append(text, rest[:at]...), c), rest[at+2:]
+	}
 	var dec jx.Decoder
 	dec.ResetBytes(literal)
 	dst, _ = dec.StrAppend(dst) // the caller has checked it
@@ -40,13 +55,11 @@ func AppendQuoted(dst, text []byte) []byte {
 func (d *Doc) Keywords() map[int]bool {
 	offsets := map[int]bool{}
 	for at, n := range d.tape {
-		// A key with escapes is a copy, and has no offset.
-		if start := cap(d.src) - cap(n.key); n.keyRead && len(n.key) > 0 && start > 0 && start < len(d.src) && &d.src[start] == &n.key[0] {
-			offsets[start-1] = true
+		if n.keyRead && n.keyLen > 0 {
+			offsets[int(n.key)-1] = true
 		}
-		if n.wordRead && !bytes.ContainsFunc(n.raw, outsideWords) {
-			start, _ := Value{d, int32(at)}.Span()
-			offsets[start] = true
+		if n.wordRead && !bytes.ContainsFunc(Value{d, int32(at)}.raw(), outsideWords) {
+			offsets[int(n.start)] = true
 		}
 	}
 	return offsets

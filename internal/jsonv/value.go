@@ -17,7 +17,10 @@ type Value struct {
 
 func (v Value) is(kind jx.Type) bool { return v.doc != nil && v.doc.tape[v.at].kind == uint8(kind) }
 
-func (v Value) raw() []byte { return v.doc.tape[v.at].raw }
+func (v Value) raw() []byte {
+	n := &v.doc.tape[v.at]
+	return v.doc.src[n.start : n.start+n.length]
+}
 
 // Exists reports whether v is present and not null.
 func (v Value) Exists() bool { return v.doc != nil && !v.is(jx.Null) }
@@ -35,8 +38,8 @@ func (v Value) Get(key string) Value {
 	}
 	tape := v.doc.tape
 	for at, end := v.at+1, tape[v.at].next; at < end; at = tape[at].next {
-		if string(tape[at].key) == key {
-			tape[at].keyRead = true
+		if n := &tape[at]; (int(n.keyLen) == len(key) || n.keyLen < 0) && string(v.doc.key(n)) == key {
+			n.keyRead = true
 			return Value{v.doc, at}
 		}
 	}
@@ -79,7 +82,7 @@ func (v Value) Key() string {
 	if v.doc == nil {
 		return ""
 	}
-	return v.doc.keep(v.doc.tape[v.at].key)
+	return v.doc.keep(v.doc.key(&v.doc.tape[v.at]))
 }
 
 // Word returns a string that belongs to the protocol, such as a frame's type,
@@ -206,9 +209,9 @@ func (v Value) Float() (float64, bool) {
 
 // Span returns where a string, number, boolean or null lies in the parsed bytes.
 func (v Value) Span() (start, end int) {
-	if v.doc == nil || v.raw() == nil {
+	if v.doc == nil {
 		return 0, 0
 	}
-	start = cap(v.doc.src) - cap(v.raw())
-	return start, start + len(v.raw())
+	n := &v.doc.tape[v.at]
+	return int(n.start), int(n.start + n.length)
 }

@@ -108,8 +108,11 @@ func (v *values) nextSample(b []byte, i int) int {
 // partial returns the length of the longest suffix of b that starts a pattern.
 func (v *values) partial(b []byte) int {
 	a, state := v.automaton(), int32(0)
+	starts, first := &a.forks[0], a.nodes[0].next
 	for _, c := range b[max(0, len(b)-v.longest):] {
-		state = a.step(state, c)
+		if state != 0 || starts[c] != 0 || int16(c) == first {
+			state = a.step(state, c)
+		}
 	}
 	return int(a.nodes[state].depth)
 }
