@@ -14,6 +14,7 @@ trap 'rm -rf "$work"' EXIT
 mkdir -p "$dist" "$work/common/wrappers" "$work/common/spec"
 go run ./internal/manual "$work/common" "$version"
 cp -R README.md CHANGELOG.md LICENSE docs "$work/common"
+rm "$work"/common/docs/*.go
 cp wrappers/*.sh "$work/common/wrappers"
 cp spec/*.json spec/*.md "$work/common/spec"
 

@@ -1,0 +1,42 @@
+//go:build e2e
+
+package docs_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestTheServersExampleRuns(t *testing.T) {
+	example := strings.ReplaceAll(strings.Join(blocks("sh", read(t, "server.md")), ""), `"/src/app"`, `"'$PWD'"`)
+	play(t, `export REINS_TOKEN=a-token-for-this-test
+		reins serve >~/link &
+		trap "kill $!; wait $! || true" EXIT
+		until grep -q http ~/link; do sleep 0.1; done
+		`+example+"grep -q more docs/notes.md")
+}
+
+func TestGoFragmentsCompile(t *testing.T) {
+	const program = `package p
+		import ("context"; "strings"; "%[1]s"; "%[1]s/event"; "%[1]s/harness"; "%[1]s/rehearse")
+		var _, _, _, _ = strings.Contains, event.ACP, harness.Builtin, rehearse.Load
+		func f(ctx context.Context, home string, spec reins.Spec) { %[2]s; _, _ = result, err }`
+	eachPage(t, func(t *testing.T, _, text string) {
+		for _, block := range blocks("go", text) {
+			if !strings.HasPrefix(block, "package ") {
+				block = fmt.Sprintf(program, "github.com/reins/reins", strings.TrimSpace(block))
+			}
+			file := filepath.Join(t.TempDir(), "example.go")
+			if err := os.WriteFile(file, []byte(block), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			if output, err := exec.Command("go", "build", "-o", os.DevNull, file).CombinedOutput(); err != nil {
+				t.Errorf("%v: %s", err, output)
+			}
+		}
+	})
+}
