@@ -19,6 +19,10 @@ const (
 	// chunksKept bytes of them are shared within a beat.
 	chunkSize  = 128 << 10
 	chunksKept = 4 << 20
+	// perByte holds all followers together to 200 MB a second, and perByteBusy
+	// to 25 MB while the server has agents of its own to read.
+	perByte     = 5 * time.Nanosecond
+	perByteBusy = 40 * time.Nanosecond
 )
 
 // errEnough stops a read that has all it wants.
@@ -49,6 +53,7 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request, j job.Job)
 			frames = []byte(": keep-alive\n\n")
 		}
 		if len(frames) > 0 {
+			s.awaitTurn(len(frames))
 			if _, err := w.Write(frames); err != nil || http.NewResponseController(w).Flush() != nil {
 				return nil // The client has gone.
 			}
@@ -69,8 +74,17 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request, j job.Job)
 	}
 }
 
+// awaitTurn waits until a follower may be sent so many bytes.
+func (s *server) awaitTurn(size int) {
+	pace := perByte
+	if s.busy.Load() > 0 {
+		pace = perByteBusy
+	}
+	time.Sleep(s.logs.book(time.Duration(size) * pace))
+}
+
 // A logReader reads logs for all followers. Those at one place share one read,
-// and reads take turns, so that no crowd can take the processors from the runs.
+// and reads and sends take turns, so that no crowd can take the processors from the runs.
 type logReader struct {
 	store *job.Store
 
@@ -79,6 +93,17 @@ type logReader struct {
 	size   int
 	ends   map[string]chunk
 	chunks map[place]chunk
+	// booked is when the sends so far will have had their turns.
+	booked time.Time
+}
+
+// book reserves a time for sending, and returns how long it is until then.
+func (l *logReader) book(length time.Duration) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	wait := max(0, time.Until(l.booked))
+	l.booked = time.Now().Add(wait + length)
+	return wait
 }
 
 type place struct {

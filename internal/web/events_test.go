@@ -94,10 +94,10 @@ func TestAQuietStreamIsKeptAlive(t *testing.T) {
 }
 
 // crowded runs an agent that prints so many KiB before a crowd, some of whom read
-// nothing. It returns how long the job took once all had joined, and then the others have all of it.
-func crowded(t testing.TB, kib, readers, stalled int) time.Duration {
-	s := serve(t)
-	defer s.stop()
+// nothing. It returns how long the job took once all had joined, and a function
+// that waits for the others and gives the bytes that each got.
+func (s *site) crowded(kib, readers, stalled int) (time.Duration, func() []int64) {
+	t := s.t
 	k := newTask(t, t.TempDir(), fmt.Sprintf(`init; gate
 yes '{"type":"assistant","message":{"content":[{"type":"text","text":"%s"}]}}' | head -n %d
 result ok`, strings.Repeat("x", 1<<10), kib))
@@ -114,33 +114,41 @@ result ok`, strings.Repeat("x", 1<<10), kib))
 		response := s.open(http.MethodGet, "/v1/jobs/"+id+"/events", nil)
 		all.Go(func() {
 			defer response.Body.Close()
-			sizes[i] = must(io.Copy(io.Discard, response.Body))
+			sizes[i], _ = io.Copy(io.Discard, response.Body) // The size tells of a failure.
 		})
 	}
 	began := time.Now()
 	k.open(t)
 	took := s.await(id, job.Done).Finished.Sub(began)
-	all.Wait()
-	if readers > 0 && slices.Min(sizes) < int64(kib)<<10 {
-		t.Errorf("a follower got %d bytes", slices.Min(sizes))
+	return took, func() []int64 {
+		all.Wait()
+		return sizes
 	}
-	return took
 }
 
 func TestFollowersHoldUpNoAgent(t *testing.T) {
 	t.Parallel()
-	crowded(t, 200, 450, 50)
-	crowded(t, 8<<10, 2, 10) // More than the stalled ones' sockets hold.
+	// The second is more than the stalled ones' sockets hold. They are not dropped meanwhile.
+	for _, c := range []struct{ kib, readers, stalled int }{{200, 450, 50}, {8 << 10, 2, 10}} {
+		_, sizes := serve(t, func(c *web.Config) { c.SetPatience(time.Hour) }).crowded(c.kib, c.readers, c.stalled)
+		if got := sizes(); slices.Min(got) < int64(c.kib)<<10 {
+			t.Errorf("a follower got %d bytes", slices.Min(got))
+		}
+	}
 }
 
 func BenchmarkFollowers(b *testing.B) {
 	for _, crowd := range [][2]int{{0, 0}, {450, 50}} {
 		b.Run(strconv.Itoa(crowd[0]+crowd[1]), func(b *testing.B) {
-			var took time.Duration
+			var total time.Duration
 			for b.Loop() {
-				took += crowded(b, 10<<10, crowd[0], crowd[1])
+				s := serve(b)
+				took, sizes := s.crowded(50<<10, crowd[0], crowd[1])
+				total += took
+				s.stop()
+				sizes()
 			}
-			b.ReportMetric(float64(took.Nanoseconds())/float64(b.N), "ns/op")
+			b.ReportMetric(float64(total.Nanoseconds())/float64(b.N), "ns/op")
 		})
 	}
 }

@@ -1,13 +1,18 @@
 package web_test
 
 import (
+	"errors"
 	"html"
+	"io"
+	"net/http"
 	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/reins/reins/event"
 	"github.com/reins/reins/job"
 )
 
@@ -96,4 +101,37 @@ printf 'one\n-- two\nthree' >notes.txt; head -c 900000 /dev/zero | tr '\0' x >'z
 	each("line", s.walk("/jobs/"+id+"/changes", `<i>(\d+)</i><code>\d+<`, 1000), 2000)
 	contains(t, s.get("/jobs/"+id+"/changes?file=blob"), `!data-path="big"`, "Binary file", "Empty file", "No newline at end of file",
 		`"removed"><i>2</i><i></i><code>two<`, `"added"><i></i><i>2</i><code>-- two<`, `data-path="z é&#34;"`, "xx [… 899.0k more bytes]", "!"+strings.Repeat("x", 2000))
+}
+
+func TestAJobsPageTellsItsWholeStory(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	reset := time.Now().Add(48 * time.Hour)
+	cause := event.Failf(event.UsageLimit, "the week's usage is spent")
+	cause.RetryAt = &reset
+	result := event.NewResult()
+	result.Fail(cause)
+	result.Warnings, result.Diagnostic = []string{"a hook failed"}, new("its last words")
+	result.Attempts = []event.Attempt{
+		{Agent: "claude", Reason: event.ReasonStart, Status: event.Succeeded},
+		{Agent: "codex", Reason: event.ReasonFallback, Status: event.Failed, Cause: event.UsageLimit},
+	}
+	run := must(s.Jobs.Start(job.Job{Kind: "task", Batch: "b1"}))
+	run.Record([]event.Event{
+		{Kind: event.KindMessage, Subtype: event.SubThought, Text: "hmm"},
+		{Kind: event.KindStatus, Subtype: event.SubPlan, Text: "[ ] look"},
+		{Kind: event.KindTool, Subtype: event.SubResult, Actor: "t0", Text: "no rule", Tool: &event.Tool{Name: "Bash", Command: "make", ExitCode: new(2)}},
+		{Kind: event.KindMessage, Text: "red \x1b[31m \u202etxet"},
+	})
+	if err := errors.Join(run.Finish(result), s.Jobs.SetLimit(job.Limit{Agent: "codex", Cause: *cause, Until: reset})); err != nil {
+		t.Fatal(err)
+	}
+	contains(t, s.get("/jobs/"+run.ID()), "usage is spent", cause.Hint, reset.Format("2 Jan"), "exit 75", "a hook failed", "its last words",
+		"<b>codex</b> fallback", "?batch=b1", "entry thought", "[ ] look", "sub-agent", "exit 2", "no rule", "!\x1b", "!\u202e", `!id="cancel"`)
+	contains(t, s.get("/jobs/"+run.ID()+"/changes"), "The changes are unknown")
+	contains(t, s.get("/"), "Resets <b>"+reset.Format("Mon 2 Jan"), "<span>Failed</span><b>1</b>")
+
+	refused := s.open(http.MethodGet, "/", nil, "Authorization", "", "Accept", "text/html")
+	defer refused.Body.Close()
+	contains(t, string(must(io.ReadAll(refused.Body))), "<h1>Unauthorized</h1>", "open the link")
 }
