@@ -51,11 +51,7 @@ func (q *responsesRequest) refuse(r reply, header http.Header) (int, object) {
 		header.Set("X-Codex-Primary-Used-Percent", "100")
 		header.Set("X-Codex-Primary-Window-Minutes", "300")
 		header.Set("X-Codex-Primary-Reset-At", strconv.FormatInt(at, 10))
-		// Some agents pass on only the message, so it gives the time too.
-		failure = object{
-			"type": "usage_limit_reached", "resets_at": at,
-			"message": "This account has reached its usage limit. Try again at " + time.Unix(at, 0).UTC().Format(time.RFC3339) + ".",
-		}
+		failure = object{"type": "usage_limit_reached", "resets_at": at, "message": r.usageLimitMessage()}
 	case status == 429:
 		failure = object{"type": "requests", "code": "rate_limit_exceeded", "message": "Too many requests: the rate limit was reached."}
 	case status < 500:

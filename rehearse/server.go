@@ -30,11 +30,13 @@ type exchange interface {
 
 func (s *Stage) routes() http.Handler {
 	mux := http.NewServeMux()
-	route := func(pattern string, api func() exchange) {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) { s.serve(w, req, api()) })
+	route := func(pattern string, api func(*http.Request) exchange) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) { s.serve(w, req, api(req)) })
 	}
-	route("POST /v1/messages", func() exchange { return new(messagesRequest) })
-	route("POST /v1/responses", func() exchange { return new(responsesRequest) })
+	route("POST /v1/messages", func(*http.Request) exchange { return new(messagesRequest) })
+	route("POST /v1/responses", func(*http.Request) exchange { return new(responsesRequest) })
+	route("POST /v1/chat/completions", func(*http.Request) exchange { return new(chatRequest) })
+	route("POST /v1beta/models/{call}", newGeminiRequest)
 	mux.HandleFunc("GET /v1/models", s.listModels)
 	return mux
 }
@@ -87,6 +89,11 @@ func (s *Stage) serve(w http.ResponseWriter, req *http.Request, x exchange) {
 // resetAt returns the second in which a reply's limit is said to end.
 func (r reply) resetAt() int64 { return time.Now().Add(r.resetIn() + time.Second - 1).Unix() }
 
+// usageLimitMessage gives the time of the reset, since some agents pass on only the message.
+func (r reply) usageLimitMessage() string {
+	return "This account has reached its usage limit. Try again at " + time.Unix(r.resetAt(), 0).UTC().Format(time.RFC3339) + "."
+}
+
 // lenient lets through the broken characters that tools can print.
 func lenient() json.Options { return jsontext.AllowInvalidUTF8(true) }
 
@@ -100,6 +107,13 @@ func sendJSON(w http.ResponseWriter, status int, body object) {
 func sendEvent(w http.ResponseWriter, kind string, data object) {
 	data["type"] = kind
 	w.Header().Set("Content-Type", "text/event-stream")
-	fmt.Fprintf(w, "event: %s\ndata: %s\n\n", kind, encode(data))
+	fmt.Fprintf(w, "event: %s\n", kind)
+	sendData(w, encode(data))
+}
+
+// sendData writes the data of a server-sent event, which ends it.
+func sendData(w http.ResponseWriter, data string) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	fmt.Fprintf(w, "data: %s\n\n", data)
 	_ = http.NewResponseController(w).Flush() // An agent that has gone needs no more.
 }

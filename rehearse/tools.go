@@ -34,14 +34,33 @@ type toolset struct {
 	write func(path, content string) []call
 }
 
-func toolsets() []toolset {
+func toolsets(offered []string) []toolset {
+	// writer writes with the named tool. Some models get a tool for patches in its place, and use the shell.
+	writer := func(name, pathKey, contentKey string, run func(Step) call) func(path, content string) []call {
+		return func(path, content string) []call {
+			if !slices.Contains(offered, name) && slices.Contains(offered, "apply_patch") {
+				return []call{run(shellWrite(path, content))}
+			}
+			return []call{{name: name, arguments: object{pathKey: path, contentKey: content}}}
+		}
+	}
 	return []toolset{
-		{[]string{"Bash", "Read"}, bash, readThenWrite},
-		{[]string{"run_terminal_command", "read_file"}, terminalCommand, func(path, content string) []call {
-			return []call{{name: "write", arguments: object{"file_path": path, "content": content}}}
+		{[]string{"Bash", "Read"}, bash, func(path, content string) []call {
+			return readFirst("Read", path, call{name: "Write", arguments: object{"file_path": path, "content": content}})
+		}},
+		{[]string{"run_shell_command", "grep_search"}, shellCommand, func(path, content string) []call {
+			return readFirst("read_file", path, call{name: "write_file", arguments: object{"file_path": path, "content": content}})
+		}},
+		{[]string{"run_terminal_command", "read_file"}, terminalCommand, writer("write", "file_path", "content", terminalCommand)},
+		{[]string{"read"}, openCodeBash, writer("write", "filePath", "content", openCodeBash)},
+		{[]string{"view"}, copilotBash, func(path, content string) []call {
+			if _, err := os.Stat(path); err == nil { // create refuses to replace a file.
+				return []call{copilotBash(shellWrite(path, content))}
+			}
+			return writer("create", "path", "file_text", copilotBash)(path, content)
 		}},
 		{[]string{"apply_patch"}, execCommand, func(path, content string) []call { return []call{patch(path, content)} }},
-		{[]string{"exec_command"}, execCommand, func(path, content string) []call { return []call{shellWrite(path, content)} }},
+		{[]string{"exec_command"}, execCommand, func(path, content string) []call { return []call{execCommand(shellWrite(path, content))} }},
 		{
 			[]string{"exec"},
 			func(step Step) call { return inJavaScript(execCommand(step)) },
@@ -54,7 +73,7 @@ func toolsets() []toolset {
 // tools are of no known family. A tool that the agent withholds, as at read
 // access, is called all the same, so that its refusal is rehearsed too.
 func callsFor(step Step, offered []string, dir string) []call {
-	for _, set := range toolsets() {
+	for _, set := range toolsets(offered) {
 		switch {
 		case !slices.ContainsFunc(set.marks, func(mark string) bool { return slices.Contains(offered, mark) }):
 		case step.Write != nil:
@@ -85,13 +104,32 @@ func bash(step Step) call {
 	return call{name: "Bash", arguments: arguments}
 }
 
-// readThenWrite reads a file that exists, since Write refuses to replace one unread.
-func readThenWrite(path, content string) []call {
-	write := call{name: "Write", arguments: object{"file_path": path, "content": content}}
+// readFirst reads a file that exists with the named tool, for a write that refuses to replace one unread.
+func readFirst(name, path string, write call) []call {
 	if _, err := os.Stat(path); err != nil {
 		return []call{write}
 	}
-	return []call{{name: "Read", arguments: object{"file_path": path}}, write}
+	return []call{{name: name, arguments: object{"file_path": path}}, write}
+}
+
+func shellCommand(step Step) call {
+	return call{name: "run_shell_command", arguments: object{"command": step.command(), "is_background": step.Background != ""}}
+}
+
+func openCodeBash(step Step) call {
+	command := step.Run
+	if step.Background != "" { // The tool has no such mode.
+		command = "(" + step.Background + "\n) >/dev/null 2>&1 &"
+	}
+	return call{name: "bash", arguments: object{"command": command, "description": "Run a command"}}
+}
+
+func copilotBash(step Step) call {
+	arguments := object{"command": step.command(), "description": "Run a command", "mode": "sync", "initial_wait": 600}
+	if step.Background != "" {
+		arguments["mode"] = "async"
+	}
+	return call{name: "bash", arguments: arguments}
 }
 
 func terminalCommand(step Step) call {
@@ -111,15 +149,15 @@ func execCommand(step Step) call {
 // holds whole LF-ended lines, would alter the content.
 func patch(path, content string) call {
 	if !strings.HasSuffix(content, "\n") || strings.Contains(content, "\r") {
-		return shellWrite(path, content)
+		return execCommand(shellWrite(path, content))
 	}
 	added := "+" + strings.ReplaceAll(strings.TrimSuffix(content, "\n"), "\n", "\n+")
 	return call{name: "apply_patch", text: "*** Begin Patch\n*** Add File: " + path + "\n" + added + "\n*** End Patch"}
 }
 
-func shellWrite(path, content string) call {
+func shellWrite(path, content string) Step {
 	quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
-	return execCommand(Step{Run: "mkdir -p " + quote(filepath.Dir(path)) + " && printf %s " + quote(content) + " > " + quote(path)})
+	return Step{Run: "mkdir -p " + quote(filepath.Dir(path)) + " && printf %s " + quote(content) + " > " + quote(path)}
 }
 
 // inJavaScript makes a call through exec, for models that reach their tools by code.
