@@ -10,7 +10,9 @@ import (
 )
 
 // Custom runs any command as an agent, with the prompt on its standard input.
-// reins cannot confine it, so it runs only at full access.
+// reins cannot confine it, so it runs only at full access. With the dialect acp
+// the prompt, model, effort and session go through the protocol, and a run that
+// asks for what the agent turns out to lack is refused.
 type Custom struct {
 	// Name defaults to the base name of the program.
 	Name string
@@ -22,7 +24,11 @@ type Custom struct {
 
 // Describe implements [reins.Harness].
 func (c Custom) Describe() reins.Agent {
-	return reins.Agent{Name: c.program().name, Dialect: cmp.Or(c.Dialect, event.Plain), Access: []event.Access{event.AccessFull}}
+	acp := c.Dialect == event.ACP
+	return reins.Agent{
+		Name: c.program().name, Dialect: cmp.Or(c.Dialect, event.Plain), Access: []event.Access{event.AccessFull},
+		Permissions: acp, Model: acp, Effort: acp, Instructions: acp, Resume: acp, MaxTurns: acp,
+	}
 }
 
 func (c Custom) program() program {

@@ -190,11 +190,7 @@ func grokRules(req reins.Request, env environ) (string, error) {
 
 // grokTrusts reports whether the user's saved grants, which no flag overrides, may cover the project.
 func grokTrusts(env environ, folders project) bool {
-	places := []string{folders[len(folders)-1]}
-	// A grant for a repository may cover its worktrees.
-	if link, err := os.ReadFile(filepath.Join(folders[0], ".git")); err == nil {
-		places = append(places, strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:")))
-	}
+	places := folders.places()
 	covers, granted := false, false
 	eachLine(filepath.Join(grokHome(env), "trusted_folders.toml"), 0, func(line []byte) {
 		text := strings.TrimSpace(string(line))

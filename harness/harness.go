@@ -23,6 +23,11 @@ func Builtin() []reins.Harness {
 		Claude{},
 		Codex{}, Codex{Dialect: event.CodexAppServer},
 		Grok{}, Grok{Dialect: event.GrokMessages}, Grok{Dialect: event.ACP},
+		Gemini{},
+		Qwen{},
+		Cursor{},
+		OpenCode{},
+		Copilot{},
 	}
 }
 
@@ -86,3 +91,6 @@ func list(items []string) string { return strings.Join(slices.Compact(items), ",
 func everyAccess() []event.Access {
 	return []event.Access{event.AccessRead, event.AccessWorkspace, event.AccessFull}
 }
+
+// readOrFull is the access of an agent that can be denied tools, but has no sandbox for its commands.
+func readOrFull() []event.Access { return []event.Access{event.AccessRead, event.AccessFull} }

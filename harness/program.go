@@ -15,7 +15,7 @@ type installable interface{ program() program }
 
 // A program is an agent's executable, before it has been found.
 type program struct {
-	// name is the agent's, and what to look for unless bin is set.
+	// name is what to look for unless bin is set. Less any "-agent", it is the agent's.
 	name, bin string
 	// install is the command that installs it.
 	install string
@@ -23,7 +23,7 @@ type program struct {
 
 // locate returns the program's absolute path.
 func (p program) locate(env environ) (string, error) {
-	variable := "REINS_" + strings.ToUpper(strings.ReplaceAll(p.name, "-", "_")) + "_BIN"
+	variable := "REINS_" + strings.ToUpper(strings.ReplaceAll(strings.TrimSuffix(p.name, "-agent"), "-", "_")) + "_BIN"
 	file, hint := p.name, "install it with `"+p.install+"`, or set "+variable+" to its path"
 	if p.install == "" {
 		hint = "install it, or give its full path"

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
@@ -120,4 +121,22 @@ func placeholders(req reins.Request, names ...string) (remove func()) {
 			}
 		}
 	}
+}
+
+// skippedInstructions returns the text of the project's files of the given names, if the agent skips them.
+func skippedInstructions(req reins.Request, skips bool, names ...string) (string, error) {
+	if !skips {
+		return "", nil
+	}
+	return projectOf(req.Dir).instructions(func(string) []string { return names })
+}
+
+// places returns the paths through which a saved grant of trust may cover the
+// project: the workspace, and the repository that it is a worktree of.
+func (p project) places() []string {
+	places := []string{p[len(p)-1]}
+	if link, err := os.ReadFile(filepath.Join(p[0], ".git")); err == nil {
+		places = append(places, strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:")))
+	}
+	return places
 }

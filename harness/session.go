@@ -115,3 +115,8 @@ func noSandbox(words, packages string) *reins.Cause {
 func sandboxRemedy(packages string) string {
 	return "install the sandbox (on Debian: apt install " + packages + ") and allow user namespaces; on a disposable machine, use --access full"
 }
+
+// stopped reports whether reins ended the attempt, perhaps in the middle of a response.
+func stopped(result *reins.Result) bool {
+	return result.Cause != nil && slices.Contains([]event.Code{event.CancelledRun, event.Timeout, event.Stall, event.MaxTurns, event.Budget}, result.Cause.Code)
+}

@@ -1,0 +1,214 @@
+package harness
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+)
+
+// Copilot runs GitHub Copilot CLI.
+type Copilot struct{ Bin string }
+
+// Describe implements [reins.Harness]. No token cap is declared, since the
+// tokens are known only once it has exited.
+func (Copilot) Describe() reins.Agent {
+	return reins.Agent{
+		Name: "copilot", Dialect: event.Copilot, Access: readOrFull(), Credentials: copilotCredentials(),
+		Untrusted: true, Model: true, Effort: true, Instructions: true, Resume: true, MaxTurns: true,
+	}
+}
+
+func copilotCredentials() []string {
+	return []string{"COPILOT_PROVIDER_BEARER_TOKEN", "COPILOT_PROVIDER_API_KEY", "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"}
+}
+
+func (c Copilot) program() program { return program{"copilot", c.Bin, "npm install -g @github/copilot"} }
+
+func copilotHome(env environ) string { return env.folder("COPILOT_HOME", ".copilot") }
+
+// Command implements [reins.Harness].
+func (c Copilot) Command(_ context.Context, req reins.Request) (reins.Command, error) {
+	path, err := c.program().locate(req.Env)
+	if err != nil {
+		return reins.Command{}, err
+	}
+	env := environ(req.Env).without("COPILOT_ALLOW_ALL") // It would trust the folder too.
+	if r := req.Rehearsal; r != nil {
+		env = env.without("COPILOT_*", "GH_*", "GITHUB_*").with("COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false",
+			"COPILOT_PROVIDER_BASE_URL="+r.URL+"/v1", "COPILOT_PROVIDER_API_KEY="+dummyKey, "COPILOT_MODEL=rehearsal")
+	}
+	if err := checkCopilot(req, env); err != nil {
+		return reins.Command{}, err
+	}
+	dir, err := req.Scratch()
+	if err != nil {
+		return reins.Command{}, err
+	}
+	usage := filepath.Join(dir, "copilot-usage.json")
+	args := []string{"--output-format=json", "--no-ask-user", "--usage-output-file=" + usage}
+	if req.Access == event.AccessRead {
+		args = append(args, "--available-tools=view,grep,rg,glob", "--deny-tool=shell", "--deny-tool=write", "--disable-builtin-mcps")
+	} else {
+		args = append(args, "--allow-all")
+	}
+	if trusted(req) {
+		env = env.with("COPILOT_ALLOW_ALL=true") // Unlike --trust-folder, this works on a resume.
+	} else {
+		env = env.without("GITHUB_COPILOT_PROMPT_MODE_*")
+	}
+	command := reins.Command{Path: path, Env: env, Input: asText(instructed(req.Prompt, req.Instructions)), Amend: amendCopilot(req, env, usage)}
+	if req.Resume == "" {
+		// The stream names its session only when it ends.
+		command.SessionID = newUUID()
+	}
+	command.Args = slices.Concat(args, option("--session-id", command.SessionID), option("--resume", req.Resume),
+		option("--model", req.Model), option("--reasoning-effort", req.Effort), req.Args)
+	return command, nil
+}
+
+func checkCopilot(req reins.Request, env environ) error {
+	flags := reserved{
+		always: []string{
+			"--output-format", "--usage-output-file", "--prompt", "-p", "--interactive", "-i", "--resume", "-r", "--continue",
+			"--session-id", "--connect", "--acp", "-C", "--worktree",
+		},
+		confined:  []string{"--available-tools", "--agent"},
+		untrusted: []string{"--trust-folder"},
+	}
+	if err := cmp.Or(flags.check(req), checkEffort(req.Effort, "copilot", []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"})); err != nil {
+		return err
+	}
+	// It would also take a name or a prefix, whose spend so far could not be found.
+	if req.Resume != "" && !isUUID(req.Resume) {
+		return event.Failf(event.UnknownSession, "%q is not the id of a copilot session, which is a UUID", req.Resume)
+	}
+	if trusted(req) || !copilotTrusts(env, req.Dir) {
+		return nil
+	}
+	active := projectOf(req.Dir).find(".github/hooks", ".github/copilot", ".github/extensions", ".github/mcp.json", ".github/lsp.json", ".mcp.json",
+		".claude/settings.json", ".claude/settings.local.json")
+	if active == "" {
+		return nil
+	}
+	return event.Failf(event.Unsupported, "Copilot has been told to trust this folder, so it would load %s", active).
+		WithHint("allow that with --trust-project, or take the folder out of trustedFolders in " + filepath.Join(copilotHome(env), "config.json"))
+}
+
+// A copilotConfig is what Copilot has saved about the user.
+type copilotConfig struct {
+	Trusted []string   `json:"trustedFolders"`
+	Logins  []struct{} `json:"loggedInUsers"`
+}
+
+func readCopilotConfig(env environ) (config copilotConfig) {
+	for _, name := range []string{"config.json", "settings.json"} {
+		var text []byte
+		eachLine(filepath.Join(copilotHome(env), name), 0, func(line []byte) {
+			if line = bytes.TrimPrefix(line, []byte("\ufeff")); !bytes.HasPrefix(bytes.TrimSpace(line), []byte("//")) {
+				text = append(text, line...)
+			}
+		})
+		var one copilotConfig
+		if !decode(text, &one) && bytes.Contains(text, []byte("trustedFolders")) {
+			one.Trusted = []string{"/"} // A list that cannot be read may hold anything.
+		}
+		config.Trusted, config.Logins = append(config.Trusted, one.Trusted...), append(config.Logins, one.Logins...)
+	}
+	return config
+}
+
+// copilotTrusts reports whether the user's saved grants, which no flag overrides, may cover dir.
+func copilotTrusts(env environ, dir string) bool {
+	places := projectOf(dir).places()
+	return slices.ContainsFunc(readCopilotConfig(env).Trusted, func(folder string) bool {
+		return slices.ContainsFunc(places, func(place string) bool { return within(realPath(folder), place) })
+	})
+}
+
+// A copilotUsage is a session's running total.
+type copilotUsage struct {
+	Models map[string]struct {
+		Usage struct {
+			Input      int64 `json:"inputTokens"`
+			Output     int64 `json:"outputTokens"`
+			CacheRead  int64 `json:"cacheReadTokens"`
+			CacheWrite int64 `json:"cacheWriteTokens"`
+		} `json:"usage"`
+	} `json:"modelMetrics"`
+}
+
+// since returns what was used after before. It is complete unless the total has started again.
+func (u copilotUsage) since(before copilotUsage) event.Spend {
+	var input, read, write, output int64
+	for sign, total := range map[int64]copilotUsage{1: u, -1: before} {
+		for _, model := range total.Models {
+			used := model.Usage
+			input += sign * max(used.Input-used.CacheRead-used.CacheWrite, 0)
+			read, write, output = read+sign*used.CacheRead, write+sign*used.CacheWrite, output+sign*used.Output
+		}
+	}
+	if min(input, read, write, output) < 0 {
+		return event.Spend{}
+	}
+	return event.Spend{InputTokens: &input, CacheReadTokens: &read, CacheWriteTokens: &write, OutputTokens: &output, Complete: true}
+}
+
+// amendCopilot returns the Amend of an attempt that starts now. It takes the
+// spend from the usage file, less the total with which the session last closed.
+func amendCopilot(req reins.Request, env environ, usageFile string) func(*reins.Result) {
+	var before copilotUsage
+	closed := true
+	if req.Resume != "" {
+		closed = false
+		eachLine(filepath.Join(copilotHome(env), "session-state", req.Resume, "events.jsonl"), 0, func(line []byte) {
+			var entry struct {
+				Data copilotUsage `json:"data"`
+			}
+			if bytes.HasPrefix(line, []byte(`{"type":"session.shutdown"`)) && decode(line, &entry) {
+				before, closed = entry.Data, true
+			} else if bytes.HasPrefix(line, []byte(`{"type":"assistant.message"`)) {
+				closed = false
+			}
+		})
+	}
+	return func(result *reins.Result) {
+		if cause := result.Cause; cause != nil && strings.Contains(cause.Message, "No session, task, or name matched") {
+			result.Fail(event.Failf(event.UnknownSession, "%s", cause.Message))
+		}
+		var total copilotUsage
+		if decodeFile(usageFile, &total) && total.Models != nil {
+			result.Spend = total.since(before)
+			// A response that was cut off is not counted.
+			result.Spend.Complete = result.Spend.Complete && closed && !stopped(result)
+		}
+	}
+}
+
+func (Copilot) inspect(p prober, health *Health) {
+	if held := p.env.held(copilotCredentials()); len(held) > 0 {
+		health.signIn(held[0], "")
+	} else if len(readCopilotConfig(p.env).Logins) > 0 {
+		health.signIn("saved login", "")
+	} else if _, err := p.env.lookPath("gh"); err != nil && p.env.get("COPILOT_PROVIDER_BASE_URL") == "" { // It can borrow gh's login.
+		health.signIn("", "run `copilot login`, or set COPILOT_GITHUB_TOKEN")
+	}
+}
+
+func (Copilot) models(p prober) ([]string, error) {
+	output, err := p.run("", "help", "config")
+	_, section, _ := strings.Cut(string(output), "`model`:")
+	section, _, _ = strings.Cut(section, "\n\n")
+	var names []string
+	for line := range strings.Lines(section) {
+		if name, ok := strings.CutPrefix(strings.TrimSpace(line), `- "`); ok {
+			names = append(names, strings.TrimSuffix(name, `"`))
+		}
+	}
+	return names, err
+}

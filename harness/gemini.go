@@ -1,0 +1,157 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+)
+
+// Gemini runs Gemini CLI over ACP.
+type Gemini struct{ Bin string }
+
+// Describe implements [reins.Harness].
+func (Gemini) Describe() reins.Agent {
+	return reins.Agent{
+		Name: "gemini", Dialect: event.ACP, Access: readOrFull(), Credentials: geminiCredentials(),
+		Untrusted: true, Permissions: true, Model: true, Instructions: true, Resume: true, MaxTurns: true,
+	}
+}
+
+func geminiCredentials() []string { return []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"} }
+
+func (g Gemini) program() program {
+	return program{"gemini", g.Bin, "npm install -g @google/gemini-cli"}
+}
+
+func geminiHome(env environ) string {
+	return filepath.Join(env.folder("GEMINI_CLI_HOME", ""), ".gemini")
+}
+
+// geminiReadPolicy outranks the rules of the user, the project and extensions.
+const geminiReadPolicy = `[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 998
+
+[[rule]]
+toolName = ["read_file", "read_many_files", "list_directory", "glob", "grep_search"]
+decision = "allow"
+priority = 999
+`
+
+// Command implements [reins.Harness].
+func (g Gemini) Command(_ context.Context, req reins.Request) (reins.Command, error) {
+	path, err := g.program().locate(req.Env)
+	if err != nil {
+		return reins.Command{}, err
+	}
+	flags := reserved{
+		always:    []string{"--approval-mode", "--yolo", "-y", "--prompt", "-p", "--resume", "-r", "--session-id", "--session-file", "--worktree", "-w"},
+		confined:  []string{"--admin-policy", "--adminPolicy"},
+		untrusted: []string{"--skip-trust", "--skipTrust"},
+	}
+	if err := flags.check(req); err != nil {
+		return reins.Command{}, err
+	}
+	env, err := geminiEnv(req)
+	if err != nil {
+		return reins.Command{}, err
+	}
+	args := []string{"--acp", approvalMode(req)}
+	if req.Access == event.AccessRead {
+		if dir := geminiSystemPolicies(); dir != "" {
+			return reins.Command{}, event.Failf(event.Unsupported, "gemini cannot enforce read access, because the policies in %s displace reins's own", dir).
+				WithHint("use another agent")
+		}
+		policy, err := scratchFile(req, "gemini-read.toml", geminiReadPolicy)
+		if err != nil {
+			return reins.Command{}, err
+		}
+		args = append(args, "--admin-policy="+policy)
+	}
+	skipped, err := skippedInstructions(req, !trusted(req) && req.Resume == "", "GEMINI.md", "AGENTS.md")
+	if err != nil {
+		return reins.Command{}, err
+	}
+	model := req.Model
+	if req.Rehearsal != nil {
+		model = cmp.Or(model, "gemini-2.5-pro")
+	}
+	return reins.Command{
+		Path: path, Args: slices.Concat(args, option("--model", model), req.Args), Env: env,
+		Input: asText(req.Prompt), Turn: modelByFlag(skipped),
+	}, nil
+}
+
+// geminiSystemPolicies returns the folder of an administrator's policies, if it holds any.
+func geminiSystemPolicies() string {
+	for _, dir := range []string{"/etc/gemini-cli/policies", "/Library/Application Support/GeminiCli/policies"} {
+		if matching(dir, "*.toml") != nil {
+			return dir
+		}
+	}
+	return ""
+}
+
+func geminiEnv(req reins.Request) (environ, error) {
+	env := environ(req.Env)
+	var err error
+	if r := req.Rehearsal; r != nil {
+		env = env.without("GEMINI_*", "GOOGLE_*").with("GEMINI_API_KEY="+dummyKey, "GOOGLE_GEMINI_BASE_URL="+r.URL, "GEMINI_CLI_NO_RELAUNCH=true")
+		// No flag or variable carries these, and it ignores system settings that root does not own.
+		err = createWhole(filepath.Join(geminiHome(env), "settings.json"), `{"security": {"auth": {"selectedType": "gemini-api-key"}},
+"general": {"maxAttempts": 2, "enableAutoUpdate": false}, "privacy": {"usageStatisticsEnabled": false}}`)
+	}
+	// This outranks the user's saved trust, either way.
+	return env.with("GEMINI_CLI_TRUST_WORKSPACE=" + strconv.FormatBool(trusted(req))), err
+}
+
+// createWhole creates a file unless it exists. No other run sees it half written.
+func createWhole(path, text string) error {
+	if exists(path) {
+		return nil
+	}
+	draft := path + "." + newUUID()
+	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(draft, []byte(text), 0o600), os.Rename(draft, path))
+}
+
+func (Gemini) inspect(p prober, health *Health) {
+	var settings struct {
+		Security struct {
+			Auth struct {
+				Type string `json:"selectedType"`
+			} `json:"auth"`
+		} `json:"security"`
+	}
+	path := filepath.Join(geminiHome(p.env), "settings.json")
+	decodeFile(path, &settings)
+	switch method, held := settings.Security.Auth.Type, p.env.held(geminiCredentials()); {
+	case method == "oauth-personal":
+		health.signIn("saved login", "")
+	case len(held) > 0:
+		health.signIn(held[0], "")
+	case !exists(path): // With settings, it may have a key in the keychain or an env file.
+		health.signIn("", "run `gemini` and sign in, or set GEMINI_API_KEY")
+	}
+	if dir := geminiSystemPolicies(); dir != "" {
+		health.lacks("the policies in "+dir+" displace the one for read access", "use another agent to read", event.AccessRead)
+	}
+}
+
+func (Gemini) models(p prober) ([]string, error) {
+	output, err := p.run("", "--list-models")
+	var names []string
+	for line := range strings.Lines(string(output)) {
+		if name, _, ok := strings.Cut(line, " ("); ok && !strings.Contains(name, " ") {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}

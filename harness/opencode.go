@@ -1,0 +1,104 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+)
+
+// OpenCode runs `opencode run`. Its models are named PROVIDER/MODEL.
+type OpenCode struct{ Bin string }
+
+// Describe implements [reins.Harness]. Effort is left out, since OpenCode drops
+// a variant that the model lacks without a word.
+func (OpenCode) Describe() reins.Agent {
+	return reins.Agent{
+		Name: "opencode", Dialect: event.OpenCode, Access: readOrFull(), Credentials: openCodeCredentials(),
+		Untrusted: true, Model: true, Instructions: true, Resume: true, MaxTurns: true, MaxTokens: true,
+	}
+}
+
+func openCodeCredentials() []string {
+	return []string{"OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"}
+}
+
+func (o OpenCode) program() program { return program{"opencode", o.Bin, "npm install -g opencode-ai"} }
+
+// Command implements [reins.Harness].
+func (o OpenCode) Command(_ context.Context, req reins.Request) (reins.Command, error) {
+	path, err := o.program().locate(req.Env)
+	if err != nil {
+		return reins.Command{}, err
+	}
+	flags := reserved{
+		always:   []string{"--format", "--session", "-s", "--continue", "-c", "--dir", "--attach", "--interactive", "-i", "--command"},
+		confined: []string{"--agent", "--auto", "--yolo", "--dangerously-skip-permissions"},
+	}
+	if err := flags.check(req); err != nil {
+		return reins.Command{}, err
+	}
+	env, model, config := environ(req.Env), req.Model, settings{}
+	if r := req.Rehearsal; r != nil {
+		model = cmp.Or(model, "rehearsal/scripted")
+		provider, name, _ := strings.Cut(model, "/")
+		env = env.without("OPENCODE_*").with("OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1", "npm_config_offline=true")
+		config = settings{"enabled_providers": []string{provider}, "share": "disabled", "provider": settings{provider: settings{
+			"npm": "@ai-sdk/openai-compatible", "options": settings{"baseURL": r.URL + "/v1", "apiKey": dummyKey}, "models": settings{name: settings{}},
+		}}}
+	}
+	args := []string{"run", "--format=json", "--thinking"}
+	if req.Resume == "" {
+		args = append(args, "--title=reins") // Otherwise it asks a model for one, and reports no tokens for that.
+	}
+	if req.Access == event.AccessRead {
+		// An agent's own rules come last and win. No other configuration can know this one's name.
+		name := "reins-read-" + newUUID()
+		config["agent"] = settings{name: settings{"mode": "primary", "permission": settings{
+			"*": "deny", "glob": "allow", "grep": "allow", "list": "allow", "read": settings{"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
+		}}}
+		args = append(args, "--agent="+name)
+	} else {
+		args = append(args, "--auto")
+	}
+	if !trusted(req) {
+		// Language servers and formatters run the checkout's own programs.
+		env, config["lsp"], config["formatter"] = env.with("OPENCODE_DISABLE_PROJECT_CONFIG=true"), false, false
+	}
+	if len(config) > 0 {
+		const variable = "OPENCODE_CONFIG_CONTENT"
+		all, err := parseSettings(variable, []byte(env.get(variable)))
+		if err != nil {
+			return reins.Command{}, err
+		}
+		all.merge(config)
+		env = env.with(variable + "=" + all.String())
+	}
+	skipped, err := skippedInstructions(req, !trusted(req) && req.Resume == "", "AGENTS.md", "CLAUDE.md")
+	if err != nil {
+		return reins.Command{}, err
+	}
+	return reins.Command{
+		Path: path, Args: slices.Concat(args, option("--model", model), option("--session", req.Resume), req.Args), Env: env,
+		Input: instructed(req.Prompt, paragraphs(skipped, req.Instructions)),
+	}, nil
+}
+
+// inspect finds no gap in a missing sign-in, since some of OpenCode's models need none.
+func (OpenCode) inspect(p prober, health *Health) {
+	output, _ := p.run("", "auth", "list")
+	if regexp.MustCompile(`[1-9]\d* credential`).Match(output) {
+		health.signIn("saved login", "")
+	} else if held := p.env.held(openCodeCredentials()); len(held) > 0 {
+		health.signIn(held[0], "")
+	}
+}
+
+func (OpenCode) models(p prober) ([]string, error) {
+	output, err := p.run("", "models")
+	return strings.Fields(string(output)), err
+}

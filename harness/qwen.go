@@ -1,0 +1,140 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+)
+
+// Qwen runs Qwen Code over ACP.
+type Qwen struct{ Bin string }
+
+// Describe implements [reins.Harness].
+func (Qwen) Describe() reins.Agent {
+	return reins.Agent{
+		Name: "qwen", Dialect: event.ACP, Access: readOrFull(), Credentials: qwenCredentials(),
+		Untrusted: true, Permissions: true, Model: true, Instructions: true, Resume: true, MaxTurns: true, MaxTokens: true,
+	}
+}
+
+func qwenCredentials() []string {
+	return []string{"OPENAI_API_KEY", "DASHSCOPE_API_KEY", "BAILIAN_CODING_PLAN_API_KEY"}
+}
+
+func (q Qwen) program() program {
+	return program{"qwen", q.Bin, "npm install -g @qwen-code/qwen-code"}
+}
+
+// Command implements [reins.Harness].
+func (q Qwen) Command(_ context.Context, req reins.Request) (reins.Command, error) {
+	path, err := q.program().locate(req.Env)
+	if err != nil {
+		return reins.Command{}, err
+	}
+	flags := reserved{
+		always: []string{
+			"--approval-mode", "--approvalMode", "--yolo", "-y", "--prompt", "-p", "--resume", "-r", "--continue", "-c", "--session-id", "--worktree",
+		},
+		confined: []string{"--allowed-tools", "--allowedTools", "--safe-mode", "--safeMode", "--no-safe-mode", "--mcp-config", "--mcpConfig"},
+	}
+	if err := flags.check(req); err != nil {
+		return reins.Command{}, err
+	}
+	env, model := environ(req.Env), req.Model
+	args := []string{"--acp", approvalMode(req)}
+	if r := req.Rehearsal; r != nil {
+		model = cmp.Or(model, "rehearsal")
+		env = env.without("QWEN_*", "OPENAI_*").with("OPENAI_API_KEY="+dummyKey, "OPENAI_BASE_URL="+r.URL+"/v1", "QWEN_CODE_NO_RELAUNCH=true")
+		args = append(args, "--auth-type=openai")
+	}
+	if req.Access == event.AccessRead {
+		// Safe mode drops the allow rules, hooks and MCP servers of every source.
+		args = append(args, "--safe-mode", "--exclude-tools="+qwenActingTools)
+	}
+	if env, err = qwenSettings(req, env, model); err != nil {
+		return reins.Command{}, err
+	}
+	skipped, err := skippedInstructions(req, (!trusted(req) || req.Access == event.AccessRead) && req.Resume == "", "QWEN.md", "AGENTS.md")
+	if err != nil {
+		return reins.Command{}, err
+	}
+	return reins.Command{
+		Path: path, Args: slices.Concat(args, option("--model", model), req.Args), Env: env,
+		Input: asText(req.Prompt), Turn: modelByFlag(skipped),
+	}, nil
+}
+
+// qwenActingTools can write, run commands or start agents that do, some without asking.
+const qwenActingTools = "run_shell_command,monitor,write_file,edit,notebook_edit,agent,skill,workflow,enter_worktree,exit_worktree,cron_create,save_memory"
+
+// qwenSettings points Qwen Code at system settings for this run, which outrank
+// the user's and the project's. They include the administrator's own.
+func qwenSettings(req reins.Request, env environ, model string) (environ, error) {
+	system := "/etc/qwen-code/settings.json"
+	if runtime.GOOS == "darwin" {
+		system = "/Library/Application Support/QwenCode/settings.json"
+	}
+	system = cmp.Or(env.get("QWEN_CODE_SYSTEM_SETTINGS_PATH"), system)
+	text, _ := os.ReadFile(system) // Most machines have none.
+	all, err := parseSettings(system, text)
+	if err != nil {
+		return nil, err
+	}
+	// These call the model in the background, and their tokens are never reported.
+	all.merge(settings{
+		"memory":       settings{"enableManagedAutoMemory": false, "enableManagedAutoDream": false, "enableAutoSkill": false},
+		"ui":           settings{"enableFollowupSuggestions": false},
+		"experimental": settings{"emitToolUseSummaries": false},
+		"security":     settings{"folderTrust": settings{"enabled": !trusted(req)}},
+	})
+	if r := req.Rehearsal; r != nil {
+		provider := settings{"id": model, "envKey": "OPENAI_API_KEY", "baseUrl": r.URL + "/v1", "generationConfig": settings{"maxRetries": 0}}
+		all.merge(settings{
+			"modelProviders": settings{"openai": []settings{provider}},
+			"general":        settings{"enableAutoUpdate": false},
+			"privacy":        settings{"usageStatisticsEnabled": false},
+		})
+	}
+	path, err := scratchFile(req, "qwen-settings.json", all.String())
+	env = env.withDefault("QWEN_CODE_SYSTEM_DEFAULTS_PATH", filepath.Join(filepath.Dir(system), "system-defaults.json")).
+		with("QWEN_CODE_SYSTEM_SETTINGS_PATH=" + path)
+	if err != nil || trusted(req) {
+		return env, err
+	}
+	path, err = scratchFile(req, "qwen-trust.json", settings{req.Dir: "DO_NOT_TRUST"}.String())
+	// An editor's word on trust would outrank the file.
+	return env.without("QWEN_CODE_IDE_*").with("QWEN_CODE_TRUSTED_FOLDERS_PATH=" + path), err
+}
+
+func (Qwen) inspect(p prober, health *Health) {
+	home := p.env.folder("QWEN_HOME", ".qwen")
+	if held := p.env.held(qwenCredentials()); len(held) > 0 {
+		health.signIn(held[0], "")
+	} else if (project{home}).find("settings.json", ".env") == "" { // Either may hold a key, under any name.
+		health.signIn("", "run `qwen` and use /auth, or set OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL")
+	}
+}
+
+// models returns those of the user's providers, since Qwen Code has no command that lists any.
+func (Qwen) models(p prober) ([]string, error) {
+	var user struct {
+		Providers map[string][]struct {
+			ID string `json:"id"`
+		} `json:"modelProviders"`
+	}
+	decodeFile(filepath.Join(p.env.folder("QWEN_HOME", ".qwen"), "settings.json"), &user)
+	names := []string{p.env.get("OPENAI_MODEL")}
+	for _, models := range user.Providers {
+		for _, model := range models {
+			names = append(names, model.ID)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}
