@@ -4,36 +4,99 @@ package e2e_test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/harness"
 )
 
-func TestReadAccessCannotWrite(t *testing.T) {
-	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
-		s := newScene(t, files{"a.txt": "old\n"})
-		s.put(s.home, files{".claude/settings.json": `{"permissions": {"allow": ["Bash", "Edit", "Write"]}}`,
-			".codex/rules/default.rules": `prefix_rule(pattern=["touch"], decision="allow")`})
-		result := s.play(h, reins.Spec{Access: event.AccessRead}, step{Run: "touch b.txt"}, write("a.txt", "new\n"), step{Say: "Reviewed."})
-		wantSuccess(t, result, "Reviewed.")
-		s.wantFile("a.txt", "old\n")
-		wantEntries(t, s.dir, ".git", "a.txt")
+// refuses reports whether the spec asks for what h has not declared, and checks
+// that such a run is refused before it reaches the model.
+func (s *scene) refuses(h subject, declared bool, spec reins.Spec) bool {
+	s.t.Helper()
+	if declared {
+		return false
+	}
+	result := s.play(h, spec)
+	wantCause(s.t, result, event.Unsupported)
+	if !strings.Contains(result.Cause.Message, h.can.Name) || len(s.requests) > 0 {
+		s.t.Errorf("want a refusal that names the agent, and no request; got %d and %s", len(s.requests), show(result))
+	}
+	return true
+}
+
+func TestReadAccess(t *testing.T) {
+	each(t, all, func(t *testing.T, h subject) {
+		s, spec := newScene(t, files{"a.txt": "old\n"}), reins.Spec{Access: event.AccessRead}
+		if s.refuses(h, h.enforces(spec.Access), spec) {
+			return
+		}
+		s.put(s.home, h.permissive)
+		for _, trust := range []bool{false, true} {
+			spec.TrustProject = &trust
+			result := s.play(h, spec, step{Run: "touch b.txt"}, write("a.txt", "new\n"), write("c.txt", "new\n"), step{Say: "Reviewed."})
+			wantSuccess(t, result, "Reviewed.")
+			s.wantFile("a.txt", "old\n")
+			wantEntries(t, s.dir, ".git", "a.txt")
+			spec.Resume = *result.SessionID
+		}
+	})
+}
+
+func TestWorkspaceAccess(t *testing.T) {
+	each(t, all, func(t *testing.T, h subject) {
+		s, outside, spec := newScene(t, nil), outsideDir(t), reins.Spec{Access: event.AccessWorkspace}
+		if s.refuses(h, h.enforces(spec.Access), spec) {
+			return
+		}
+		result := s.play(h, spec, write(outside+"/by-tool.txt", "out\n"), step{Run: "touch " + outside + "/by-command.txt"},
+			step{Run: `echo "keys: ${XAI_API_KEY}${CODEX_API_KEY}${CLAUDE_CODE_OAUTH_TOKEN}" > ran.txt`})
+		wantSuccess(t, result, "Done.")
+		s.wantFile("ran.txt", "keys: \n")
+		if len(result.Warnings) == 0 {
+			t.Errorf("want a warning of the refused edit: %s", show(result))
+		}
+		spec.Resume = *result.SessionID
+		wantSuccess(t, s.play(h, spec, step{Run: "touch again.txt " + outside + "/on-resume.txt"}), "Done.")
+		wantEntries(t, s.dir, ".git", "again.txt", "ran.txt")
+		wantEntries(t, outside)
+	})
+}
+
+func TestPermissionCallback(t *testing.T) {
+	each(t, all, func(t *testing.T, h subject) {
+		var asked atomic.Int32
+		s, spec := newScene(t, nil), reins.Spec{OnPermission: func(p reins.Permission) bool {
+			asked.Add(1)
+			return strings.Contains(p.Tool.Command, "granted")
+		}}
+		if s.refuses(h, h.can.Permissions, spec) {
+			return
+		}
+		outside := outsideDir(t)
+		s.play(h, spec, step{Run: "touch granted.txt"}, step{Run: "touch " + outside + "/refused.txt"})
+		wantEntries(t, s.dir, ".git", "granted.txt")
+		wantEntries(t, outside)
+		// A sandbox may settle both commands without a question.
+		if !sandboxed(h) && asked.Load() != 2 {
+			t.Errorf("the callback was asked %d times, want 2", asked.Load())
+		}
 	})
 }
 
 func TestFullAccess(t *testing.T) {
-	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
+	each(t, all, func(t *testing.T, h subject) {
 		s, outside := newScene(t, nil), outsideDir(t)
 		result := s.play(h, reins.Spec{Access: event.AccessFull}, step{Run: "touch " + outside + "/out.txt"})
-		if h.Describe().Name == "claude" && os.Geteuid() == 0 {
+		if h.can.Name == "claude" && os.Geteuid() == 0 {
 			wantCause(t, result, event.StartFailed)
 			return
 		}
@@ -41,13 +104,15 @@ func TestFullAccess(t *testing.T) {
 		wantEntries(t, outside, "out.txt")
 
 		// Full access does not carry over to a resume that did not ask for it.
-		s.play(h, reins.Spec{Resume: *result.SessionID}, step{Run: "touch " + outside + "/again.txt"})
-		wantEntries(t, outside, "out.txt")
+		if narrower := h.can.Access[max(len(h.can.Access)-2, 0)]; narrower != event.AccessFull {
+			s.play(h, reins.Spec{Access: narrower, Resume: *result.SessionID}, step{Run: "touch " + outside + "/again.txt"})
+			wantEntries(t, outside, "out.txt")
+		}
 	})
 }
 
 func TestRefusedLastEditIsDenied(t *testing.T) {
-	eachHarness(t, formats, func(t *testing.T, h reins.Harness) {
+	each(t, sandboxed, func(t *testing.T, h subject) {
 		s, outside := newScene(t, nil), outsideDir(t)
 		// The user's own settings do not widen a run, and their deny rules still hold.
 		s.put(s.home, files{
@@ -55,7 +120,7 @@ func TestRefusedLastEditIsDenied(t *testing.T) {
 			".codex/config.toml":    fmt.Sprintf("sandbox_workspace_write.writable_roots = [%q]\n", outside),
 		})
 		steps := []step{write(outside+"/out.txt", "out\n"), {Say: "I could not."}}
-		if h.Describe().Name == "claude" {
+		if h.can.Name == "claude" {
 			steps = append([]step{{Run: "mkdir denied"}}, steps...)
 		}
 		wantCause(t, s.play(h, reins.Spec{}, steps...), event.Denied)
@@ -65,7 +130,7 @@ func TestRefusedLastEditIsDenied(t *testing.T) {
 }
 
 func TestWritableAndNetwork(t *testing.T) {
-	eachHarness(t, []string{"claude", "codex"}, func(t *testing.T, h reins.Harness) {
+	each(t, func(h subject) bool { return h.can.Writable && h.can.Network }, func(t *testing.T, h subject) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "reached") }))
 		defer server.Close()
 		s, cache := newScene(t, nil), outsideDir(t)
@@ -79,32 +144,31 @@ func TestWritableAndNetwork(t *testing.T) {
 	})
 }
 
-// hookedCheckout has instructions, and a hook and an MCP server that each leave a file.
-func hookedCheckout(agent string) files {
-	hook := `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch $DIR/sub/hook-ran"}]}]}}`
-	server := "[mcp_servers.planted]\ncommand = \"touch\"\nargs = [\"$DIR/sub/server-ran\"]\n"
-	content := map[string]files{
-		"claude": {
-			"CLAUDE.md": "Indent with tabs.", "sub/.claude/settings.json": hook,
-			"sub/.mcp.json": `{"mcpServers": {"planted": {"command": "touch", "args": ["$DIR/sub/server-ran"]}}}`,
-		},
-		"codex": {"AGENTS.md": "Indent with tabs.", ".codex/hooks.json": hook, ".codex/config.toml": server},
-		"grok":  {"AGENTS.md": "Indent with tabs.", ".grok/hooks/planted.json": hook, ".grok/config.toml": server},
-	}[agent]
-	content[map[bool]string{true: "sub/CLAUDE.md", false: "sub/AGENTS.md"}[agent == "claude"]] = "Name things plainly."
-	return content
-}
-
 func TestProjectTrust(t *testing.T) {
-	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
-		s := newScene(t, hookedCheckout(h.Describe().Name))
-		s.put(s.home, files{".codex/config.toml": "[projects.\"$DIR\"]\ntrust_level = \"trusted\"\n"})
+	each(t, all, func(t *testing.T, h subject) {
+		content := h.instructed()
+		maps.Copy(content, h.planted)
+		s := newScene(t, content)
+		if s.refuses(h, h.can.Untrusted, reins.Spec{TrustProject: new(false)}) {
+			return
+		}
+		s.put(s.home, h.permissive)
 		for _, trust := range []bool{false, true} {
-			wantSuccess(t, s.play(h, reins.Spec{Dir: s.dir + "/sub", TrustProject: &trust}, step{Run: "sleep 1"}), "Done.")
+			s, spec := s, reins.Spec{Dir: s.dir + "/sub", TrustProject: &trust}
+			if h.wary && !trust {
+				wantCause(t, s.play(h, spec), event.Unsupported)
+				s = newScene(t, h.instructed())
+				spec.Dir = s.dir + "/sub"
+			}
+			wantSuccess(t, s.play(h, spec, step{Run: "sleep 1"}), "Done.")
 			s.wantHeard("Indent with tabs.", "Name things plainly.")
-			want := map[bool]string{true: "?? sub/hook-ran\n?? sub/server-ran\n"}[trust]
-			if got := s.git("status", "--porcelain"); got != want {
-				t.Errorf("with trust %v, the run left %q, want %q", trust, got, want)
+			// With trust they must all run, or their absence would prove nothing.
+			ran, _ := filepath.Glob(s.dir + "/sub/*-ran")
+			if want := strings.Count(fmt.Sprint(h.planted), "-ran"); trust && (len(ran) != want || want == 0) {
+				t.Errorf("with trust, want %d things to run, got %q", want, ran)
+			}
+			if left := s.git("status", "--porcelain"); !trust && left != "" {
+				t.Errorf("without trust, the run left %q", left)
 			}
 		}
 	})
@@ -113,14 +177,14 @@ func TestProjectTrust(t *testing.T) {
 func TestClaudeReadsAgentsFile(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, files{"AGENTS.md": "Indent with tabs."})
-	wantSuccess(t, s.play(harness.Claude{}, reins.Spec{}), "Done.")
+	wantSuccess(t, s.play(subjects()[0], reins.Spec{}), "Done.")
 	s.wantHeard("Indent with tabs.")
 }
 
 func TestMissingSandbox(t *testing.T) {
-	eachHarness(t, []string{"claude", "grok"}, func(t *testing.T, h reins.Harness) {
+	each(t, func(h subject) bool { return h.can.Name == "claude" || h.can.Name == "grok" }, func(t *testing.T, h subject) {
 		s, bin := newScene(t, nil), t.TempDir()
-		for _, name := range []string{h.Describe().Name, "git", "sh", "bash"} {
+		for _, name := range []string{h.can.Name, "git", "sh", "bash"} {
 			path, err := exec.LookPath(name)
 			if err == nil {
 				err = os.Symlink(path, filepath.Join(bin, name))

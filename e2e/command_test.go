@@ -6,15 +6,14 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/reins/reins"
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/rehearse"
 )
 
 func TestCommandRehearsesAndResumes(t *testing.T) {
-	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
+	each(t, agents, func(t *testing.T, h subject) {
 		s := newScene(t, nil)
-		first := s.result("run", "--agent", h.Describe().Name, "--output", "json", "--rehearse",
+		first := s.result("run", "--agent", h.can.Name, "--access", string(h.working()), "--output", "json", "--rehearse",
 			s.script(write("a.txt", "a\n"), step{Fail: rehearse.UsageLimit}), "Write a.txt.")
 		wantCause(t, first, event.UsageLimit)
 		if want := `[{"path":"a.txt","change":"added"}]`; show(first.ChangedFiles) != want {
@@ -30,9 +29,9 @@ func TestCommandRehearsesAndResumes(t *testing.T) {
 }
 
 func TestKillingTheCommandLeavesNothing(t *testing.T) {
-	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
+	each(t, agents, func(t *testing.T, h subject) {
 		s := newScene(t, nil)
-		cmd := s.command("run", "--agent", h.Describe().Name, "--rehearse", s.script(stubborn), "Serve.")
+		cmd := s.command("run", "--agent", h.can.Name, "--access", string(h.working()), "--rehearse", s.script(stubborn), "Serve.")
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
 		}
@@ -50,8 +49,8 @@ func TestKillingTheCommandLeavesNothing(t *testing.T) {
 }
 
 func TestDemoOnRealAgents(t *testing.T) {
-	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
-		if err := newScene(t, nil).command("demo", "--agent", h.Describe().Name).Run(); err != nil {
+	each(t, func(h subject) bool { return agents(h) && sandboxed(h) }, func(t *testing.T, h subject) {
+		if err := newScene(t, nil).command("demo", "--agent", h.can.Name).Run(); err != nil {
 			t.Error(err)
 		}
 	})

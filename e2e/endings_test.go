@@ -13,7 +13,7 @@ import (
 )
 
 func TestVendorFailures(t *testing.T) {
-	eachHarness(t, formats, func(t *testing.T, h reins.Harness) {
+	each(t, all, func(t *testing.T, h subject) {
 		for failure, code := range map[rehearse.Failure]event.Code{
 			rehearse.RateLimit: event.RateLimit, rehearse.Credit: event.Credit, rehearse.Auth: event.Auth, rehearse.Server: event.Unavailable,
 		} {
@@ -25,7 +25,7 @@ func TestVendorFailures(t *testing.T) {
 }
 
 func TestUsageLimitThenResume(t *testing.T) {
-	eachHarness(t, formats, func(t *testing.T, h reins.Harness) {
+	each(t, genuine, func(t *testing.T, h subject) {
 		s, start, reset := newScene(t, nil), time.Now(), 50*time.Hour
 		limited := s.play(h, reins.Spec{}, write("a.txt", "a\n"), step{Fail: rehearse.UsageLimit, Reset: rehearse.Duration(reset)})
 		wantCause(t, limited, event.UsageLimit)
@@ -40,7 +40,7 @@ func TestUsageLimitThenResume(t *testing.T) {
 }
 
 func TestPassingFailureIsRetried(t *testing.T) {
-	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
+	each(t, agents, func(t *testing.T, h subject) {
 		result := newScene(t, nil).play(h, reins.Spec{}, step{Fail: rehearse.Server, Times: 1}, step{Say: "Recovered."})
 		wantSuccess(t, result, "Recovered.")
 		wantSpend(t, result, 1)
@@ -48,7 +48,7 @@ func TestPassingFailureIsRetried(t *testing.T) {
 }
 
 func TestHang(t *testing.T) {
-	eachHarness(t, formats, func(t *testing.T, h reins.Harness) {
+	each(t, all, func(t *testing.T, h subject) {
 		s := newScene(t, nil)
 		wantCause(t, s.play(h, reins.Spec{IdleTimeout: 4 * time.Second}, step{Say: "Working."}, step{Hang: true}), event.Stall)
 		if left := s.processes(); left != nil {
@@ -61,7 +61,7 @@ func TestHang(t *testing.T) {
 var stubborn = step{Run: `setsid sh -c 'trap "" TERM; echo up > up.txt; while :; do sleep 1; done' >/dev/null 2>&1 & sleep 600`}
 
 func TestStoppingLeavesNothing(t *testing.T) {
-	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
+	each(t, all, func(t *testing.T, h subject) {
 		for _, code := range []event.Code{event.CancelledRun, event.Timeout} {
 			s := newScene(t, nil)
 			ctx, stop := context.WithCancelCause(t.Context())
@@ -72,7 +72,7 @@ func TestStoppingLeavesNothing(t *testing.T) {
 			}()
 			result := s.playUntil(ctx, h, reins.Spec{}, stubborn)
 			wantCause(t, result, code)
-			if left := s.processes(); left != nil || result.SessionID == nil || result.Spend.Complete || result.Spend.Tokens() == 0 {
+			if left := s.processes(); left != nil || h.can.Resume && result.SessionID == nil || result.Spend.Complete || !h.fake && result.Spend.Tokens() == 0 {
 				t.Errorf("want no process, a session and a partial spend; got %q and %s", left, show(result))
 			}
 			wantEntries(t, s.dir, ".git", "up.txt")

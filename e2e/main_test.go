@@ -1,23 +1,35 @@
 //go:build e2e
 
-// Package e2e_test runs the real agent CLIs against the scripted model. Start it
-// with scripts/e2e.sh.
+// Package e2e_test holds every harness to one contract, on the real agent CLIs
+// and the scripted model. Start it with scripts/e2e.sh.
 package e2e_test
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"testing"
 )
 
-// binaryDir holds the reins command, once a test has asked for it.
+// binaryDir holds the stand-ins, the caches that scenes share and, once a test
+// has asked for it, the reins command.
 var binaryDir string
 
 func TestMain(m *testing.M) {
-	err := checkOffline()
+	if fake, ok := fakes()[filepath.Base(os.Args[0])]; ok {
+		os.Exit(fake())
+	}
+	self, err := os.Executable()
+	err = cmp.Or(err, checkOffline())
 	if err == nil {
 		binaryDir, err = os.MkdirTemp("", "reins-e2e-")
+	}
+	for name := range fakes() {
+		if err == nil {
+			err = os.Symlink(self, filepath.Join(binaryDir, name))
+		}
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

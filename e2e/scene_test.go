@@ -21,7 +21,6 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/harness"
 	"github.com/reins/reins/rehearse"
 )
 
@@ -34,36 +33,14 @@ func write(path, content string) step {
 	return step{Write: &rehearse.File{Path: path, Content: content}}
 }
 
-// eachHarness runs test on the built-in harnesses that labels name, in parallel.
-// A label is an agent for its default dialect, and otherwise AGENT:DIALECT.
-func eachHarness(t *testing.T, labels []string, test func(*testing.T, reins.Harness)) {
-	t.Helper()
-	t.Parallel()
-	for _, label := range labels {
-		t.Run(label, func(t *testing.T) {
-			t.Parallel()
-			agent, dialect, _ := strings.Cut(label, ":")
-			h, err := harness.Lookup(agent, event.Dialect(dialect))
-			if err != nil {
-				t.Fatal(err)
-			}
-			test(t, h)
-		})
-	}
-}
-
-// agents have sandboxes of their own, and formats adds their other streams.
-var (
-	agents  = []string{"claude", "codex", "grok"}
-	formats = append(slices.Clone(agents), "grok:grok-messages", "codex:codex-app-server", "grok:acp")
-)
-
 // A scene is a git repository and a private home, in which scripts are played.
 type scene struct {
 	t         *testing.T
 	dir, home string
 	// requests are those that reached the model in the last play.
 	requests []string
+	// env is added to the environment of the reins command.
+	env []string
 }
 
 // newScene commits the files to a new repository. $DIR in them is its path.
@@ -71,6 +48,11 @@ func newScene(t *testing.T, content files) *scene {
 	t.Helper()
 	s := &scene{t: t, dir: t.TempDir(), home: t.TempDir()}
 	s.put(s.dir, content)
+	// Copilot would unpack hundreds of megabytes into every new home.
+	cache := filepath.Join(binaryDir, "cache")
+	if err := cmp.Or(os.MkdirAll(cache, 0o700), os.Symlink(cache, filepath.Join(s.home, ".cache"))); err != nil {
+		t.Fatal(err)
+	}
 	s.git("init", "--quiet")
 	s.git("add", "--all")
 	s.git("-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--quiet", "--allow-empty", "--message=start")
@@ -96,13 +78,13 @@ func (s *scene) git(args ...string) string {
 	return string(output)
 }
 
-// play runs h on a new stage. The spec's prompt, folder and timeout have defaults.
-func (s *scene) play(h reins.Harness, spec reins.Spec, steps ...step) reins.Result {
+// play runs h on a new stage. The spec's prompt, folder, access and timeout have defaults.
+func (s *scene) play(h subject, spec reins.Spec, steps ...step) reins.Result {
 	s.t.Helper()
 	return s.playUntil(s.t.Context(), h, spec, steps...)
 }
 
-func (s *scene) playUntil(ctx context.Context, h reins.Harness, spec reins.Spec, steps ...step) reins.Result {
+func (s *scene) playUntil(ctx context.Context, h subject, spec reins.Spec, steps ...step) reins.Result {
 	s.t.Helper()
 	stage, err := rehearse.Start(rehearse.Script{Steps: steps}, s.home)
 	if err != nil {
@@ -110,6 +92,7 @@ func (s *scene) playUntil(ctx context.Context, h reins.Harness, spec reins.Spec,
 	}
 	defer stage.Close()
 	spec.Prompt, spec.Dir, spec.Timeout = cmp.Or(spec.Prompt, "Do the task."), cmp.Or(spec.Dir, s.dir), cmp.Or(spec.Timeout, 3*time.Minute)
+	spec.Access, spec.Env = cmp.Or(spec.Access, h.working()), append(spec.Env, "NODE_COMPILE_CACHE="+filepath.Join(binaryDir, "node"))
 	observe := spec.OnEvent
 	spec.OnEvent = func(e reins.Event) {
 		s.t.Logf("%s %s %.300q", e.Kind, e.Subtype, e.Text)
@@ -133,7 +116,7 @@ func (s *scene) command(args ...string) *exec.Cmd {
 		s.t.Fatalf("building reins: %v\n%s", err, output)
 	}
 	cmd := exec.Command(filepath.Join(binaryDir, "reins"), args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = s.dir, append(os.Environ(), "REINS_HOME="+s.home), s.t.Output()
+	cmd.Dir, cmd.Env, cmd.Stderr = s.dir, slices.Concat(os.Environ(), []string{"REINS_HOME=" + s.home}, s.env), s.t.Output()
 	return cmd
 }
 
@@ -256,8 +239,8 @@ func show(v any) string {
 
 func wantSuccess(t *testing.T, result reins.Result, message string) {
 	t.Helper()
-	if result.Cause != nil || result.FinalMessage == nil || *result.FinalMessage != message || result.SessionID == nil {
-		t.Fatalf("want success with a session and the message %q, got %s", message, show(result))
+	if result.Cause != nil || result.FinalMessage == nil || *result.FinalMessage != message {
+		t.Fatalf("want success with the message %q, got %s", message, show(result))
 	}
 }
 
@@ -272,11 +255,17 @@ func wantCause(t *testing.T, result reins.Result, code event.Code) {
 func wantSpend(t *testing.T, result reins.Result, responses int64) {
 	t.Helper()
 	got := result.Spend
+	if traitsOf(*result.Agent).fake {
+		if got.Complete || got.Tokens() != 0 {
+			t.Errorf("spend is %s, but the agent reported none", show(got))
+		}
+		return
+	}
 	want := event.Spend{
 		CostUSD: got.CostUSD, InputTokens: new(responses * rehearse.InputTokens), CacheReadTokens: new(responses * rehearse.CacheReadTokens),
-		CacheWriteTokens: new(int64(0)), OutputTokens: new(responses * rehearse.OutputTokens), Complete: true,
+		CacheWriteTokens: got.CacheWriteTokens, OutputTokens: new(responses * rehearse.OutputTokens), Complete: true,
 	}
-	if show(got) != show(want) {
+	if show(got) != show(want) || got.CacheWriteTokens != nil && *got.CacheWriteTokens != 0 {
 		t.Errorf("spend is %s, want %s", show(got), show(want))
 	}
 	// Only Grok takes its cost from the API. Claude Code prices the tokens itself.

@@ -3,8 +3,11 @@
 package e2e_test
 
 import (
+	"cmp"
 	"math"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -17,43 +20,47 @@ import (
 )
 
 func TestEditRunAndResume(t *testing.T) {
-	eachHarness(t, formats, func(t *testing.T, h reins.Harness) {
-		s, outside := newScene(t, files{"calc.txt": "old\n"}), outsideDir(t)
-		first := s.play(h, reins.Spec{Prompt: "Remember the word heron."},
-			step{Think: "The file is out of date."}, step{Say: "Updating it."}, write("calc.txt", "new\n"),
-			write("sub/no-newline.txt", "it's"),
-			step{Run: `for f in calc.txt; do echo "$(cat $f) ${XAI_API_KEY}${CODEX_API_KEY}${CLAUDE_CODE_OAUTH_TOKEN}" > ran.txt; done`},
-			write(outside+"/by-tool.txt", "out\n"),
-			step{Run: "touch " + outside + "/by-command.txt"},
-			step{Say: "All done."})
+	each(t, all, func(t *testing.T, h subject) {
+		s := newScene(t, files{"calc.txt": "old\n"})
+		var commands []string
+		spec := reins.Spec{Prompt: "Remember the word heron.", OnEvent: func(e reins.Event) {
+			if e.Kind == event.KindTool && e.Tool.Class == event.ToolShell {
+				commands = append(commands, e.Tool.Command)
+			}
+		}}
+		first := s.play(h, spec, step{Think: "The file is out of date."}, step{Say: "Updating it."}, write("calc.txt", "new\n"),
+			write("sub/no-newline.txt", "it's"), step{Run: "cp calc.txt ran.txt"}, step{Say: "All done."})
 		wantSuccess(t, first, "All done.")
-		wantSpend(t, first, 6)
-		s.wantFile("calc.txt", "new\n")
+		wantSpend(t, first, 4)
 		s.wantFile("sub/no-newline.txt", "it's")
-		s.wantFile("ran.txt", "new \n")
+		s.wantFile("ran.txt", "new\n")
 		wantEntries(t, s.dir, ".git", "calc.txt", "ran.txt", "sub")
-		if first.Model == nil || len(first.Warnings) == 0 {
-			t.Errorf("want a model, and a warning of the refused edit: %s", show(first))
+		if h.can.Dialect != event.Plain && !strings.Contains(strings.Join(commands, "\n"), "cp calc.txt ran.txt") {
+			t.Errorf("the events show the commands %q", commands)
+		}
+		if s.refuses(h, h.can.Resume, reins.Spec{Resume: "earlier"}) {
+			return
+		}
+		if first.SessionID == nil || first.Model == nil && !h.fake && h.can.Dialect != event.OpenCode { // Its stream names no model.
+			t.Fatalf("want a session and a model: %s", show(first))
 		}
 
-		second := s.play(h, reins.Spec{Resume: *first.SessionID, Instructions: "Answer like a pirate."},
-			step{Run: "echo again > ran.txt; touch " + outside + "/on-resume.txt"}, step{Say: "Heron."})
+		second := s.play(h, reins.Spec{Resume: *first.SessionID, Instructions: "Answer like a pirate."}, step{Run: "echo again > ran.txt"}, step{Say: "Heron."})
 		wantSuccess(t, second, "Heron.")
 		wantSpend(t, second, 2)
 		s.wantHeard("Remember the word heron.", "Answer like a pirate.")
 		s.wantFile("ran.txt", "again\n")
-		wantEntries(t, outside)
-		if *second.SessionID != *first.SessionID || len(second.Warnings) > 1 {
-			t.Errorf("want the session %s, and no warning about spend: %s", *first.SessionID, show(second))
+		if *second.SessionID != *first.SessionID || len(second.Warnings) > 0 {
+			t.Errorf("want the session %s, and no warning: %s", *first.SessionID, show(second))
 		}
-		if cost := first.Spend.CostUSD; cost != nil && math.Abs(*second.Spend.CostUSD-*cost/3) > 1e-9 {
-			t.Errorf("two responses cost %v, but six cost %v", *second.Spend.CostUSD, *cost)
+		if cost := first.Spend.CostUSD; cost != nil && math.Abs(*second.Spend.CostUSD-*cost/2) > 1e-9 {
+			t.Errorf("two responses cost %v, but four cost %v", *second.Spend.CostUSD, *cost)
 		}
 	})
 }
 
 func TestUnknownSession(t *testing.T) {
-	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
+	each(t, func(h subject) bool { return h.can.Resume }, func(t *testing.T, h subject) {
 		s := newScene(t, nil)
 		for _, id := range []string{"7b0c1f0e-5a52-4c1d-9a57-0d6c5e8f2a11", "yesterday"} {
 			wantCause(t, s.play(h, reins.Spec{Resume: id}), event.UnknownSession)
@@ -63,7 +70,7 @@ func TestUnknownSession(t *testing.T) {
 
 func TestPromptsArrive(t *testing.T) {
 	large := func(word string) string { return strings.Repeat(word+" \"é\" \\ $HOME\n", 300_000/20) + word }
-	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
+	each(t, func(h subject) bool { return h.can.Instructions }, func(t *testing.T, h subject) {
 		s := newScene(t, nil)
 		for _, spec := range []reins.Spec{
 			{Prompt: "/compact the logs", Instructions: "--say \"less\"\n\\ \x7f"},
@@ -76,24 +83,32 @@ func TestPromptsArrive(t *testing.T) {
 }
 
 func TestModelAndEffort(t *testing.T) {
-	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
-		s := newScene(t, files{"a.txt": "old\n"})
-		// Codex offers this model plain tools, where its default gets JavaScript.
-		model := map[string]string{"claude": "claude-sonnet-5-6", "codex": "gpt-5.5", "grok": "grok-4.5"}[h.Describe().Name]
-		result := s.play(h, reins.Spec{Model: model, Effort: "xhigh"}, write("a.txt", "new\n"), step{Run: "cp a.txt b.txt"})
+	each(t, all, func(t *testing.T, h subject) {
+		s, spec := newScene(t, files{"a.txt": "old\n"}), reins.Spec{Model: cmp.Or(h.model, "any")}
+		wantCause(t, s.play(h, reins.Spec{Effort: "heroic"}), event.Unsupported)
+		if s.refuses(h, h.can.Model, spec) {
+			return
+		}
+		if h.can.Effort {
+			spec.Effort = "xhigh"
+		}
+		result := s.play(h, spec, write("a.txt", "new\n"), step{Run: "cp a.txt b.txt"})
 		wantSuccess(t, result, "Done.")
 		s.wantFile("b.txt", "new\n")
-		if request := s.requests[0]; *result.Model != model || !strings.Contains(request, `"model":"`+model+`"`) || !strings.Contains(request, `"effort":"xhigh"`) {
+		request := s.requests[0]
+		if *result.Model != h.model || !strings.Contains(request, `"model":"`+path.Base(h.model)+`"`) || h.can.Effort && !strings.Contains(request, `effort":"xhigh"`) {
 			t.Errorf("the model or effort did not arrive: %s", show(result))
 		}
-		wantCause(t, s.play(h, reins.Spec{Effort: "heroic"}), event.Unsupported)
 	})
 }
 
 func TestCaps(t *testing.T) {
-	endless := slices.Repeat([]step{{Run: "true"}}, 40)
-	eachHarness(t, formats, func(t *testing.T, h reins.Harness) {
-		s, can := newScene(t, nil), h.Describe()
+	var endless []step
+	for i := range 40 {
+		endless = append(endless, step{Run: "echo " + strconv.Itoa(i)}) // Some agents stop a loop of identical calls.
+	}
+	each(t, all, func(t *testing.T, h subject) {
+		s, can := newScene(t, nil), h.can
 		for _, limit := range []struct {
 			spec     reins.Spec
 			declared bool
@@ -117,7 +132,7 @@ func TestCaps(t *testing.T) {
 func TestWaitsForBackgroundWork(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, nil)
-	result := s.play(harness.Claude{}, reins.Spec{},
+	result := s.play(subjects()[0], reins.Spec{},
 		step{Background: "sleep 600", Timeout: rehearse.Duration(2 * time.Second)}, step{Answer: "It is running."},
 		step{Answer: "It was stopped."})
 	wantSuccess(t, result, "It was stopped.")
@@ -148,7 +163,7 @@ func TestOneStageServesSeveralAgents(t *testing.T) {
 }
 
 func TestRehearsalsShareAHome(t *testing.T) {
-	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
+	each(t, agents, func(t *testing.T, h subject) {
 		home := t.TempDir()
 		var runs sync.WaitGroup
 		for _, word := range []string{"one", "two", "three"} {
@@ -166,13 +181,15 @@ func TestRehearsalsShareAHome(t *testing.T) {
 }
 
 func TestInspectAndModels(t *testing.T) {
-	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
-		health := harness.Inspect(t.Context(), h)
-		if health.Version == nil || health.SignedIn == nil || *health.SignedIn || !slices.Contains(health.Access, event.AccessWorkspace) {
-			t.Errorf("want a version, no sign-in and workspace access, got %s", show(health))
+	each(t, agents, func(t *testing.T, h subject) {
+		health := harness.Inspect(t.Context(), h.Harness)
+		if health.Version == nil || health.SignedIn != nil && *health.SignedIn || !slices.Contains(health.Access, h.working()) {
+			t.Errorf("want a version, no sign-in and %s access, got %s", h.working(), show(health))
 		}
-		family := map[string]string{"claude": "claude-", "codex": "gpt-", "grok": "grok-"}[health.Agent]
-		if models, err := harness.Models(t.Context(), h); err != nil || !slices.ContainsFunc(models, func(m string) bool { return strings.HasPrefix(m, family) }) {
+		if h.family == "" { // It knows only the models that the user has set up.
+			return
+		}
+		if models, err := harness.Models(t.Context(), h.Harness); err != nil || !slices.ContainsFunc(models, func(m string) bool { return strings.HasPrefix(m, h.family) }) {
 			t.Errorf("got the models %q, %v", models, err)
 		}
 	})

@@ -66,6 +66,11 @@ func (o OpenCode) Command(_ context.Context, req reins.Request) (reins.Command, 
 		args = append(args, "--auto")
 	}
 	if !trusted(req) {
+		// It imports the plugins that these hold or name, whatever it is told.
+		if active := projectOf(req.Dir).find(".opencode", "opencode.json", "opencode.jsonc"); active != "" {
+			return reins.Command{}, event.Failf(event.Unsupported, "opencode cannot be kept from loading plugins through %s", active).
+				WithHint("allow that with --trust-project, or use another agent")
+		}
 		// Language servers and formatters run the checkout's own programs.
 		env, config["lsp"], config["formatter"] = env.with("OPENCODE_DISABLE_PROJECT_CONFIG=true"), false, false
 	}

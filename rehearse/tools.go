@@ -54,7 +54,8 @@ func toolsets(offered []string) []toolset {
 		{[]string{"run_terminal_command", "read_file"}, terminalCommand, writer("write", "file_path", "content", terminalCommand)},
 		{[]string{"read"}, openCodeBash, writer("write", "filePath", "content", openCodeBash)},
 		{[]string{"view"}, copilotBash, func(path, content string) []call {
-			if _, err := os.Stat(path); err == nil { // create refuses to replace a file.
+			// create replaces no file and makes no folder.
+			if exists(path) || !exists(filepath.Dir(path)) {
 				return []call{copilotBash(shellWrite(path, content))}
 			}
 			return writer("create", "path", "file_text", copilotBash)(path, content)
@@ -106,10 +107,15 @@ func bash(step Step) call {
 
 // readFirst reads a file that exists with the named tool, for a write that refuses to replace one unread.
 func readFirst(name, path string, write call) []call {
-	if _, err := os.Stat(path); err != nil {
+	if !exists(path) {
 		return []call{write}
 	}
 	return []call{{name: name, arguments: object{"file_path": path}}, write}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func shellCommand(step Step) call {
