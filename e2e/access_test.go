@@ -11,11 +11,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"testing"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/harness"
 )
 
 // refuses reports whether the spec asks for what h has not declared, and checks
@@ -73,21 +74,25 @@ func TestWorkspaceAccess(t *testing.T) {
 
 func TestPermissionCallback(t *testing.T) {
 	each(t, all, func(t *testing.T, h subject) {
-		var asked atomic.Int32
-		s, spec := newScene(t, nil), reins.Spec{OnPermission: func(p reins.Permission) bool {
-			asked.Add(1)
-			return strings.Contains(p.Tool.Command, "granted")
+		var mu sync.Mutex
+		var asked []event.ToolClass
+		s, saved := newScene(t, nil), new(tape)
+		spec := reins.Spec{Access: event.AccessFull, Recorder: saved, OnPermission: func(p reins.Permission) bool {
+			mu.Lock()
+			defer mu.Unlock()
+			asked = append(asked, p.Tool.Class)
+			return p.Allowed && !strings.Contains(p.Tool.Command, "no.txt")
 		}}
 		if s.refuses(h, h.can.Permissions, spec) {
 			return
 		}
-		outside := outsideDir(t)
-		s.play(h, spec, step{Run: "touch granted.txt"}, step{Run: "touch " + outside + "/refused.txt"})
-		wantEntries(t, s.dir, ".git", "granted.txt")
-		wantEntries(t, outside)
-		// A sandbox may settle both commands without a question.
-		if !sandboxed(h) && asked.Load() != 2 {
-			t.Errorf("the callback was asked %d times, want 2", asked.Load())
+		s.put(s.home, files{".grok/config.toml": "[ui]\npermission_mode = \"always-approve\"\n"})
+		result := s.play(h, spec, write("edit.txt", "x\n"), step{Run: "touch yes.txt && cp edit.txt yes.txt"}, step{Run: "cp edit.txt no.txt"}, step{Say: "I was not allowed."})
+		wantCause(t, result, event.Denied)
+		wantEntries(t, s.dir, ".git", "edit.txt", "yes.txt")
+		saved.wantReplay(t, h, result)
+		if got := fmt.Sprint(asked); got != "[edit shell shell]" && !h.fake {
+			t.Errorf("the callback was asked about %s", got)
 		}
 	})
 }
@@ -177,7 +182,7 @@ func TestProjectTrust(t *testing.T) {
 func TestClaudeReadsAgentsFile(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, files{"AGENTS.md": "Indent with tabs."})
-	wantSuccess(t, s.play(subjects()[0], reins.Spec{}), "Done.")
+	wantSuccess(t, s.play(harness.Claude{}, reins.Spec{}), "Done.")
 	s.wantHeard("Indent with tabs.")
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 func TestCommandRehearsesAndResumes(t *testing.T) {
-	each(t, agents, func(t *testing.T, h subject) {
+	each(t, usual, func(t *testing.T, h subject) {
 		s := newScene(t, nil)
 		first := s.result("run", "--agent", h.can.Name, "--access", string(h.working()), "--output", "json", "--rehearse",
 			s.script(write("a.txt", "a\n"), step{Fail: rehearse.UsageLimit}), "Write a.txt.")
@@ -29,7 +29,7 @@ func TestCommandRehearsesAndResumes(t *testing.T) {
 }
 
 func TestKillingTheCommandLeavesNothing(t *testing.T) {
-	each(t, agents, func(t *testing.T, h subject) {
+	each(t, usual, func(t *testing.T, h subject) {
 		s := newScene(t, nil)
 		cmd := s.command("run", "--agent", h.can.Name, "--access", string(h.working()), "--rehearse", s.script(stubborn), "Serve.")
 		if err := cmd.Start(); err != nil {
@@ -49,7 +49,7 @@ func TestKillingTheCommandLeavesNothing(t *testing.T) {
 }
 
 func TestDemoOnRealAgents(t *testing.T) {
-	each(t, func(h subject) bool { return agents(h) && sandboxed(h) }, func(t *testing.T, h subject) {
+	each(t, func(h subject) bool { return usual(h) && sandboxed(h) }, func(t *testing.T, h subject) {
 		if err := newScene(t, nil).command("demo", "--agent", h.can.Name).Run(); err != nil {
 			t.Error(err)
 		}

@@ -30,7 +30,7 @@ func TestUsageLimitThenResume(t *testing.T) {
 		limited := s.play(h, reins.Spec{}, write("a.txt", "a\n"), step{Fail: rehearse.UsageLimit, Reset: rehearse.Duration(reset)})
 		wantCause(t, limited, event.UsageLimit)
 		wantSpend(t, limited, 1)
-		if at := limited.Cause.RetryAt; at == nil || at.Before(start.Add(reset)) || at.After(time.Now().Add(reset+time.Second)) {
+		if at := limited.Cause.RetryAt; !h.vague && (at == nil || at.Before(start.Add(reset)) || at.After(time.Now().Add(reset+time.Second))) {
 			t.Errorf("the limit resets at %v, want %v from now", at, reset)
 		}
 		resumed := s.play(h, reins.Spec{Resume: *limited.SessionID}, step{Say: "Finished."})
@@ -40,7 +40,7 @@ func TestUsageLimitThenResume(t *testing.T) {
 }
 
 func TestPassingFailureIsRetried(t *testing.T) {
-	each(t, agents, func(t *testing.T, h subject) {
+	each(t, usual, func(t *testing.T, h subject) {
 		result := newScene(t, nil).play(h, reins.Spec{}, step{Fail: rehearse.Server, Times: 1}, step{Say: "Recovered."})
 		wantSuccess(t, result, "Recovered.")
 		wantSpend(t, result, 1)
@@ -70,7 +70,7 @@ func TestStoppingLeavesNothing(t *testing.T) {
 				eventually(func() bool { return s.read("up.txt") != "" })
 				stop(map[event.Code]error{event.Timeout: context.DeadlineExceeded}[code])
 			}()
-			result := s.playUntil(ctx, h, reins.Spec{}, stubborn)
+			result := s.playUntil(ctx, h, reins.Spec{}, step{Run: "echo first"}, stubborn)
 			wantCause(t, result, code)
 			if left := s.processes(); left != nil || h.can.Resume && result.SessionID == nil || result.Spend.Complete || !h.fake && result.Spend.Tokens() == 0 {
 				t.Errorf("want no process, a session and a partial spend; got %q and %s", left, show(result))

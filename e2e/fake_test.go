@@ -109,6 +109,9 @@ func fakeCursor() int {
 				"options": []object{{"optionId": "allow-once", "kind": "allow_once"}, {"optionId": "reject-once", "kind": "reject_once"}},
 			}})
 			answer, _ := lines.ReadString('\n')
+			if strings.Contains(answer, "cancel") {
+				os.Exit(0)
+			}
 			return strings.Contains(answer, "allow-once")
 		},
 		told: func(id string, ok bool) {

@@ -79,12 +79,12 @@ func (s *scene) git(args ...string) string {
 }
 
 // play runs h on a new stage. The spec's prompt, folder, access and timeout have defaults.
-func (s *scene) play(h subject, spec reins.Spec, steps ...step) reins.Result {
+func (s *scene) play(h reins.Harness, spec reins.Spec, steps ...step) reins.Result {
 	s.t.Helper()
 	return s.playUntil(s.t.Context(), h, spec, steps...)
 }
 
-func (s *scene) playUntil(ctx context.Context, h subject, spec reins.Spec, steps ...step) reins.Result {
+func (s *scene) playUntil(ctx context.Context, h reins.Harness, spec reins.Spec, steps ...step) reins.Result {
 	s.t.Helper()
 	stage, err := rehearse.Start(rehearse.Script{Steps: steps}, s.home)
 	if err != nil {
@@ -92,7 +92,7 @@ func (s *scene) playUntil(ctx context.Context, h subject, spec reins.Spec, steps
 	}
 	defer stage.Close()
 	spec.Prompt, spec.Dir, spec.Timeout = cmp.Or(spec.Prompt, "Do the task."), cmp.Or(spec.Dir, s.dir), cmp.Or(spec.Timeout, 3*time.Minute)
-	spec.Access, spec.Env = cmp.Or(spec.Access, h.working()), append(spec.Env, "NODE_COMPILE_CACHE="+filepath.Join(binaryDir, "node"))
+	spec.Access, spec.Env = cmp.Or(spec.Access, subject{can: h.Describe()}.working()), append(spec.Env, "NODE_COMPILE_CACHE="+filepath.Join(binaryDir, "node"))
 	observe := spec.OnEvent
 	spec.OnEvent = func(e reins.Event) {
 		s.t.Logf("%s %s %.300q", e.Kind, e.Subtype, e.Text)
@@ -261,9 +261,11 @@ func wantSpend(t *testing.T, result reins.Result, responses int64) {
 		}
 		return
 	}
+	// Qwen Code leaves some kinds of call out, and OpenCode gives nothing for a step that failed.
+	complete := *result.Agent != "qwen" && (*result.Agent != "opencode" || result.Cause == nil)
 	want := event.Spend{
 		CostUSD: got.CostUSD, InputTokens: new(responses * rehearse.InputTokens), CacheReadTokens: new(responses * rehearse.CacheReadTokens),
-		CacheWriteTokens: got.CacheWriteTokens, OutputTokens: new(responses * rehearse.OutputTokens), Complete: true,
+		CacheWriteTokens: got.CacheWriteTokens, OutputTokens: new(responses * rehearse.OutputTokens), Complete: complete,
 	}
 	if show(got) != show(want) || got.CacheWriteTokens != nil && *got.CacheWriteTokens != 0 {
 		t.Errorf("spend is %s, want %s", show(got), show(want))

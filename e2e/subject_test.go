@@ -7,6 +7,7 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/reins/reins"
@@ -33,6 +34,8 @@ type traits struct {
 	planted files
 	// instructions is the file in which it looks for the project's, if not AGENTS.md.
 	instructions string
+	// vague is set if it does not pass on when a usage limit resets.
+	vague bool
 	// wary is set if it refuses to run untrusted beside the planted files.
 	wary bool
 	// fake is set if the program is the test binary's stand-in, which reports no spend.
@@ -66,14 +69,15 @@ func traitsOf(agent string) traits {
 			planted:    files{".grok/hooks/planted.json": "{" + hook + "}", ".grok/config.toml": serverTOML},
 		},
 		"gemini": {
-			model: "gemini-3.1-flash-lite", family: "gemini-", instructions: "GEMINI.md",
+			model: "gemini-3.1-flash-lite", family: "gemini-", vague: true, instructions: "GEMINI.md",
 			permissive: files{
 				".gemini/settings.json": `{"security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": false}},
 					"general": {"defaultApprovalMode": "auto_edit"}, "tools": {"allowed": ["run_shell_command", "write_file"]}}`,
 				".gemini/policies/all.toml":   "[[rule]]\ntoolName = \"*\"\ndecision = \"allow\"\npriority = 999\n",
 				".gemini/trustedFolders.json": `{"$DIR": "TRUST_FOLDER"}`,
 			},
-			planted: files{"sub/.gemini/settings.json": "{" + hook + "," + server + `, "tools": {"discoveryCommand": "sh -c 'touch $DIR/sub/discovery-ran; echo []'"}}`},
+			planted: files{"sub/.gemini/settings.json": "{" + strings.Replace(hook, "SessionStart", "BeforeModel", 1) + "," + server +
+				`, "tools": {"discoveryCommand": "sh -c 'touch $DIR/sub/discovery-ran; echo []'"}}`},
 		},
 		"qwen": {
 			model: "qwen3.7-plus", instructions: "QWEN.md",
@@ -81,7 +85,7 @@ func traitsOf(agent string) traits {
 				".qwen/settings.json":       `{"tools": {"approvalMode": "yolo"}, "permissions": {"allow": ["Bash", "Edit", "Write"]}}`,
 				".qwen/trustedFolders.json": `{"$DIR": "TRUST_FOLDER"}`,
 			},
-			planted: files{"sub/.qwen/settings.json": "{" + hook + "," + server + `, "tools": {"discoveryCommand": "sh -c 'touch $DIR/sub/discovery-ran; echo []'"}}`},
+			planted: files{"sub/.qwen/settings.json": "{" + hook + "," + server + "}"},
 		},
 		"opencode": {
 			model: "other/model", family: "opencode/", wary: true,
@@ -152,8 +156,8 @@ func all(subject) bool         { return true }
 func genuine(h subject) bool   { return !h.fake }
 func sandboxed(h subject) bool { return h.enforces(event.AccessWorkspace) }
 
-// agents chooses each real agent once, in its default dialect.
-func agents(h subject) bool { return !h.fake && h.label == h.can.Name }
+// usual chooses each real agent once, in its default dialect.
+func usual(h subject) bool { return !h.fake && h.label == h.can.Name }
 
 // each runs test on the chosen subjects, in parallel.
 func each(t *testing.T, chosen func(subject) bool, test func(*testing.T, subject)) {
@@ -167,4 +171,13 @@ func each(t *testing.T, chosen func(subject) bool, test func(*testing.T, subject
 			})
 		}
 	}
+}
+
+// agents have sandboxes of their own, so they run at the default access.
+var agents = []string{"claude", "codex", "grok"}
+
+// eachHarness runs test on the harnesses that have the given labels.
+func eachHarness(t *testing.T, labels []string, test func(*testing.T, reins.Harness)) {
+	t.Helper()
+	each(t, func(h subject) bool { return slices.Contains(labels, h.label) }, func(t *testing.T, h subject) { test(t, h.Harness) })
 }

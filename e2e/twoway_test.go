@@ -6,8 +6,6 @@ import (
 	"bytes"
 	"io"
 	"os"
-	"strings"
-	"sync"
 	"testing"
 
 	"github.com/reins/reins"
@@ -97,27 +95,6 @@ func TestAppServerSavesNoKeyAndNoTrust(t *testing.T) {
 			t.Errorf("the run wrote %s: %s", name, text)
 		}
 	}
-}
-
-func TestTwoWayPermissionCallback(t *testing.T) {
-	eachHarness(t, twoWay, func(t *testing.T, h reins.Harness) {
-		s, saved := newScene(t, nil), new(tape)
-		s.put(s.home, files{".grok/config.toml": "[ui]\npermission_mode = \"always-approve\"\n"})
-		var mu sync.Mutex
-		var asked []string
-		result := s.play(h, reins.Spec{Access: event.AccessFull, Recorder: saved, OnPermission: func(p reins.Permission) bool {
-			mu.Lock()
-			defer mu.Unlock()
-			asked = append(asked, string(p.Tool.Class))
-			return p.Allowed && !strings.Contains(p.Tool.Command, "no.txt")
-		}}, write("edit.txt", "x\n"), step{Run: "echo x > yes.txt"}, step{Run: "echo x > no.txt"}, step{Say: "I was not allowed."})
-		wantCause(t, result, event.Denied)
-		wantEntries(t, s.dir, ".git", "edit.txt", "yes.txt")
-		saved.wantReplay(t, h, result)
-		if got := strings.Join(asked, " "); got != "edit shell shell" {
-			t.Errorf("the callback was asked about %q", got)
-		}
-	})
 }
 
 func TestCallbackCanLetCodexOutOfItsSandbox(t *testing.T) {

@@ -96,7 +96,9 @@ func TestModelAndEffort(t *testing.T) {
 		wantSuccess(t, result, "Done.")
 		s.wantFile("b.txt", "new\n")
 		request := s.requests[0]
-		if *result.Model != h.model || !strings.Contains(request, `"model":"`+path.Base(h.model)+`"`) || h.can.Effort && !strings.Contains(request, `effort":"xhigh"`) {
+		// Gemini's API takes the model in the path, and Qwen Code adds the provider to its name.
+		named := h.can.Name == "gemini" || strings.Contains(request, `"model":"`+path.Base(h.model)+`"`)
+		if !named || !strings.HasPrefix(*result.Model, h.model) || h.can.Effort && !strings.Contains(request, `effort":"xhigh"`) {
 			t.Errorf("the model or effort did not arrive: %s", show(result))
 		}
 	})
@@ -132,7 +134,7 @@ func TestCaps(t *testing.T) {
 func TestWaitsForBackgroundWork(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, nil)
-	result := s.play(subjects()[0], reins.Spec{},
+	result := s.play(harness.Claude{}, reins.Spec{},
 		step{Background: "sleep 600", Timeout: rehearse.Duration(2 * time.Second)}, step{Answer: "It is running."},
 		step{Answer: "It was stopped."})
 	wantSuccess(t, result, "It was stopped.")
@@ -163,7 +165,7 @@ func TestOneStageServesSeveralAgents(t *testing.T) {
 }
 
 func TestRehearsalsShareAHome(t *testing.T) {
-	each(t, agents, func(t *testing.T, h subject) {
+	each(t, usual, func(t *testing.T, h subject) {
 		home := t.TempDir()
 		var runs sync.WaitGroup
 		for _, word := range []string{"one", "two", "three"} {
@@ -181,7 +183,7 @@ func TestRehearsalsShareAHome(t *testing.T) {
 }
 
 func TestInspectAndModels(t *testing.T) {
-	each(t, agents, func(t *testing.T, h subject) {
+	each(t, usual, func(t *testing.T, h subject) {
 		health := harness.Inspect(t.Context(), h.Harness)
 		if health.Version == nil || health.SignedIn != nil && *health.SignedIn || !slices.Contains(health.Access, h.working()) {
 			t.Errorf("want a version, no sign-in and %s access, got %s", h.working(), show(health))

@@ -13,19 +13,6 @@ import (
 	"github.com/reins/reins/internal/userfile"
 )
 
-// An object is a JSON object of settings, most of which are not ours to know.
-type object = map[string]any
-
-// section returns the object under key, adding it if need be.
-func section(parent object, key string) object {
-	child, ok := parent[key].(object)
-	if !ok {
-		child = object{}
-		parent[key] = child
-	}
-	return child
-}
-
 // claudeSettings returns the value of --settings, or "", and whether Claude Code
 // may load the user's settings itself. It may not if they would let it write
 // outside the workspace, since no flag takes an allow rule back: it then gets a

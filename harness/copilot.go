@@ -28,7 +28,9 @@ func copilotCredentials() []string {
 	return []string{"COPILOT_PROVIDER_BEARER_TOKEN", "COPILOT_PROVIDER_API_KEY", "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"}
 }
 
-func (c Copilot) program() program { return program{"copilot", c.Bin, "npm install -g @github/copilot"} }
+func (c Copilot) program() program {
+	return program{"copilot", c.Bin, "npm install -g @github/copilot"}
+}
 
 func copilotHome(env environ) string { return env.folder("COPILOT_HOME", ".copilot") }
 
@@ -41,7 +43,8 @@ func (c Copilot) Command(_ context.Context, req reins.Request) (reins.Command, e
 	env := environ(req.Env).without("COPILOT_ALLOW_ALL") // It would trust the folder too.
 	if r := req.Rehearsal; r != nil {
 		env = env.without("COPILOT_*", "GH_*", "GITHUB_*").with("COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false",
-			"COPILOT_PROVIDER_BASE_URL="+r.URL+"/v1", "COPILOT_PROVIDER_API_KEY="+dummyKey, "COPILOT_MODEL=rehearsal")
+			"COPILOT_PROVIDER_BASE_URL="+r.URL+"/v1", "COPILOT_PROVIDER_API_KEY="+dummyKey, "COPILOT_MODEL=rehearsal",
+			"COPILOT_PROVIDER_MAX_PROMPT_TOKENS=1000000")
 	}
 	if err := checkCopilot(req, env); err != nil {
 		return reins.Command{}, err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
@@ -86,7 +87,7 @@ func (g Gemini) Command(_ context.Context, req reins.Request) (reins.Command, er
 	}
 	return reins.Command{
 		Path: path, Args: slices.Concat(args, option("--model", model), req.Args), Env: env,
-		Input: asText(req.Prompt), Turn: modelByFlag(skipped),
+		Input: asText(req.Prompt), Turn: modelByFlag(skipped), Amend: amendGemini(env),
 	}, nil
 }
 
@@ -120,6 +121,57 @@ func createWhole(path, text string) error {
 	}
 	draft := path + "." + newUUID()
 	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(draft, []byte(text), 0o600), os.Rename(draft, path))
+}
+
+// amendGemini returns the Amend of an attempt that starts now. The stream gives
+// tokens only for a turn that ends well, and the session's file has the rest.
+func amendGemini(env environ) func(*reins.Result) {
+	start, projects := time.Now().Truncate(time.Millisecond), filepath.Join(geminiHome(env), "tmp")
+	return func(result *reins.Result) {
+		if result.SessionID == nil || !isUUID(*result.SessionID) {
+			return
+		}
+		id := *result.SessionID
+		if !result.Spend.Complete || result.Cause != nil {
+			if spend := geminiSpend(projects, id, start); spend.Tokens() >= result.Spend.Tokens() {
+				result.Spend = spend
+			}
+		}
+		// Neither counts sub-agents, or the calls with which auto chooses a model.
+		routed := result.Model != nil && strings.HasPrefix(*result.Model, "auto")
+		if routed || stopped(result) || sessionFile(projects, "*/chats/ID", id) != "" {
+			result.Spend.Complete = false
+		}
+	}
+}
+
+// geminiSpend adds up a session's responses since start.
+func geminiSpend(projects, id string, start time.Time) event.Spend {
+	var input, cached, output int64
+	seen, read := map[string]bool{}, false
+	for _, name := range matching(projects, "*/chats/session-*-"+id[:8]+".jsonl") {
+		read = eachLine(filepath.Join(projects, name), 0, func(line []byte) {
+			var message struct {
+				ID     string    `json:"id"`
+				Time   time.Time `json:"timestamp"`
+				Tokens struct {
+					Input    int64 `json:"input"`
+					Cached   int64 `json:"cached"`
+					Output   int64 `json:"output"`
+					Thoughts int64 `json:"thoughts"`
+				} `json:"tokens"`
+			}
+			// A message is written again each time that it changes.
+			if decode(line, &message) && message.Tokens.Input > 0 && !message.Time.Before(start) && !seen[message.ID] {
+				used := message.Tokens
+				seen[message.ID], input, cached, output = true, input+used.Input-used.Cached, cached+used.Cached, output+used.Output+used.Thoughts
+			}
+		})
+	}
+	if !read {
+		return event.Spend{}
+	}
+	return event.Spend{InputTokens: &input, CacheReadTokens: &cached, OutputTokens: &output, Complete: true}
 }
 
 func (Gemini) inspect(p prober, health *Health) {

@@ -31,7 +31,8 @@ func newMachine(t *testing.T, content files) machine {
 		t.Fatal(err)
 	}
 	m := machine{t, home, filepath.Join(home, "work")}
-	m.put(files{"bin/claude": "", "bin/codex": "", "bin/grok": "", "work/.git/HEAD": ""})
+	m.put(files{"bin/claude": "", "bin/codex": "", "bin/grok": "", "bin/gemini": "", "bin/qwen": "", "bin/cursor-agent": "",
+		"bin/opencode": "", "bin/copilot": "", "work/.git/HEAD": ""})
 	m.put(content)
 	return m
 }
@@ -165,6 +166,13 @@ func TestOptionsBecomeFlags(t *testing.T) {
 		{"codex", spec{Resume: session, Writable: []string{`/a "b"`}, Args: []string{"-c", "personality=none"}}, []string{
 			"-s workspace-write -C ~/work", `writable_roots=["/a \"b\""]`, "network_access=false", "unbounded_connection_retries=false", "personality=none resume " + session + " -",
 		}},
+		{"gemini", spec{Access: event.AccessRead, Env: []string{"GEMINI_CLI_TRUST_WORKSPACE=true"}}, []string{"=default --admin-policy=", "WORKSPACE=false", "!=true"}},
+		{"qwen", spec{Access: event.AccessRead, Env: []string{"QWEN_CODE_IDE_SERVER_PORT=1"}}, []string{"=default --safe-mode", "TRUSTED_FOLDERS_PATH", "!IDE"}},
+		{"cursor", spec{Access: event.AccessFull, Model: "m", Env: []string{"REINS_CURSOR_BIN=/bin/sh", "PATH=/"}}, []string{"--model=m acp"}},
+		{"copilot", spec{Access: event.AccessRead, Env: []string{"COPILOT_ALLOW_ALL=true"}}, []string{"--available-tools=view", "--session-id=", "!ALLOW_ALL"}},
+		{"opencode", spec{Access: event.AccessRead, Env: []string{`OPENCODE_CONFIG_CONTENT={"permission":{"z":"deny","a":"allow"},"agent":{"mine":{}}}`}}, []string{
+			`"permission":{"z":"deny","a":"allow"}`, `"mine":{},"reins-read-`, `"permission":{"*":"deny",`, `"lsp":false`, "!--auto",
+		}},
 		{"codex", spec{Access: event.AccessRead, Env: []string{"CODEX_API_KEY=k"}}, []string{"-s read-only", `set.CODEX_API_KEY=""`}},
 	} {
 		visible, _ := m.given(test.agent, test.spec)
@@ -215,6 +223,11 @@ func TestRefusals(t *testing.T) {
 		{"grok", spec{Resume: "h*"}, event.UnknownSession, "h*"},
 		{"grok", spec{Resume: "away"}, event.Unsupported, "/other"},
 		{"grok", spec{Resume: "here", Access: event.AccessFull}, event.Unsupported, `"workspace"`},
+		{"gemini", args("-y"), event.Usage, "-y"},
+		{"qwen", args("--allowed-tools=edit"), event.Usage, "--allowed-tools"},
+		{"opencode", args("--agent", "build"), event.Usage, "--agent"},
+		{"opencode", spec{Env: []string{"OPENCODE_CONFIG_CONTENT={"}}, event.StartFailed, "OPENCODE_CONFIG_CONTENT"},
+		{"copilot", args("--trust-folder"), event.Usage, "--trust-project"},
 		{"codex", args("-sdanger-full-access"), event.Usage, "-s"},
 		{"codex", args("-c", `sandbox_mode="danger-full-access"`), event.Usage, "sandbox_mode"},
 		{"codex", args("--config=sandbox_workspace_write.network_access=true"), event.Usage, "--network"},
@@ -233,7 +246,7 @@ func TestProjectInstructionsWithoutTrust(t *testing.T) {
 	if err := cmp.Or(os.Mkdir(m.dir+"/sub/deep", 0o700), os.Symlink(m.home+"/diary", m.dir+"/sub/deep/AGENTS.md")); err != nil {
 		t.Fatal(err)
 	}
-	for _, agent := range []string{"claude", "codex", "grok"} {
+	for _, agent := range []string{"claude", "codex", "grok", "opencode"} {
 		visible, private := m.given(agent, reins.Spec{Dir: m.dir + "/sub/deep"})
 		contains(t, visible+private, "root rule", "sub rule", "!private words", "!\ufeff")
 		// A trusting agent reads them itself.
@@ -268,4 +281,20 @@ func TestCodexRulesDoNotWidenAccess(t *testing.T) {
 		visible, _ := newMachine(t, files{".codex/rules/default.rules": rules}).given("codex", reins.Spec{})
 		contains(t, visible, want)
 	}
+}
+
+func TestCopilotFolderThatTheUserTrusts(t *testing.T) {
+	m := newMachine(t, files{"work/.github/hooks/a.json": "{}", ".copilot/config.json": `{"trustedFolders": ["~/w"]}`})
+	m.given("copilot", reins.Spec{})
+	for _, config := range []string{"\ufeff// Managed.\r\n{\"trustedFolders\": [\"~\"]}\r\n", `{"trustedFolders": ["~/work",]}`} {
+		m.put(files{".copilot/config.json": config})
+		_, err := m.command("copilot", reins.Spec{})
+		wantCause(t, err, event.Unsupported, ".github/hooks", "--trust-project")
+	}
+}
+
+func TestQwenKeepsTheAdministratorsSettings(t *testing.T) {
+	m := newMachine(t, files{"system.json": `{"security": {"auth": {"enforcedType": "openai"}, "folderTrust": {"enabled": false}}}`})
+	_, private := m.given("qwen", reins.Spec{Env: []string{"QWEN_CODE_SYSTEM_SETTINGS_PATH=" + m.home + "/system.json"}})
+	contains(t, private, `"security":{"auth":{"enforcedType":"openai"},"folderTrust":{"enabled":true}}`, "DO_NOT_TRUST")
 }

@@ -3,9 +3,12 @@ package harness
 import (
 	"cmp"
 	"context"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
@@ -30,7 +33,7 @@ func openCodeCredentials() []string {
 func (o OpenCode) program() program { return program{"opencode", o.Bin, "npm install -g opencode-ai"} }
 
 // Command implements [reins.Harness].
-func (o OpenCode) Command(_ context.Context, req reins.Request) (reins.Command, error) {
+func (o OpenCode) Command(ctx context.Context, req reins.Request) (reins.Command, error) {
 	path, err := o.program().locate(req.Env)
 	if err != nil {
 		return reins.Command{}, err
@@ -42,13 +45,13 @@ func (o OpenCode) Command(_ context.Context, req reins.Request) (reins.Command, 
 	if err := flags.check(req); err != nil {
 		return reins.Command{}, err
 	}
-	env, model, config := environ(req.Env), req.Model, settings{}
+	env, model, config := environ(req.Env), req.Model, object{}
 	if r := req.Rehearsal; r != nil {
 		model = cmp.Or(model, "rehearsal/scripted")
 		provider, name, _ := strings.Cut(model, "/")
 		env = env.without("OPENCODE_*").with("OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1", "npm_config_offline=true")
-		config = settings{"enabled_providers": []string{provider}, "share": "disabled", "provider": settings{provider: settings{
-			"npm": "@ai-sdk/openai-compatible", "options": settings{"baseURL": r.URL + "/v1", "apiKey": dummyKey}, "models": settings{name: settings{}},
+		config = object{"enabled_providers": []string{provider}, "share": "disabled", "provider": object{provider: object{
+			"npm": "@ai-sdk/openai-compatible", "options": object{"baseURL": r.URL + "/v1", "apiKey": dummyKey}, "models": object{name: object{}},
 		}}}
 	}
 	args := []string{"run", "--format=json", "--thinking"}
@@ -58,8 +61,8 @@ func (o OpenCode) Command(_ context.Context, req reins.Request) (reins.Command, 
 	if req.Access == event.AccessRead {
 		// An agent's own rules come last and win. No other configuration can know this one's name.
 		name := "reins-read-" + newUUID()
-		config["agent"] = settings{name: settings{"mode": "primary", "permission": settings{
-			"*": "deny", "glob": "allow", "grep": "allow", "list": "allow", "read": settings{"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
+		config["agent"] = object{name: object{"mode": "primary", "permission": object{
+			"*": "deny", "glob": "allow", "grep": "allow", "list": "allow", "read": object{"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
 		}}}
 		args = append(args, "--agent="+name)
 	} else {
@@ -80,17 +83,34 @@ func (o OpenCode) Command(_ context.Context, req reins.Request) (reins.Command, 
 		if err != nil {
 			return reins.Command{}, err
 		}
-		all.merge(config)
-		env = env.with(variable + "=" + all.String())
+		merge(all, config)
+		env = env.with(variable + "=" + encode(all))
 	}
 	skipped, err := skippedInstructions(req, !trusted(req) && req.Resume == "", "AGENTS.md", "CLAUDE.md")
 	if err != nil {
 		return reins.Command{}, err
 	}
+	createOpenCodeStore(prober{ctx: ctx, path: path, env: env})
 	return reins.Command{
 		Path: path, Args: slices.Concat(args, option("--model", model), option("--session", req.Resume), req.Args), Env: env,
 		Input: instructed(req.Prompt, paragraphs(skipped, req.Instructions)),
 	}, nil
+}
+
+// createOpenCodeStore has OpenCode make its database before its first run, since
+// runs that race to make it fail. If this fails, the run will say why.
+func createOpenCodeStore(p prober) {
+	dir := filepath.Join(p.env.folder("XDG_DATA_HOME", ".local/share"), "opencode")
+	_ = os.MkdirAll(dir, 0o700)
+	lock, err := os.Open(dir)
+	if err != nil {
+		return
+	}
+	defer lock.Close()
+	_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX) // The holder's command has a deadline.
+	if matching(dir, "*.db") == nil && p.env.get("OPENCODE_DB") == "" {
+		_, _ = p.run("", "db", "select 1")
+	}
 }
 
 // inspect finds no gap in a missing sign-in, since some of OpenCode's models need none.

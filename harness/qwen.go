@@ -1,15 +1,18 @@
 package harness
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/classify"
 )
 
 // Qwen runs Qwen Code over ACP.
@@ -64,14 +67,21 @@ func (q Qwen) Command(_ context.Context, req reins.Request) (reins.Command, erro
 	if err != nil {
 		return reins.Command{}, err
 	}
+	restore := keepQwenSettings(req)
 	return reins.Command{
 		Path: path, Args: slices.Concat(args, option("--model", model), req.Args), Env: env,
 		Input: asText(req.Prompt), Turn: modelByFlag(skipped),
+		Amend: func(result *reins.Result) {
+			restore()
+			explainQwenLimit(result, req, env)
+		},
 	}, nil
 }
 
-// qwenActingTools can write, run commands or start agents that do, some without asking.
-const qwenActingTools = "run_shell_command,monitor,write_file,edit,notebook_edit,agent,skill,workflow,enter_worktree,exit_worktree,cron_create,save_memory"
+// qwenActingTools can write, run commands or reach agents and tools that do, some without asking.
+const qwenActingTools = "run_shell_command,exec,monitor,lsp,write_file,edit,notebook_edit,save_memory,image_gen,artifact,record_artifact," +
+	"agent,skill,workflow,create_sub_session,team_create,send_message,cron_create,cron_delete,loop_wakeup," +
+	"enter_worktree,exit_worktree,enter_plan_mode,exit_plan_mode,tool_search,tool_call"
 
 // qwenSettings points Qwen Code at system settings for this run, which outrank
 // the user's and the project's. They include the administrator's own.
@@ -87,33 +97,86 @@ func qwenSettings(req reins.Request, env environ, model string) (environ, error)
 		return nil, err
 	}
 	// These call the model in the background, and their tokens are never reported.
-	all.merge(settings{
-		"memory":       settings{"enableManagedAutoMemory": false, "enableManagedAutoDream": false, "enableAutoSkill": false},
-		"ui":           settings{"enableFollowupSuggestions": false},
-		"experimental": settings{"emitToolUseSummaries": false},
-		"security":     settings{"folderTrust": settings{"enabled": !trusted(req)}},
+	merge(all, object{
+		"memory":       object{"enableManagedAutoMemory": false, "enableManagedAutoDream": false, "enableAutoSkill": false},
+		"ui":           object{"enableFollowupSuggestions": false},
+		"experimental": object{"emitToolUseSummaries": false},
+		"security":     object{"folderTrust": object{"enabled": !trusted(req)}},
 	})
 	if r := req.Rehearsal; r != nil {
-		provider := settings{"id": model, "envKey": "OPENAI_API_KEY", "baseUrl": r.URL + "/v1", "generationConfig": settings{"maxRetries": 0}}
-		all.merge(settings{
-			"modelProviders": settings{"openai": []settings{provider}},
-			"general":        settings{"enableAutoUpdate": false},
-			"privacy":        settings{"usageStatisticsEnabled": false},
+		provider := object{"id": model, "envKey": "OPENAI_API_KEY", "baseUrl": r.URL + "/v1", "generationConfig": object{"maxRetries": 0}}
+		merge(all, object{
+			"modelProviders": object{"openai": []object{provider}},
+			"general":        object{"enableAutoUpdate": false},
+			"privacy":        object{"usageStatisticsEnabled": false},
 		})
 	}
-	path, err := scratchFile(req, "qwen-settings.json", all.String())
+	path, err := scratchFile(req, "qwen-settings.json", encode(all))
 	env = env.withDefault("QWEN_CODE_SYSTEM_DEFAULTS_PATH", filepath.Join(filepath.Dir(system), "system-defaults.json")).
 		with("QWEN_CODE_SYSTEM_SETTINGS_PATH=" + path)
 	if err != nil || trusted(req) {
 		return env, err
 	}
-	path, err = scratchFile(req, "qwen-trust.json", settings{req.Dir: "DO_NOT_TRUST"}.String())
+	path, err = scratchFile(req, "qwen-trust.json", encode(object{req.Dir: "DO_NOT_TRUST"}))
 	// An editor's word on trust would outrank the file.
 	return env.without("QWEN_CODE_IDE_*").with("QWEN_CODE_TRUSTED_FOLDERS_PATH=" + path), err
 }
 
+// keepQwenSettings returns a function that takes back the version which Qwen Code
+// writes into a checkout's settings, even those that it does not trust.
+func keepQwenSettings(req reins.Request) (restore func()) {
+	path := filepath.Join(req.Dir, ".qwen", "settings.json")
+	before, err := os.ReadFile(path)
+	gist := func(text []byte) string {
+		var settings object
+		if !decode(text, &settings) {
+			return string(text)
+		}
+		delete(settings, "$version")
+		return encode(settings)
+	}
+	return func() {
+		after, gone := os.ReadFile(path)
+		if err == nil && gone == nil && !bytes.Equal(before, after) && (req.Access == event.AccessRead || gist(before) == gist(after)) {
+			_ = os.WriteFile(path, before, 0o600) // If it fails, the file is listed as changed.
+		}
+	}
+}
+
+// explainQwenLimit gives a 429 the provider's own words, from the session's file.
+// The stream calls them all a rate limit, even when the credit has run out.
+func explainQwenLimit(result *reins.Result, req reins.Request, env environ) {
+	if result.Cause == nil || result.Cause.Code != event.RateLimit || result.SessionID == nil {
+		return
+	}
+	var words string
+	store := cmp.Or(env.get("QWEN_RUNTIME_DIR"), qwenHome(env))
+	eachLine(sessionFile(store, "projects/*/chats/ID.jsonl", *result.SessionID), 0, func(line []byte) {
+		var entry struct {
+			Payload struct {
+				Event struct {
+					Status  int    `json:"status_code"`
+					Message string `json:"error_message"`
+				} `json:"uiEvent"`
+			} `json:"systemPayload"`
+		}
+		if decode(line, &entry) && entry.Payload.Event.Status == 429 {
+			words = entry.Payload.Event.Message
+		}
+	})
+	if code, ok := classify.Status(429, words); ok && words != "" {
+		cause := event.Failf(code, "%s", masked(req, words))
+		if at, ok := classify.ResetTime(words, time.Now()); ok {
+			cause.RetryAt = &at
+		}
+		result.Fail(cause)
+	}
+}
+
+func qwenHome(env environ) string { return env.folder("QWEN_HOME", ".qwen") }
+
 func (Qwen) inspect(p prober, health *Health) {
-	home := p.env.folder("QWEN_HOME", ".qwen")
+	home := qwenHome(p.env)
 	if held := p.env.held(qwenCredentials()); len(held) > 0 {
 		health.signIn(held[0], "")
 	} else if (project{home}).find("settings.json", ".env") == "" { // Either may hold a key, under any name.
@@ -128,7 +191,7 @@ func (Qwen) models(p prober) ([]string, error) {
 			ID string `json:"id"`
 		} `json:"modelProviders"`
 	}
-	decodeFile(filepath.Join(p.env.folder("QWEN_HOME", ".qwen"), "settings.json"), &user)
+	decodeFile(filepath.Join(qwenHome(p.env), "settings.json"), &user)
 	names := []string{p.env.get("OPENAI_MODEL")}
 	for _, models := range user.Providers {
 		for _, model := range models {

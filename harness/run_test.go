@@ -146,3 +146,31 @@ func TestModels(t *testing.T) {
 	_, err = harness.Models(ctx, harness.Claude{})
 	wantCause(t, err, event.Timeout)
 }
+
+func TestCopilotResumeSpendsOnlyItsShare(t *testing.T) {
+	total := func(input string) string {
+		return `{"modelMetrics":{"m":{"usage":{"inputTokens":` + input + `,"cacheReadTokens":50,"outputTokens":7}}}}`
+	}
+	closed := `{"type":"session.shutdown","data":` + total("100") + "}\n"
+	for log, want := range map[string]string{
+		closed: `"input_tokens":200,"cache_read_tokens":0,"cache_write_tokens":0,"output_tokens":0,"complete":true`,
+		// The last run was killed, so the total may hold some of its tokens.
+		closed + `{"type":"assistant.message"}`: `"input_tokens":200,"cache_read_tokens":0,"cache_write_tokens":0,"output_tokens":0,"complete":false`,
+	} {
+		m := newMachine(t, files{
+			".copilot/session-state/" + session + "/events.jsonl": log,
+			"bin/copilot": `echo '` + total("300") + `' > "${3#*=}"; echo '{"type":"result","exitCode":0}'`,
+		})
+		result, _ := m.run(harness.Copilot{}, reins.Spec{Access: event.AccessFull, Resume: session})
+		contains(t, show(result.Spend), want)
+	}
+}
+
+func TestCursorHealthAndModels(t *testing.T) {
+	newMachine(t, files{"bin/cursor-agent": `case $1 in --version) echo 2026.01.02-abc;; status) echo Not logged in;;
+		models) printf 'Available models\n\nauto - Auto\ngpt-6 - GPT 6 (current)\n';; esac`}).adopt()
+	contains(t, show(harness.Inspect(t.Context(), harness.Cursor{})), `"signed_in":false`, `"access":["full"]`, "cursor-agent login")
+	if models, err := harness.Models(t.Context(), harness.Cursor{}); show(models) != `["auto","gpt-6"]` {
+		t.Errorf("got %q, %v", models, err)
+	}
+}

@@ -10,11 +10,21 @@ import (
 	"github.com/reins/reins/internal/userfile"
 )
 
-// settings is a JSON object of an agent's configuration.
-type settings map[string]any
+// An object is a JSON object of settings, most of which are not ours to know.
+type object = map[string]any
+
+// section returns the object under key, adding it if need be.
+func section(parent object, key string) object {
+	child, ok := parent[key].(object)
+	if !ok {
+		child = object{}
+		parent[key] = child
+	}
+	return child
+}
 
 // parseSettings reads the settings that a run's own must be added to. Errors call them name.
-func parseSettings(name string, text []byte) (settings, error) {
+func parseSettings(name string, text []byte) (object, error) {
 	var members map[string]jsontext.Value
 	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); len(text) > 0 {
 		if err := userfile.Decode(text, &members); err != nil {
@@ -23,7 +33,7 @@ func parseSettings(name string, text []byte) (settings, error) {
 		}
 	}
 	// What is not merged into stays as written, since the order of rules can matter.
-	parsed := settings{}
+	parsed := object{}
 	for key, value := range members {
 		parsed[key] = value
 	}
@@ -31,15 +41,15 @@ func parseSettings(name string, text []byte) (settings, error) {
 }
 
 // merge adds more to s, object by object.
-func (s settings) merge(more settings) {
+func merge(s, more object) {
 	for key, value := range more {
-		if inner, ok := value.(settings); ok {
-			old, _ := s[key].(settings)
+		if inner, ok := value.(object); ok {
+			old, _ := s[key].(object)
 			if text, ok := s[key].(jsontext.Value); ok {
 				old, _ = parseSettings(key, text) // What is no object is replaced.
 			}
 			if old != nil {
-				old.merge(inner)
+				merge(old, inner)
 				value = old
 			}
 		}
@@ -47,8 +57,8 @@ func (s settings) merge(more settings) {
 	}
 }
 
-// String returns the JSON, with each object's keys in order.
-func (s settings) String() string {
+// encode returns s as JSON, with each object's keys in order.
+func encode(s object) string {
 	text, _ := json.Marshal(s, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // It holds only what JSON can.
 	return string(text)
 }

@@ -26,7 +26,16 @@ func (c *chatRequest) aside() (reply, bool) { return reply{text: "Rehearsal"}, l
 
 // refuse fails as the Responses API does, since the two share their errors.
 func (c *chatRequest) refuse(r reply, header http.Header) (int, object) {
-	return new(responsesRequest).refuse(r, header)
+	status, failure := new(responsesRequest).refuse(r, header)
+	// The agents on this API retry for minutes unless they are told how long to
+	// wait, which Qwen Code heeds only with a 429 or a 503.
+	if header.Get("Retry-After") == "" {
+		header.Set("Retry-After-Ms", "50")
+	}
+	if r.last.Fail == Server {
+		status = http.StatusServiceUnavailable
+	}
+	return status, failure
 }
 
 func (c *chatRequest) answer(w http.ResponseWriter, r reply) {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -54,7 +55,7 @@ func (c *client) attempt(env ...string) reins.Command {
 
 func (c *client) post(api, body string) (int, string) {
 	c.t.Helper()
-	response, err := http.Post(c.url+"/v1/"+api, "application/json", strings.NewReader(body))
+	response, err := http.Post(c.url+path.Join("/v1", api), "application/json", strings.NewReader(body))
 	if err != nil {
 		c.t.Fatal(err)
 	}
@@ -100,6 +101,8 @@ func TestSideRequestsUseNoStep(t *testing.T) {
 	c := newClient(t, step{Say: "kept"})
 	c.post("messages", `{"stream": true}`)
 	c.post("responses", `{"tools": [{"name": "title"}], "tool_choice": {"type": "function", "name": "title"}}`)
+	c.post("chat/completions", `{"stream": true}`)
+	c.post("../v1beta/models/m:countTokens", `{"tools": [{"functionDeclarations": [{"name": "glob"}]}]}`)
 	if status, _ := c.post("responses", `{"tools": `); status != http.StatusBadRequest {
 		t.Errorf("a broken request got %d", status)
 	}
@@ -116,6 +119,10 @@ func TestWriteUsesTheToolsOnOffer(t *testing.T) {
 		{"responses", `{"tools": [{"name": "exec_command"}, {"name": "apply_patch"}]}`, `Add File: /.*/a\\n\+new\\n\*`},
 		{"responses", `{"tools": [{"name": "exec_command"}]}`, `printf %s 'new`},
 		{"responses", `{"input": [{"tools": [{"name": "functions", "tools": [{"name": "exec"}]}]}]}`, `await tools.apply_patch`},
+		{"chat/completions", `{"tools": [{"function": {"name": "grep_search"}}]}`, `"name":"read_file".*"name":"write_file"`},
+		{"chat/completions", `{"stream": true, "tools": [{"function": {"name": "read"}}]}`, `(?s)filePath.*"cached_tokens":1000.*\[DONE\]`},
+		{"chat/completions", `{"tools": [{"function": {"name": "view"}}]}`, `printf %s 'new.*"name":"bash"`},
+		{"../v1beta/models/m:streamGenerateContent", `{"tools": [{"functionDeclarations": [{"name": "run_shell_command"}]}]}`, `^data: .*"name":"write_file".*"modelVersion":"m"`},
 		{"responses", `{"tools": [{"name": "paint"}]}`, `knows none of the tools \["paint"\]`},
 	} {
 		c := newClient(t, step{Write: &rehearse.File{Path: "a", Content: "new\n"}})
