@@ -47,6 +47,14 @@ func (f *folder) find(name string) *file {
 	return findFile(f.files, name)
 }
 
+// findNear is find for a name that is likely to be the i-th, as it is wherever nothing was added or deleted.
+func (f *folder) findNear(i int, name string) *file {
+	if f != nil && i < len(f.files) && f.files[i].name == name {
+		return &f.files[i]
+	}
+	return f.find(name)
+}
+
 func (f *folder) skips(name string) bool { return f != nil && findFile(f.skipped, name) != nil }
 
 func findFile(files []file, name string) *file {
@@ -168,7 +176,7 @@ func (w *walker) list(ctx context.Context, f, old *folder) (inner []*folder, err
 		return nil, err
 	}
 	f.files = make([]file, 0, len(names))
-	tracked := f.checkout.latest.within(f.prefix[len(f.checkout.prefix):])
+	var tracked *index
 	for _, name := range names {
 		if name == ".git" {
 			continue
@@ -181,6 +189,13 @@ func (w *walker) list(ctx context.Context, f, old *folder) (inner []*folder, err
 		}
 		if !s.folder() && !s.regular() && !s.link() {
 			continue
+		}
+		if was := old.findNear(len(f.files), name); was != nil && !s.folder() {
+			f.files = append(f.files, file{name: name, stamp: s, ignored: was.ignored})
+			continue
+		}
+		if tracked == nil {
+			tracked = f.checkout.latest.within(f.prefix[len(f.checkout.prefix):])
 		}
 		ignored, wanted := w.classify(f, old, tracked, name, s.folder())
 		switch {
@@ -231,15 +246,12 @@ func (w *walker) setRules(ctx context.Context, f, old *folder, names []string) (
 // local returns the folder's path within its repository.
 func (f *folder) local() string { return strings.TrimSuffix(f.prefix[len(f.checkout.prefix):], "/") }
 
-// classify says whether git ignores an entry of f, and whether we follow it.
+// classify says whether git ignores a folder or a new file in f, and whether we follow it.
 func (w *walker) classify(f, old *folder, tracked *index, name string, isFolder bool) (ignored, wanted bool) {
-	if was := old.find(name); was != nil && !isFolder {
-		return was.ignored, true
-	}
 	// What the run began to track counts only if it is new: of an ignored file
 	// that was already there, we do not know what it held.
 	fresh := !old.skips(name)
-	if !isFolder && fresh && tracked.find(name) != nil {
+	if !isFolder && fresh && tracked.findNear(len(f.files), name) != nil {
 		return false, true
 	}
 	path := f.prefix + name
