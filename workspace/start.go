@@ -74,11 +74,10 @@ func loadStart(f *os.File) (t *Tracker, alive time.Time, err error) {
 	}
 	damaged := fmt.Errorf("%s is damaged", f.Name())
 	var header startHeader
-	if binary.Read(f, binary.LittleEndian, &header) != nil {
-		return nil, alive, damaged
-	} else if header.Version > startVersion {
+	switch err := binary.Read(f, binary.LittleEndian, &header); {
+	case header.Version > startVersion:
 		return nil, alive, tooNew(filepath.Dir(f.Name()), int(header.Version))
-	} else if header.Size <= 0 || header.Size > info.Size() {
+	case err != nil || header.Size <= 0 || header.Size > info.Size():
 		return nil, alive, damaged
 	}
 	c := &codec{in: make([]byte, header.Size)}

@@ -10,6 +10,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/reins/reins/event"
 )
@@ -94,8 +96,31 @@ func (r *repo) addWorktree(ctx context.Context, root, ref, commit string) (err e
 	if err != nil {
 		return err
 	}
+	lock, err := lockFolder(ctx, root)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
 	git, _ := linked.converting()
+	git.stdin = lock // should we die, git holds the lock until it has finished
 	return git.withConfig("core.sparsecheckout=false", "index.sparse=false").run(ctx, nil, "read-tree", "--reset", "-u", commit)
+}
+
+// lockFolder waits until no checkout is writing in a folder. Closing the file lets go of it.
+func lockFolder(ctx context.Context, path string) (*os.File, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	// A file system without locks fails in another way, and is not waited for.
+	for errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+		select {
+		case <-ctx.Done():
+			return nil, errors.Join(ctx.Err(), f.Close())
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	return f, nil
 }
 
 func (r *repo) deleteRef(ctx context.Context, ref, commit string) error {
@@ -144,6 +169,11 @@ func RemoveWorktree(ctx context.Context, path, branch string) error {
 	if !exists(path) {
 		return nil
 	}
+	lock, err := lockFolder(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
 	return withWorktree(ctx, path, func(r *repo) error {
 		ref := "refs/heads/" + branch
 		tip, err := r.resolve(ctx, ref)

@@ -1,9 +1,14 @@
 package workspace_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -90,4 +95,21 @@ func TestManyWorktreesAtOnce(t *testing.T) {
 	}
 	must(t, group.Wait())
 	equal(t, f.sh("git worktree list | grep -c reins/; cat ../trees/*/tree/a | grep -c a"), "32\n32")
+}
+
+func TestRemovalWaitsForACheckoutThatOutlivedUs(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "init; touch a; save")
+	tree, err := workspace.AddWorktree(t.Context(), f.root, filepath.Join(t.TempDir(), "tree"), "reins/1", "")
+	must(t, err)
+	checkout, err := os.Open(tree)
+	must(t, err)
+	must(t, syscall.Flock(int(checkout.Fd()), syscall.LOCK_EX))
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	equal(t, errors.Is(workspace.RemoveWorktree(ctx, tree, "reins/1"), context.DeadlineExceeded), true)
+	f.sh("test -e '" + tree + "/a'")
+	must(t, checkout.Close())
+	must(t, workspace.RemoveWorktree(t.Context(), tree, "reins/1"))
+	f.sh("test ! -e '" + tree + "'")
 }
