@@ -51,7 +51,7 @@ func (r *run) attempt(ctx context.Context, reason event.Reason, prompt string) {
 			command.Env = spec.Env
 		}
 		process, err = proc.Start(proc.Spec{
-			Path: command.Path, Args: command.Args, Env: command.Env, Dir: spec.Dir,
+			Path: command.Path, Args: command.Args, Env: command.Env, Dir: spec.Dir, Hold: spec.Hold,
 			Stdin: command.Input != "" || r.agent.Dialect.TwoWay(),
 		})
 	}

@@ -2,6 +2,7 @@ package reins
 
 import (
 	"io"
+	"os"
 	"time"
 
 	"github.com/reins/reins/event"
@@ -77,6 +78,9 @@ type Spec struct {
 	OnPermission func(Permission) bool
 	// Recorder stores the run as it happens.
 	Recorder Recorder
+	// Hold, unless nil, stays open until the agent's whole tree is gone, even if
+	// this process is killed. A lock on it therefore lasts as long as the agent.
+	Hold *os.File
 }
 
 // A Recorder stores a run. It is called as the agent's output is read, so it

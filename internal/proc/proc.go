@@ -38,6 +38,9 @@ type Spec struct {
 	MergeOutput bool
 	// Grace is the time from TERM to KILL. The default is 5 seconds.
 	Grace time.Duration
+	// Hold, unless nil, is kept open by the keeper until the tree is gone, so that
+	// a lock on it outlasts a supervisor that is killed. The process does not get it.
+	Hold *os.File
 }
 
 // Errors in [Exit] from a process that did start.
@@ -128,9 +131,13 @@ func (p *Process) startKeeper(spec Spec, pipes *plumbing) error {
 	if err != nil {
 		return err
 	}
+	files := slices.Clip(pipes.child)
+	if spec.Hold != nil {
+		files = append(files, spec.Hold.Fd())
+	}
 	pid, err := syscall.ForkExec(self, []string{keeperName}, &syscall.ProcAttr{
 		Env:   keeperEnv(),
-		Files: pipes.child,
+		Files: files,
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
 	if err != nil {
