@@ -96,6 +96,17 @@ func flock(f *os.File, how int) error {
 	}
 }
 
+// isLocked reports whether a process holds the lock on a file. When that cannot
+// be told it says yes, since taking a live holder for dead is the worse mistake.
+func isLocked(path string) bool {
+	file, err := openFile(path, os.O_RDONLY)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	defer release(file)
+	return flock(file, syscall.LOCK_SH|syscall.LOCK_NB) != nil
+}
+
 // release unlocks and closes f. Closing alone would leave the lock with a
 // child that has been forked and has not yet called exec.
 func release(f *os.File) {

@@ -73,7 +73,7 @@ func (s State) Check() error {
 
 // Errors to test for with [errors.Is]. Each comes with an [*event.Cause].
 var (
-	// ErrNotFound means that no job has the id or session.
+	// ErrNotFound means that no job has the id.
 	ErrNotFound = errors.New("no such job")
 	// ErrState means that the job's state rules out what was asked, as when
 	// another process claimed it first.

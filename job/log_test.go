@@ -151,3 +151,21 @@ func TestTranscripts(t *testing.T) {
 	}
 	equal(t, "transcripts", got, []string{"1 claude claude claude", "2 grok grok grok"})
 }
+
+func TestLogAndTranscriptStopAtTheirLimit(t *testing.T) {
+	job.LimitFiles(t, 1500)
+	store, text := newStore(t), strings.Repeat("x", 1000)
+	run := must(store.Start(job.Job{}))
+	transcript := run.Attempt("claude", event.Plain)
+	for _, line := range []string{text, text, "short"} {
+		run.Record([]event.Event{say(line)})
+		must(transcript.Write([]byte(line)))
+	}
+	check(transcript.Close())
+	if err := run.Err(); err == nil || !strings.Contains(err.Error(), "reached the limit") {
+		t.Errorf("the run's error is %v", err)
+	}
+	check(run.Finish(event.NewResult()))
+	equal(t, "log", logOf(t, store, run.ID(), 0), []string{"1 output " + text, "2 status done"})
+	equal(t, "transcript", string(must(os.ReadFile(must(store.Transcripts(run.ID()))[0].Path))), text)
+}

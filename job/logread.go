@@ -50,7 +50,7 @@ func (s *Store) Lines(ctx context.Context, id string, after int64, follow bool, 
 		if err := pace.sleep(ctx); err != nil {
 			return err
 		}
-		if !s.supervised(id) {
+		if !isLocked(s.file(id, logFile)) {
 			if r, err = s.load(id); err != nil {
 				return err
 			}

@@ -2,7 +2,9 @@ package job
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -11,6 +13,17 @@ import (
 
 // maxJoined is the size at which joined fragments become an entry.
 const maxJoined = 32 << 10
+
+// maxFile is the size at which a log or a transcript stops, so that an agent in
+// a loop cannot fill the disk.
+var maxFile int64 = 1 << 30
+
+func checkSize(file *os.File, size int64) error {
+	if size > maxFile {
+		return fmt.Errorf("%s has reached the limit of %d MiB", filepath.Base(file.Name()), maxFile>>20)
+	}
+	return nil
+}
 
 // buffers lets live runs share their encoding space.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -94,7 +107,10 @@ func (w *logWriter) write(events []event.Event, flush bool) error {
 	if flush && w.fragment != nil {
 		buf = w.appendJoined(buf)
 	}
-	err := w.put(buf)
+	err := checkSize(w.file, w.size+int64(len(buf)))
+	if w.failed = err != nil; err == nil {
+		err = w.put(buf)
+	}
 	*pooled = buf
 	buffers.Put(pooled)
 	return err

@@ -3,8 +3,13 @@ package job
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
+	"os"
 	"slices"
+	"syscall"
+	"time"
 
 	"github.com/reins/reins/event"
 )
@@ -12,6 +17,7 @@ import (
 // endLost ends a job whose supervisor has died. If that cannot be written, as
 // on a full disk, the job still reads as lost and the next reader tries again.
 func (e *entry) endLost() {
+	e.awaitProcesses()
 	result := e.unfinished(event.Failf(event.Lost, "the reins process that ran this job died before the job ended"))
 	at := e.Started // moves on to the last sign of life
 	if info, err := e.file.Stat(); err == nil && info.ModTime().After(at) {
@@ -32,6 +38,27 @@ func (e *entry) endLost() {
 		return
 	}
 	_ = e.end(log, result, at)
+}
+
+// lastProcess bounds the wait for a dead supervisor's processes, which get TERM
+// at once and KILL 5 seconds later.
+const lastProcess = 8 * time.Second
+
+// awaitProcesses waits until nothing has the file of [Run.Hold] open.
+func (e *entry) awaitProcesses() {
+	folder, err := openFile(e.store.Dir(e.ID), os.O_RDONLY)
+	if err != nil {
+		return
+	}
+	defer release(folder)
+	ctx, cancel := context.WithTimeout(context.Background(), lastProcess)
+	defer cancel()
+	var pace backoff
+	for errors.Is(flock(folder, syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+		if pace.sleep(ctx) != nil {
+			return
+		}
+	}
 }
 
 // salvage fills in result from what the dead supervisor logged. If it died

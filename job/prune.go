@@ -51,14 +51,16 @@ func (s *Store) remove(j Job) error {
 // sweep removes what killed processes left: locks, and the folders of jobs that
 // were half made or half deleted.
 func (s *Store) sweep() error {
-	locks, err := names(s.path(locksDir))
+	err := s.amongLocks(func(claims []claim) (err error) {
+		for _, c := range claims {
+			if !c.held() {
+				err = errors.Join(err, ignoreMissing(os.Remove(c.path)))
+			}
+		}
+		return err
+	})
 	if err != nil {
 		return s.failure(err)
-	}
-	for _, name := range locks {
-		if file, _ := s.tryLock(s.path(locksDir, name)); file != nil {
-			removeLock(file)
-		}
 	}
 	folders, err := names(s.path(jobsDir))
 	if err != nil {

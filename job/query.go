@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"os"
@@ -16,7 +17,11 @@ import (
 func (s *Store) Get(ref string) (Job, error) {
 	switch {
 	case ref == "last":
-		return s.first(notFound("there are no jobs yet"), `SELECT id FROM jobs ORDER BY created DESC, id DESC LIMIT 1`)
+		latest, err := s.List(Filter{Limit: 1})
+		if len(latest) == 0 {
+			return Job{}, cmp.Or(err, notFound("there are no jobs yet"))
+		}
+		ref = latest[0].ID
 	case ref != "" && len(ref) < idLength:
 		const shown = 5
 		ids, err := s.selectIDs(`SELECT id FROM jobs WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT ?2`, ref, shown+1)
@@ -40,21 +45,19 @@ func (s *Store) Get(ref string) (Job, error) {
 	return s.withSpec(r)
 }
 
-// BySession returns the latest job that used an agent's session in any attempt.
-func (s *Store) BySession(sessionID string) (Job, error) {
-	return s.first(notFound("no job has the session %q", sessionID),
-		`SELECT id FROM sessions CROSS JOIN jobs ON id = job WHERE session = ? ORDER BY created DESC LIMIT 1`, sessionID)
+// BySession returns the jobs that used an agent's session in any attempt, newest
+// first, without their specs.
+func (s *Store) BySession(sessionID string) ([]Job, error) {
+	return s.selectJobs(`SELECT id FROM sessions CROSS JOIN jobs ON id = job WHERE session = ? ORDER BY created DESC`, sessionID)
 }
 
-func (s *Store) first(missing error, query string, args ...any) (Job, error) {
+func (s *Store) selectJobs(query string, args ...any) ([]Job, error) {
 	records, err := s.selectRecords(query, args...)
-	if err != nil {
-		return Job{}, err
+	jobs := make([]Job, len(records))
+	for i, r := range records {
+		jobs[i] = r.Job
 	}
-	if len(records) == 0 {
-		return Job{}, missing
-	}
-	return s.withSpec(records[0])
+	return jobs, err
 }
 
 // selectRecords loads the jobs whose ids a query selects. If the user has
@@ -119,12 +122,7 @@ func (s *Store) List(f Filter) ([]Job, error) {
 	if f.Limit <= 0 {
 		f.Limit = math.MaxInt
 	}
-	records, err := s.selectRecords(`SELECT id FROM jobs WHERE `+where+` ORDER BY created DESC, id DESC LIMIT ?`, append(args, f.Limit)...)
-	jobs := make([]Job, len(records))
-	for i, r := range records {
-		jobs[i] = r.Job
-	}
-	return jobs, err
+	return s.selectJobs(`SELECT id FROM jobs WHERE `+where+` ORDER BY created DESC, id DESC LIMIT ?`, append(args, f.Limit)...)
 }
 
 // Count returns how many jobs f selects, whatever its Limit.

@@ -84,15 +84,26 @@ func (s *Store) Claim(id string) (r *Run, err error) {
 	return r, s.failure(err)
 }
 
-// Requeue puts a lost or cancelled job of a batch back in the queue, with the
-// Spec that it was queued with. It keeps its log, session id and spend. For any
-// other job the error is [ErrState].
+// CutOff returns what a batch's job had come to when it was lost or interrupted,
+// until it ends for good. For any other job, as for one that [Store.Cancel]
+// ended, it returns nil.
+func (s *Store) CutOff(id string) *event.Result {
+	r, err := s.load(id)
+	if err != nil || r.Result != nil && !r.resumable() {
+		return nil
+	}
+	return r.outcome()
+}
+
+// Requeue puts a job that was cut off back in the queue, with the Spec that it
+// was queued with. It keeps its log, session id and spend. For any other job
+// the error is [ErrState].
 func (s *Store) Requeue(id string) error {
 	return s.edit(id, func(e *entry) error {
 		if !e.resumable() {
-			return wrongState(e.Job, "only a lost or cancelled job of a batch goes back in the queue")
+			return wrongState(e.Job, "only a job of a batch that was cut off goes back in the queue")
 		}
-		if err := errors.Join(s.markPending(e.ID), ignoreMissing(os.Remove(s.file(id, cancelFile)))); err != nil {
+		if err := s.markPending(e.ID); err != nil {
 			return err
 		}
 		e.State, e.Earlier, e.Result, e.Finished = Queued, e.Result, nil, time.Time{}
@@ -118,6 +129,7 @@ func (s *Store) Cancel(id string) error {
 			return err
 		}
 		defer log.file.Close()
+		e.Withdrawn = true
 		cause := event.Failf(event.CancelledRun, "cancelled while it was queued").WithHint("run it again if the work is still wanted")
 		return e.end(log, e.unfinished(cause), time.Now())
 	})

@@ -70,8 +70,6 @@ func TestRequeueKeepsLogSessionAndSpend(t *testing.T) {
 	run := must(store.Claim(id))
 	run.Update(job.Job{SessionID: "s", Spec: []byte(`"***"`)})
 	run.Record([]event.Event{say("first")})
-	check(store.Cancel(id))
-	<-run.Cancelled()
 	check(run.Finish(failed(event.CancelledRun, event.Attempt{Agent: "claude", Spend: spent(1, 10)})))
 	must(store.Counts())
 
@@ -79,11 +77,7 @@ func TestRequeueKeepsLogSessionAndSpend(t *testing.T) {
 	equal(t, "queued", idsOf(store.List(job.Filter{State: job.Queued})), []string{id})
 	run = must(store.Claim(id))
 	equal(t, "what carries over", []string{run.Job().SessionID, string(run.Job().Spec)}, []string{"s", `"whole"`})
-	select {
-	case <-run.Cancelled():
-		t.Error("the earlier cancel reached the new run")
-	case <-time.After(150 * time.Millisecond):
-	}
+	equal(t, "spend so far", store.CutOff(id).Spend, spent(1, 10))
 	check(run.Finish(resultOf(event.Attempt{Agent: "claude", Spend: spent(2, 5)})))
 
 	equal(t, "log", logOf(t, store, id, 0), []string{"1 output first", "2 status cancelled", "3 status done"})
@@ -134,4 +128,34 @@ func TestLockAdmitsOneAtATime(t *testing.T) {
 	unlock()
 	waiters.Wait()
 	equal(t, "lock files", len(must(os.ReadDir(filepath.Join(store.Home(), "locks")))), 0)
+}
+
+func TestJobCancelledByIDIsNotCutOff(t *testing.T) {
+	store := newStore(t)
+	ids := must(store.Enqueue([]job.Job{{Batch: "b", Spec: []byte(`"secret"`)}, {Batch: "b", Spec: []byte(`"secret"`)}}, ""))
+	run := must(store.Claim(ids[0]))
+	check(store.Cancel(ids[0]))
+	check(store.Cancel(ids[1]))
+	<-run.Cancelled()
+	check(run.Finish(failed(event.CancelledRun)))
+	for _, id := range ids {
+		wantCause(t, store.Requeue(id), event.Usage, "is cancelled")
+		if spec, _ := store.Peek(id); spec != nil || store.CutOff(id) != nil {
+			t.Errorf("job %s could still be continued, from %q", id, spec)
+		}
+	}
+}
+
+func TestLockOnAFolderCoversThoseInsideIt(t *testing.T) {
+	store := newStore(t)
+	for _, keys := range [][2]string{{"/a", "/a/b/c"}, {"/a/b/c", "/a"}, {"/", "/a"}} {
+		unlock := must(store.Lock(t.Context(), keys[0], "first1", false))
+		_, err := store.Lock(t.Context(), keys[1], "second", false)
+		wantCause(t, err, event.Busy, keys[0]+" is in use by job first1")
+		unlock()
+	}
+	home := must(filepath.EvalSymlinks(store.Home()))
+	for _, key := range []string{"/a/b", "/a/bc", filepath.Dir(home), home + "/jobs/abcdef/worktree"} {
+		defer must(store.Lock(t.Context(), key, "first1", false))()
+	}
 }

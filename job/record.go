@@ -31,6 +31,8 @@ type record struct {
 	Attempts []attempt `json:"attempts,omitempty"`
 	// Earlier is the result that the job had when it was put back in the queue.
 	Earlier *event.Result `json:"earlier,omitempty"`
+	// Withdrawn says that [Store.Cancel] was called on the job, which then never runs again.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 
 	// revision grows with every change: it is where the line ends in the file.
 	revision int64
@@ -95,7 +97,7 @@ func (s *Store) lockEntry(id string) (*entry, error) {
 	if err = flock(file, syscall.LOCK_EX); err == nil {
 		err = e.read(id)
 	}
-	if err == nil && e.Held && !s.supervised(id) {
+	if err == nil && e.Held && !isLocked(s.file(id, logFile)) {
 		e.endLost()
 	}
 	if err != nil {
@@ -113,17 +115,6 @@ func (s *Store) load(id string) (record, error) {
 	}
 	release(e.file)
 	return e.record, nil
-}
-
-// supervised reports whether a process holds the lock on the job's log. When
-// that cannot be told it says yes, since ending a live job is the worse mistake.
-func (s *Store) supervised(id string) bool {
-	log, err := openFile(s.file(id, logFile), os.O_RDONLY)
-	if err != nil {
-		return !errors.Is(err, fs.ErrNotExist)
-	}
-	defer release(log)
-	return flock(log, syscall.LOCK_SH|syscall.LOCK_NB) != nil
 }
 
 func (e *entry) read(id string) error {
@@ -202,6 +193,9 @@ func (e *entry) saveResult(result event.Result, at time.Time) error {
 	default:
 		e.State = Failed
 	}
+	if _, err := os.Lstat(e.store.file(e.ID, cancelFile)); err == nil {
+		e.Withdrawn = true
+	}
 	e.Rehearsed = e.Rehearsed || result.Rehearsed
 	setIfKnown(&e.Agent, result.Agent)
 	setIfKnown(&e.Model, result.Model)
@@ -217,7 +211,7 @@ func (e *entry) saveResult(result event.Result, at time.Time) error {
 // resumable reports whether the job was cut off in a batch, which may continue it.
 func (r *record) resumable() bool {
 	lost := r.Result != nil && r.Result.Cause != nil && r.Result.Cause.Code == event.Lost
-	return r.Batch != "" && (lost || r.State == Cancelled)
+	return r.Batch != "" && !r.Withdrawn && (lost || r.State == Cancelled)
 }
 
 // outcome returns what the job has come to so far, which is nil until it first ends.

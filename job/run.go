@@ -27,6 +27,7 @@ type Run struct {
 	id        string
 	store     *Store
 	cancelled chan struct{}
+	folder    *os.File
 
 	mu       sync.Mutex
 	entry    *entry
@@ -65,15 +66,21 @@ func (e *entry) hold(spec json.RawMessage) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.Held, e.State, e.Started, e.LogStart = true, Running, time.Now(), log.size
-	if err = errors.Join(flock(log.file, syscall.LOCK_EX), s.markPending(e.ID)); err == nil {
-		err = errors.Join(e.save(), flock(e.file, syscall.LOCK_UN))
-	}
+	folder, err := openFile(s.Dir(e.ID), os.O_RDONLY)
 	if err != nil {
 		release(log.file)
 		return nil, err
 	}
-	r := &Run{id: e.ID, store: s, cancelled: make(chan struct{}), entry: e, log: log, spec: spec}
+	e.Held, e.State, e.Started, e.LogStart = true, Running, time.Now(), log.size
+	if err = errors.Join(flock(log.file, syscall.LOCK_EX), flock(folder, syscall.LOCK_SH), s.markPending(e.ID)); err == nil {
+		err = errors.Join(e.save(), flock(e.file, syscall.LOCK_UN))
+	}
+	if err != nil {
+		release(log.file)
+		release(folder)
+		return nil, err
+	}
+	r := &Run{id: e.ID, store: s, cancelled: make(chan struct{}), folder: folder, entry: e, log: log, spec: spec}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.watch = time.AfterFunc(pollInterval, r.lookForCancel)
@@ -89,6 +96,10 @@ func (r *Run) ID() string { return r.id }
 
 // Dir returns the job's private folder.
 func (r *Run) Dir() string { return r.store.Dir(r.id) }
+
+// Hold returns a file for whatever ends the job's processes to keep open. If this
+// process dies, the job is not taken for lost, nor its locks for free, until that closes it.
+func (r *Run) Hold() *os.File { return r.folder }
 
 // Job returns the job as it stands. After [Store.Claim] its Spec is the one
 // that was queued, secrets included, and its SessionID is set if an earlier try
@@ -220,12 +231,17 @@ func (r *Run) Attempt(agent string, dialect event.Dialect) io.WriteCloser {
 type transcriptWriter struct {
 	run  *Run
 	file *os.File
+	size int64
 	err  error
 }
 
 func (w *transcriptWriter) Write(p []byte) (int, error) {
 	if w.err == nil {
-		if _, w.err = w.file.Write(p); w.err != nil {
+		w.size += int64(len(p))
+		if w.err = checkSize(w.file, w.size); w.err == nil {
+			_, w.err = w.file.Write(p)
+		}
+		if w.err != nil {
 			w.run.change(func() error { return w.err })
 		}
 	}
@@ -250,6 +266,7 @@ func (r *Run) Finish(result event.Result) error {
 			r.flush.Stop()
 		}
 		err = errors.Join(flock(r.entry.file, syscall.LOCK_EX), r.entry.end(r.log, result, time.Now()))
+		release(r.folder)
 		release(r.log.file)
 		release(r.entry.file)
 		return err

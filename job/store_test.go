@@ -110,10 +110,10 @@ func TestUpdateAndSessions(t *testing.T) {
 	first := finished(store, job.Job{}, resultOf(event.Attempt{Agent: "claude", SessionID: "s1"}, event.Attempt{Agent: "grok", SessionID: "s2"}))
 	run := must(store.Start(job.Job{Agent: "claude", Model: "opus", Spec: []byte(`1`)}))
 	run.Update(job.Job{Agent: "grok", SessionID: "s2", Spec: []byte(`2`)})
-	equal(t, "an earlier attempt's session", must(store.BySession("s1")).ID, first)
-	got := must(store.BySession("s2"))
+	equal(t, "an earlier attempt's session", must(store.BySession("s1"))[0].ID, first)
+	got := must(store.Get(must(store.BySession("s2"))[0].ID))
 	equal(t, "job", []string{got.ID, got.Agent, got.Model, string(got.Spec)}, []string{run.ID(), "grok", "", "2"})
-	if _, err := store.BySession(""); !errors.Is(err, job.ErrNotFound) {
+	if jobs, err := store.BySession(""); len(jobs) > 0 || err != nil {
 		t.Error(err)
 	}
 	check(run.Finish(event.NewResult()))
@@ -230,7 +230,7 @@ func TestVersion1StillOpens(t *testing.T) {
 		equal(t, "states", states, []job.State{job.Failed, job.Queued, job.Done})
 		equal(t, "log", logOf(t, store, jobs[2].ID, 0), []string{"1 output Fixed it.", "2 status done"})
 		equal(t, "transcript", string(must(os.ReadFile(must(store.Transcripts(jobs[2].ID))[0].Path))), "{}\n")
-		equal(t, "session", must(store.BySession("cut-off")).Result.Cause.Code, event.Lost)
+		equal(t, "session", must(store.BySession("cut-off"))[0].Result.Cause.Code, event.Lost)
 		equal(t, "spend", *must(store.Spend(time.Time{}, job.ByAgent))[0].CostUSD, 0.5)
 		equal(t, "key", must(store.Enqueue([]job.Job{{}}, "once")), []string{jobs[1].ID})
 		equal(t, "limits", len(must(store.Limits())), 1)

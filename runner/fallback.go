@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reins/reins"
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/job"
 )
@@ -22,29 +21,6 @@ var assumedLimit = map[event.Code]time.Duration{
 	event.RateLimit:  30 * time.Second,
 	event.UsageLimit: 15 * time.Minute,
 	event.Credit:     15 * time.Minute,
-}
-
-// Agent has an agent, or its fallbacks, carry out spec in the job's workspace,
-// and then checks the job's scope. Start from [Work.Spec]: the prompt, agent,
-// seat, access and schema may differ, while the deadline and the caps cover all
-// of the job's calls together.
-func (w *Work) Agent(ctx context.Context, spec Spec) event.Result {
-	spec.Dir = w.spec.Dir
-	p, err := w.newPlan(spec)
-	if err != nil {
-		result := event.NewResult()
-		result.Fail(event.CauseOf(err, event.Usage))
-		return result
-	}
-	return w.runPlan(ctx, p)
-}
-
-// Ready returns the cause for which [Work.Agent] would refuse spec, or nil.
-func (w *Work) Ready(spec Spec) *event.Cause {
-	if _, err := w.newPlan(spec); err != nil {
-		return event.CauseOf(err, event.Usage)
-	}
-	return nil
 }
 
 func (w *Work) runPlan(ctx context.Context, p *plan) event.Result {
@@ -170,56 +146,6 @@ func clock(t time.Time) string {
 	return t.Local().Format("15:04:05 MST")
 }
 
-// runSeat makes one seat's attempts, adds them to the job, and notes what they changed.
-func (w *Work) runSeat(ctx context.Context, p *plan, s *seat, reason event.Reason) event.Result {
-	request := p.request(s)
-	request.Dir, request.Prompt = w.spec.Dir, w.journal.brief(p.prompt, s, w.changes)
-	request.Earlier, request.OnPermission, request.Recorder = w.total.Attempts, w.opts.OnPermission, &recorder{Work: w}
-	left := cmp.Or(s.timeout, reins.DefaultTimeout) - s.worked
-	if request.Timeout > 0 {
-		left = request.Timeout - w.worked
-	}
-	request.Timeout = max(left, 1)
-
-	h := s.harness
-	if w.stage != nil {
-		h = w.stage.Harness(h)
-	}
-	w.dialect = s.agent.Dialect
-	w.announce(p, s, reason)
-	began := time.Now()
-	result, _ := reins.Run(ctx, sessionNoter{h, w.run}, request) // The result holds the error.
-	s.worked += time.Since(began)
-	w.worked += time.Since(began)
-	if len(result.Attempts) > 0 {
-		result.Attempts[0].Reason = reason
-	}
-	w.total = w.total.Then(result)
-	w.observe(ctx)
-	return result
-}
-
-// announce logs that a seat starts, and stores what a resume of the job must repeat.
-func (w *Work) announce(p *plan, s *seat, reason event.Reason) {
-	spec := p.spec
-	spec.Dir, spec.Agent, spec.Dialect, spec.Model, spec.Effort, spec.Access = w.spec.Dir, s.agent.Name, s.agent.Dialect, s.model, s.effort, s.access
-	if s.outside {
-		spec.Agent = ""
-	}
-	w.run.Update(job.Job{Agent: s.agent.Name, Model: s.model, Dir: spec.Dir, SessionID: s.session, Spec: w.storedSpec(spec)})
-	verb := "starting"
-	if s.session != "" {
-		verb = "resuming"
-	} else if reason == event.ReasonFallback {
-		verb = "falling back to"
-	}
-	rehearsed := ""
-	if w.stage != nil {
-		rehearsed = ", rehearsed"
-	}
-	w.Step("job %s: %s %v with %s access%s", w.run.ID(), verb, s, s.access, rehearsed)
-}
-
 // setAside notes what a seat's result means for its next use, and reports
 // whether the run should look for another try.
 func (w *Work) setAside(p *plan, s *seat, result event.Result) bool {
@@ -240,8 +166,8 @@ func (w *Work) setAside(p *plan, s *seat, result event.Result) bool {
 	case !cause.Code.Temporary():
 		return false
 	}
-	if s.agent.Resume && result.SessionID != nil && len(result.Attempts) > 0 {
-		s.session, s.baseline = *result.SessionID, result.Attempts[len(result.Attempts)-1].SessionTotal
+	if s.agent.Resume && result.SessionID != nil {
+		s.session = *result.SessionID
 	}
 	s.informed = w.journal.count
 

@@ -11,15 +11,16 @@ import (
 // resolved. There is one spec for each agent that s may use, in the order to
 // try them.
 func (s Spec) Portable() ([]Spec, error) {
-	bindings, _, err := findBindings(s, nil)
+	var in inputs
+	bindings, _, err := in.findBindings(s, nil)
 	if err != nil {
 		return nil, err
 	}
-	if s.Prompt, err = s.fullPrompt(); err != nil {
+	if s.Prompt, err = in.fullPrompt(s); err != nil {
 		return nil, err
 	}
 	for _, document := range []*Document{&s.Schema, &s.Rehearse} {
-		text, err := document.read()
+		text, err := in.document(*document)
 		if err != nil {
 			return nil, event.Failf(event.Usage, "%v", err).WithHint("name a readable JSON file, or give the object itself")
 		}

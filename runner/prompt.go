@@ -11,14 +11,14 @@ import (
 
 // fullPrompt returns the spec's prompt, followed by its attachments. An empty
 // prompt stays empty, whatever is attached.
-func (s Spec) fullPrompt() (string, error) {
+func (in *inputs) fullPrompt(s Spec) (string, error) {
 	prompt := s.Prompt
 	if s.PromptFile != "" {
 		if prompt != "" {
 			return "", event.Failf(event.Usage, "both a prompt and a prompt file were given").WithHint("give one, and add the other with --attach")
 		}
 		var err error
-		if prompt, err = s.readText(s.PromptFile); err != nil {
+		if prompt, err = in.readText(s, s.PromptFile); err != nil {
 			return "", err
 		}
 	}
@@ -28,7 +28,7 @@ func (s Spec) fullPrompt() (string, error) {
 	var whole strings.Builder
 	whole.WriteString(prompt)
 	for _, name := range s.Attach {
-		text, err := s.readText(name)
+		text, err := in.readText(s, name)
 		if err != nil {
 			return "", err
 		}
@@ -44,7 +44,7 @@ func (s Spec) fullPrompt() (string, error) {
 	return whole.String(), nil
 }
 
-func (s Spec) readText(name string) (string, error) {
+func (in *inputs) readText(s Spec, name string) (string, error) {
 	var text string
 	if name == "-" {
 		if s.Stdin == nil {
@@ -52,7 +52,7 @@ func (s Spec) readText(name string) (string, error) {
 		}
 		name, text = "standard input", *s.Stdin
 	} else {
-		data, err := userfile.Read(name)
+		data, err := in.file(name)
 		if err != nil {
 			return "", event.Failf(event.Usage, "%v", err).WithHint("name a readable text file; leave a large one in the workspace, and name it in the prompt")
 		}

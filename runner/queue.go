@@ -69,8 +69,9 @@ func (r *Runner) Needs(id string) Needs {
 }
 
 // RunQueued claims a queued job and carries it out like [Runner.Run]. A job
-// that was cut off and put back resumes its session. If the job cannot be
-// claimed, the result is zero and the error is that of [job.Store.Claim].
+// that was cut off and put back resumes its session, and what it had used
+// counts against its caps. If the job cannot be claimed, the result is zero and
+// the error is that of [job.Store.Claim].
 func (r *Runner) RunQueued(ctx context.Context, id string, opts Options) (event.Result, error) {
 	run, err := r.Jobs.Claim(id)
 	if err != nil {
@@ -83,8 +84,11 @@ func (r *Runner) RunQueued(ctx context.Context, id string, opts Options) (event.
 	if err == nil {
 		err = w.resolve()
 	}
-	if claimed := run.Job(); err == nil && claimed.SessionID != "" {
-		w.plan.continueSession(claimed.Agent, claimed.SessionID)
+	if sofar := r.Jobs.CutOff(id); sofar != nil && err == nil {
+		w.cutOff = sofar.Attempts
+		if claimed := run.Job(); claimed.SessionID != "" {
+			w.plan.continueSession(claimed.Agent, claimed.Model, claimed.SessionID)
+		}
 	}
 	run.Update(job.Job{Spec: w.describe().Spec})
 	return w.execute(ctx, run, err)
@@ -93,7 +97,7 @@ func (r *Runner) RunQueued(ctx context.Context, id string, opts Options) (event.
 // Held returns the remembered limit that ends first, if one is in force on every
 // agent that spec could use.
 func (r *Runner) Held(spec Spec) (first job.Limit, held bool) {
-	seats, err := findSeats(spec, nil)
+	seats, err := new(inputs).findSeats(spec, nil)
 	if err != nil {
 		return job.Limit{}, false
 	}

@@ -28,26 +28,55 @@ func (w *Work) resolveResume() error {
 			return err
 		}
 	}
-	latest, err := store.BySession(spec.Resume)
-	if errors.Is(err, job.ErrNotFound) {
-		return nil
-	} else if err != nil {
+	latest, err := w.readSession()
+	if err != nil || latest == nil {
 		return err
 	}
 	if w.resumed = latest.ID; !latest.State.Ended() {
 		w.sessionHolder = latest.ID
-	} else {
-		for _, attempt := range slices.Backward(latest.Result.Attempts) {
-			if attempt.SessionID == spec.Resume {
-				latest.Agent, w.baseline = attempt.Agent, attempt.SessionTotal
-				break
-			}
+	}
+	for _, attempt := range w.history {
+		if attempt.SessionID == spec.Resume {
+			latest.Agent = attempt.Agent
 		}
 	}
 	if spec.Preset == "" {
 		spec.Agent = cmp.Or(spec.Agent, latest.Agent)
 	}
 	return nil
+}
+
+// readSession notes the attempts of the jobs that have ended in the resumed
+// session, and returns its latest job, if it has one.
+func (w *Work) readSession() (*job.Job, error) {
+	jobs, err := w.runner.Jobs.BySession(w.spec.Resume)
+	if len(jobs) == 0 {
+		return nil, err
+	}
+	w.history = nil
+	for _, j := range slices.Backward(jobs) {
+		if j.Result != nil {
+			w.history = append(w.history, j.Result.Attempts...)
+		}
+	}
+	return &jobs[0], nil
+}
+
+// billed returns what has been billed for a session so far, which must not be
+// billed again when its agent gives a running total. It is nil if nothing has.
+func (w *Work) billed(session string) (total *event.Spend) {
+	for _, attempt := range slices.Concat(w.history, w.cutOff, w.total.Attempts) {
+		switch {
+		case session == "" || attempt.SessionID != session:
+		case attempt.SessionTotal != nil:
+			total = attempt.SessionTotal
+		case total != nil: // The attempt ended before the agent gave its total.
+			total = new(total.Add(attempt.Spend))
+		case attempt.Spend.CostUSD != nil || attempt.Spend.Tokens() > 0:
+			total = &attempt.Spend
+		}
+	}
+	return total
 }
 
 func (w *Work) carryOver(earlier job.Job) error {
@@ -68,6 +97,8 @@ func (w *Work) carryOver(earlier job.Job) error {
 			WithHint("pass --rehearse exactly if the job had it")
 	case spec.Worktree && !was.Worktree:
 		return event.Failf(event.Usage, "job %s did not run in a worktree, and its session stays in its folder", earlier.ID).WithHint("drop --worktree")
+	case spec.Base != "":
+		return event.Failf(event.Usage, "--base says where a new worktree starts, and job %s stays in its folder", earlier.ID).WithHint("drop --base")
 	}
 	spec.Resume, spec.Agent, spec.Dialect = earlier.SessionID, earlier.Agent, cmp.Or(spec.Dialect, was.Dialect)
 	spec.Model, spec.Effort = cmp.Or(spec.Model, was.Model), cmp.Or(spec.Effort, was.Effort)
@@ -81,7 +112,7 @@ func (w *Work) carryOver(earlier job.Job) error {
 		}
 	}
 	if was.Worktree && (spec.Dir == "" || spec.Worktree) {
-		spec.Dir, spec.Worktree, spec.Base = earlier.Dir, true, ""
+		spec.Dir, spec.Worktree = earlier.Dir, true
 		w.branch = branchOf(earlier.ID)
 		if earlier.Result != nil && earlier.Result.Branch != "" {
 			w.branch = earlier.Result.Branch

@@ -104,8 +104,16 @@ func (r *Runner) Run(ctx context.Context, spec Spec, opts Options) (event.Result
 }
 
 // Check returns the cause for which [Runner.Run] would refuse spec before it
-// starts an agent, as far as that can be known beforehand.
-func (r *Runner) Check(spec Spec) error { return r.newWork(spec, Options{}).resolve() }
+// starts an agent, as far as that can be known beforehand. It is for a spec that
+// runs later, so none of its files may be a pipe.
+func (r *Runner) Check(spec Spec) error {
+	w := r.newWork(spec, Options{})
+	w.inputs.later = true
+	if err := w.resolve(); err != nil {
+		return w.masked(event.CauseOf(err, event.Usage))
+	}
+	return nil
+}
 
 // Refuse ends a run that cannot be described to [Runner.Run], as that would:
 // with a result and its event, and no job.

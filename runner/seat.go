@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/reins/reins"
@@ -23,11 +24,13 @@ type seat struct {
 	// warnings are those of its preset. Only the first seat has them.
 	warnings []string
 
-	// session is the one that its next attempt continues, from baseline.
+	// args are the spec's, unless they were meant for another agent.
+	args []string
+
+	// session is the one that its next attempt continues.
 	// cutOff says that this session was interrupted in the run's own task.
-	session  string
-	baseline *event.Spend
-	cutOff   bool
+	session string
+	cutOff  bool
 	// informed counts the entries of the journal that its session knows of.
 	informed int
 	worked   time.Duration
@@ -41,17 +44,17 @@ type seat struct {
 
 // findBindings returns the agents that spec may use, in order, and its preset's
 // warnings. The spec's own settings override those of the first binding.
-func findBindings(spec Spec, given reins.Harness) (bindings []presets.Binding, warnings []string, err error) {
+func (in *inputs) findBindings(spec Spec, given reins.Harness) (bindings []presets.Binding, warnings []string, err error) {
 	bindings = []presets.Binding{{}}
 	if spec.Preset != "" && given == nil {
-		preset, err := presets.Load(spec.Preset)
+		preset, err := in.preset(spec.Preset)
 		if err != nil {
 			return nil, nil, err
 		}
 		if bindings, err = preset.Seat(cmp.Or(spec.Seat, "coder")); err != nil {
 			return nil, nil, err
 		}
-		warnings = preset.Warnings
+		bindings, warnings = slices.Clone(bindings), preset.Warnings
 	} else if spec.Seat != "" && given == nil {
 		return nil, nil, event.Failf(event.Usage, "--seat needs a preset").WithHint("add --preset NAME; reins presets list shows them")
 	}
@@ -64,8 +67,8 @@ func findBindings(spec Spec, given reins.Harness) (bindings []presets.Binding, w
 }
 
 // findSeats returns a seat for each of spec's bindings. The spec's access overrides theirs.
-func findSeats(spec Spec, given reins.Harness) ([]*seat, error) {
-	bindings, warnings, err := findBindings(spec, given)
+func (in *inputs) findSeats(spec Spec, given reins.Harness) ([]*seat, error) {
+	bindings, warnings, err := in.findBindings(spec, given)
 	if err != nil {
 		return nil, err
 	}
@@ -80,6 +83,9 @@ func findSeats(spec Spec, given reins.Harness) ([]*seat, error) {
 		seats[i] = &seat{
 			harness: h, agent: h.Describe(), model: binding.Model, effort: binding.Effort,
 			access: cmp.Or(spec.Access, binding.Access, event.AccessWorkspace), timeout: binding.Timeout, outside: binding.Wrapper != "",
+		}
+		if seats[i].agent.Name == seats[0].agent.Name {
+			seats[i].args = spec.Args
 		}
 	}
 	seats[0].warnings = warnings

@@ -51,8 +51,8 @@ type Tally struct {
 // Left returns the number of jobs that have yet to end.
 func (t Tally) Left() int { return t.Total - t.Succeeded - t.Failed }
 
-func (t *Tally) add(result event.Result) {
-	if t.Spend = t.Spend.Add(result.Spend); result.Cause == nil {
+func (t *Tally) count(result event.Result) {
+	if result.Cause == nil {
 		t.Succeeded++
 	} else {
 		t.Failed++
@@ -96,7 +96,8 @@ func (b Batch) Continue(ctx context.Context, r *runner.Runner, ref string) (Tall
 	}
 	b.Jobs, b.TotalBudget = cmp.Or(now.Jobs, 4), now.TotalBudget
 
-	run := &batchRun{Batch: b, runner: r, tally: Tally{ID: id, Spend: event.Spend{Complete: true}}, waiting: map[string]runner.Spec{}, shares: map[string]float64{}}
+	run := &batchRun{Batch: b, runner: r, tally: Tally{ID: id}, ended: event.Spend{Complete: true},
+		waiting: map[string]runner.Spec{}, shares: map[string]float64{}, begun: map[string]event.Spend{}}
 	line, err := run.load()
 	if err != nil {
 		return run.tally, err
@@ -115,6 +116,8 @@ type batchRun struct {
 
 	mu    sync.Mutex
 	tally Tally
+	// ended is the spend of the jobs that this call will not run, or has run.
+	ended event.Spend
 	// waiting has the jobs that have not started, as far as their turn depends on their specs.
 	waiting map[string]runner.Spec
 	holds   holds
@@ -122,6 +125,8 @@ type batchRun struct {
 	// budget, and shares is what each running job may spend.
 	charged float64
 	shares  map[string]float64
+	// begun is what each job that was cut off had used, which its result will include.
+	begun map[string]event.Spend
 }
 
 // load returns the jobs to run, oldest first, and tallies the others.
@@ -134,13 +139,14 @@ func (b *batchRun) load() ([]string, error) {
 	b.tally.Total = len(jobs)
 	var line []string
 	for _, j := range slices.Backward(jobs) {
+		if sofar := store.CutOff(j.ID); sofar != nil {
+			b.begun[j.ID], b.charged = sofar.Spend, b.charged+costOf(sofar.Spend)
+		} else if j.State.Ended() {
+			b.tally.count(*j.Result)
+			b.settle(j.ID, j.Result.Spend, b.pastShare(j))
+			continue
+		}
 		if j.State.Ended() {
-			b.charged += costOf(j.Result.Spend)
-			// A job that the user cancelled by its id stays cancelled.
-			if cause := j.Result.Cause; cause == nil || cause.Code != event.Lost && cause.Hint != continueHint(b.tally.ID) {
-				b.tally.add(*j.Result)
-				continue
-			}
 			if err := store.Requeue(j.ID); err != nil {
 				return nil, err
 			}
@@ -151,8 +157,10 @@ func (b *batchRun) load() ([]string, error) {
 		}
 		spec, _ := runner.DecodeSpec(text, runner.Spec{}) // If it cannot be read, its run says why.
 		spec.Prompt = ""
+		spec.Name = j.Name // Its secrets are masked.
 		b.waiting[j.ID], line = spec, append(line, j.ID)
 	}
+	b.addUp()
 	return line, nil
 }
 
@@ -171,7 +179,7 @@ func (b *batchRun) carry(ctx context.Context, id string, locked []string) {
 	if b.Observer != nil {
 		opts.OnEvents = func(events []event.Event) { b.progress(id, events) }
 	}
-	// The job ends with the batch's own cause, by which Continue knows it.
+	// However ctx ends, the job counts as cancelled, and so can be continued.
 	jobCtx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() {
@@ -186,19 +194,21 @@ func (b *batchRun) carry(ctx context.Context, id string, locked []string) {
 		}
 	}
 
+	cutOff := result.Status == event.Cancelled && b.runner.Jobs.CutOff(id) != nil
+
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.settle(id, result.Spend)
 	b.holds.forget()
-	switch {
-	case result.Job == nil:
+	if result.Job == nil {
+		b.settle(id, cmp.Or(b.begun[id], event.Spend{Complete: true}), 0)
 		b.leave(id, "", event.CauseOf(err, event.StartFailed))
 		return
-	case result.Cause == nil || result.Cause.Hint != continueHint(b.tally.ID):
-		b.tally.add(result)
-	default:
-		b.tally.Spend = b.tally.Spend.Add(result.Spend)
 	}
+	if !cutOff {
+		b.tally.count(result)
+	}
+	b.settle(id, result.Spend, b.shares[id])
+	b.addUp()
 	b.tell(func(o BatchObserver) { o.Ended(result, b.tally) })
 }
 

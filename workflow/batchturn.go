@@ -10,13 +10,9 @@ import (
 	"github.com/reins/reins/runner"
 )
 
-const (
-	// defaultHold is the longest that a job with no Wait is held back for a
-	// limit. It covers the vendors' five-hour windows.
-	defaultHold = 6 * time.Hour
-	// leastShare is the smallest budget that is worth starting a run with.
-	leastShare = 0.01
-)
+// defaultHold is the longest that a job with no Wait is held back for a limit.
+// It covers the vendors' five-hour windows.
+const defaultHold = 6 * time.Hour
 
 // admit decides whether a job's turn has come.
 func (b *batchRun) admit(id string) schedule.Turn {
@@ -47,39 +43,17 @@ func (b *batchRun) admit(id string) schedule.Turn {
 	return schedule.Never
 }
 
-func (b *batchRun) available() float64 {
-	left := b.TotalBudget - b.charged
-	for _, share := range b.shares {
-		left -= share
-	}
-	return left
-}
-
-// starting sets a job's share of the total budget aside.
+// starting is told of a job whose turn has come.
 func (b *batchRun) starting(id string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	spec := b.waiting[id]
 	if b.TotalBudget > 0 {
-		share := max(b.available()/float64(min(b.Jobs-len(b.shares), len(b.waiting))), leastShare)
-		b.shares[id] = min(share, cmp.Or(spec.Budget, share))
+		b.setAside(id, spec.Budget)
 	}
 	delete(b.waiting, id)
 	b.tell(func(o BatchObserver) { o.Started(id, spec.Name) })
 }
-
-// settle charges the total budget for a job that has ended. One whose cost is
-// not fully known is charged its whole share.
-func (b *batchRun) settle(id string, spend event.Spend) {
-	charge := costOf(spend)
-	if !spend.Complete {
-		charge = max(charge, b.shares[id])
-	}
-	b.charged += charge
-	delete(b.shares, id)
-}
-
-func costOf(spend event.Spend) float64 { return *cmp.Or(spend.CostUSD, new(0.0)) }
 
 // holds saves looking up the same limit for each of thousands of waiting jobs.
 type holds struct {

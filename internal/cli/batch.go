@@ -4,12 +4,12 @@ import (
 	"cmp"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/userfile"
 	"github.com/reins/reins/runner"
 	"github.com/reins/reins/workflow"
-	"github.com/spf13/pflag"
 )
 
 type batchOptions struct {

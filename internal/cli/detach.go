@@ -4,18 +4,23 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/reins/reins/event"
 )
 
 // detachedVar marks the process that carries out a detached job.
 const detachedVar = "REINS_DETACHED"
 
-// detach runs this same command in a new session. That process shares our input
-// and output until its job exists, so it reads the prompt and reports a wrong
-// call as we would. It then says so on descriptor 3.
-func detach() error {
+// detach runs this same command in a new session. That process shares our output
+// until its job has begun, so it reports a refusal as we would. It then says so
+// on descriptor 3. Its input is what we have read to the end, so that Ctrl-C on
+// a slow pipe starts no job on half a prompt.
+func detach(input *string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -27,7 +32,10 @@ func detach() error {
 	defer started.Close()
 	cmd := exec.Command(self, os.Args[1:]...)
 	cmd.Env = append(os.Environ(), detachedVar+"=1")
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = os.Stdin, os.Stdout, os.Stderr, []*os.File{signal}
+	if input != nil {
+		cmd.Stdin = strings.NewReader(*input)
+	}
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = os.Stdout, os.Stderr, []*os.File{signal}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = cmd.Start()
 	_ = signal.Close() // The child has its own copy.
@@ -41,27 +49,40 @@ func detach() error {
 	return exitWith(max(cmd.ProcessState.ExitCode(), 1))
 }
 
-// leaveTerminal returns what the detached process does once its job exists:
-// print the id, and let go of the caller's input and output.
-func (c *jobCommand) leaveTerminal() func(job string) {
+// leaveTerminalOnceBegun has the detached process leave at its job's first
+// step. A job that ends with none was refused, and is reported as any other.
+func (c *jobCommand) leaveTerminalOnceBegun() {
 	_ = os.Unsetenv(detachedVar) // The agent may run reins too.
 	syscall.CloseOnExec(3)
-	return func(job string) {
-		// The job goes on whether or not the caller is still there to hear of it.
-		if c.report.format.is(formatText) {
-			fmt.Fprintln(c.stdout, job)
+	var job string
+	var once sync.Once
+	c.report.quiet = true
+	c.options.OnStart = func(id string) { job = id }
+	c.options.OnEvents = func(events []event.Event) {
+		if events[0].Result == nil {
+			once.Do(func() { c.leaveTerminal(job) })
 		} else {
-			_ = writeJSON(c.stdout, struct {
-				Job string `json:"job"`
-			}{job})
+			c.report.show(events)
 		}
-		if null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0); err == nil {
-			defer null.Close()
-			for fd := range 3 {
-				_ = unix.Dup2(int(null.Fd()), fd)
-			}
-		}
-		_, _ = unix.Write(3, []byte{1})
-		_ = unix.Close(3)
 	}
+}
+
+// leaveTerminal prints the job's id, and lets go of the caller's output.
+func (c *jobCommand) leaveTerminal(job string) {
+	// The job goes on whether or not the caller is still there to hear of it.
+	if c.report.format.is(formatText) {
+		fmt.Fprintln(c.stdout, job)
+	} else {
+		_ = writeJSON(c.stdout, struct {
+			Job string `json:"job"`
+		}{job})
+	}
+	if null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0); err == nil {
+		defer null.Close()
+		for fd := range 3 {
+			_ = unix.Dup2(int(null.Fd()), fd)
+		}
+	}
+	_, _ = unix.Write(3, []byte{1})
+	_ = unix.Close(3)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/mask"
 	"github.com/reins/reins/internal/term"
 )
 
@@ -101,6 +102,9 @@ func (a *app) refuse(cmd *cobra.Command, cause *event.Cause) {
 	if cmd.Annotations[reportsResult] != "" {
 		r.format.name = askedFormat(os.Args)
 	}
+	// The message may quote any argument, and those of --env name their own secrets.
+	masker := mask.New(mask.FromEnv(append(os.Environ(), os.Args...)))
+	cause.Message, cause.Hint = masker.String(cause.Message), masker.String(cause.Hint)
 	result := event.NewResult()
 	result.Fail(cause)
 	last := result.Event(event.Plain)
@@ -120,6 +124,8 @@ func askedFormat(args []string) string {
 			asked = args[i+1]
 		} else if value, ok := strings.CutPrefix(arg, "--output="); ok {
 			asked = value
+		} else if value, ok := strings.CutPrefix(arg, "-o"); ok {
+			asked = strings.TrimPrefix(value, "=")
 		}
 	}
 	return asked

@@ -81,7 +81,7 @@ func (f *specFlags) parse(args []string) (runner.Spec, []string, error) {
 		spec.TrustProject = &f.trust
 	}
 	// An unset shell variable must not turn a limit or a check off, or a resume into a new session.
-	for _, name := range []string{"agent", "resume", "dir", "access", "check", "schema", "rehearse", "preset", "seat", "base"} {
+	for _, name := range []string{"agent", "resume", "dir", "access", "check", "schema", "rehearse", "preset", "seat", "base", "prompt-file"} {
 		if flags.Changed(name) && strings.TrimSpace(flags.Lookup(name).Value.String()) == "" {
 			return spec, nil, event.Failf(event.Usage, "--%s is empty", name).WithHint("give it a value, or leave it out")
 		}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/runner"
+)
+
+// A jobCommand is a command that runs one job: it has run's flags and output.
+type jobCommand struct {
+	*app
+	flags  *specFlags
+	report *report
+	detach bool
+	prompt []string
+	// options are passed to the runner, with the command's own added.
+	options runner.Options
+}
+
+// jobFlags adds the flags of run to cmd.
+func (a *app) jobFlags(cmd *cobra.Command) *jobCommand {
+	c := &jobCommand{app: a, flags: addSpecFlags(cmd), report: a.reportFlags(cmd)}
+	cmd.Flags().BoolVar(&c.detach, "detach", false, "print the job's id and let it run in the background")
+	return c
+}
+
+// promptFlag adds the flags of a command that takes a prompt.
+func (c *jobCommand) promptFlag() {
+	flags := c.flags.cmd.Flags()
+	flags.StringVar(&c.flags.spec.PromptFile, "prompt-file", "", "read the prompt from this `FILE`")
+	flags.StringArrayVar(&c.prompt, "prompt", nil, "the prompt, for `TEXT` that looks like a flag")
+}
+
+// A jobFunc carries out one job, like [runner.Runner.Run].
+type jobFunc func(context.Context, *runner.Runner, runner.Spec, runner.Options) (event.Result, error)
+
+func plainRun(ctx context.Context, r *runner.Runner, spec runner.Spec, opts runner.Options) (event.Result, error) {
+	return r.Run(ctx, spec, opts)
+}
+
+// run has prepare complete the spec from the command's arguments, and do carry it out.
+func (c *jobCommand) run(ctx context.Context, args []string, prepare func(*runner.Spec, []string) error, do jobFunc) error {
+	spec, args, err := c.flags.parse(args)
+	if err != nil {
+		return err
+	}
+	if err := prepare(&spec, append(c.prompt, args...)); err != nil {
+		return err
+	}
+	if c.detach && os.Getenv(detachedVar) == "" {
+		return detach(spec.Stdin)
+	}
+	return c.start(ctx, spec, do)
+}
+
+// start runs spec and reports it.
+func (c *jobCommand) start(ctx context.Context, spec runner.Spec, do jobFunc) error {
+	ctx = interruptible(ctx)
+	r, err := runner.Open("")
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if c.options.OnEvents = c.report.show; c.detach {
+		c.leaveTerminalOnceBegun()
+	}
+	c.report.begin()
+	result, _ := do(ctx, r, spec, c.options) // The result holds the error.
+	return c.report.end(result)
+}

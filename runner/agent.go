@@ -1,0 +1,102 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/job"
+)
+
+// Agent has an agent, or its fallbacks, carry out spec in the job's workspace,
+// and then checks the job's scope. Start from [Work.Spec]: the prompt, agent,
+// seat, access and schema may differ, while the deadline and the caps cover all
+// of the job's calls together.
+func (w *Work) Agent(ctx context.Context, spec Spec) event.Result {
+	spec.Dir = w.spec.Dir
+	p, err := w.newPlan(spec)
+	if err != nil {
+		result := event.NewResult()
+		result.Fail(event.CauseOf(err, event.Usage))
+		return result
+	}
+	return w.runPlan(ctx, p)
+}
+
+// Ready returns the cause for which [Work.Agent] would refuse spec, or nil.
+func (w *Work) Ready(spec Spec) *event.Cause {
+	if _, err := w.newPlan(spec); err != nil {
+		return event.CauseOf(err, event.Usage)
+	}
+	return nil
+}
+
+// runSeat makes one seat's attempts, adds them to the job, and notes what they changed.
+func (w *Work) runSeat(ctx context.Context, p *plan, s *seat, reason event.Reason) event.Result {
+	request := p.request(s)
+	request.Dir, request.Prompt = w.spec.Dir, w.journal.brief(p.prompt, s, w.changes)
+	request.Earlier, request.Baseline = w.earlier(), w.billed(s.session)
+	request.OnPermission, request.Recorder, request.Hold = w.opts.OnPermission, &recorder{Work: w}, w.run.Hold()
+	left := cmp.Or(request.Timeout, reins.DefaultTimeout) - w.worked
+	if request.Timeout == 0 && s.timeout > 0 {
+		left = s.timeout - s.worked
+	}
+	request.Timeout = max(left, 1)
+
+	h := s.harness
+	if w.stage != nil {
+		h = w.stage.Harness(h)
+	}
+	w.dialect = s.agent.Dialect
+	stored := w.announce(p, s, reason)
+	began := time.Now()
+	result, _ := reins.Run(ctx, sessionNoter{h, w.run}, request) // The result holds the error.
+	s.worked += time.Since(began)
+	w.worked += time.Since(began)
+	if len(result.Attempts) > 0 {
+		result.Attempts[0].Reason = reason
+	}
+	if result.SessionID != nil {
+		w.sessions[*result.SessionID] = stored
+	}
+	w.total = w.total.Then(result)
+	w.observe(ctx)
+	return result
+}
+
+// earlier returns the attempts that count against the job's caps. One that was
+// cut off counts for what it was seen to use: its unknown cost must not keep the
+// job from being continued.
+func (w *Work) earlier() []event.Attempt {
+	attempts := slices.Concat(w.cutOff, w.total.Attempts)
+	for i := range w.cutOff {
+		attempts[i].Spend.CostUSD = cmp.Or(attempts[i].Spend.CostUSD, new(0.0))
+	}
+	return attempts
+}
+
+// announce logs that a seat starts, and stores and returns what a resume of the job must repeat.
+func (w *Work) announce(p *plan, s *seat, reason event.Reason) job.Job {
+	spec := p.spec
+	spec.Dir, spec.Agent, spec.Dialect, spec.Model, spec.Effort, spec.Access = w.spec.Dir, s.agent.Name, s.agent.Dialect, s.model, s.effort, s.access
+	if s.outside {
+		spec.Agent = ""
+	}
+	stored := job.Job{Agent: s.agent.Name, Model: s.model, Dir: spec.Dir, SessionID: s.session, Spec: w.storedSpec(spec)}
+	w.run.Update(stored)
+	verb := "starting"
+	if s.session != "" {
+		verb = "resuming"
+	} else if reason == event.ReasonFallback {
+		verb = "falling back to"
+	}
+	rehearsed := ""
+	if w.stage != nil {
+		rehearsed = ", rehearsed"
+	}
+	w.Step("job %s: %s %v with %s access%s", w.run.ID(), verb, s, s.access, rehearsed)
+	return stored
+}

@@ -1,0 +1,56 @@
+package runner
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/reins/reins/internal/mask"
+	"github.com/reins/reins/job"
+	"github.com/reins/reins/rehearse"
+)
+
+// describe returns the job's record, which holds no secret.
+func (w *Work) describe() job.Job {
+	j := job.Job{Name: w.spec.Name, Kind: "run", Agent: w.spec.Agent, Model: w.spec.Model, Dir: w.spec.Dir, Rehearsed: w.rehearsed()}
+	if w.opts.Workflow != nil {
+		j.Kind = w.opts.Workflow.Kind
+	}
+	prompt := w.spec.Prompt
+	if w.plan != nil {
+		prompt, j.Agent, j.Model = w.plan.prompt, w.plan.seats[0].agent.Name, w.plan.seats[0].model
+	}
+	const excerpt = 300
+	j.Name = w.masker().String(j.Name)
+	j.Prompt = fmt.Sprintf("%.*s", excerpt, w.masker().String(strings.TrimSpace(prompt)))
+	j.Spec = w.storedSpec(w.spec)
+	return j
+}
+
+func (w *Work) rehearsed() bool {
+	_, scripted := w.opts.Harness.(rehearse.Agent)
+	return scripted || !w.spec.Rehearse.IsZero()
+}
+
+// storedSpec returns spec as the job keeps it.
+func (w *Work) storedSpec(spec Spec) json.RawMessage {
+	spec = spec.clone()
+	for i, pair := range spec.Env {
+		key, _, _ := strings.Cut(pair, "=")
+		spec.Env[i] = key + "=" + mask.Mark
+	}
+	texts := []*string{&spec.Name, &spec.Prompt, &spec.Instructions, &spec.Check}
+	for i := range spec.Args {
+		texts = append(texts, &spec.Args[i])
+	}
+	for _, text := range texts {
+		*text = w.masker().String(*text)
+	}
+	for _, document := range []*Document{&spec.Schema, &spec.Rehearse} {
+		if document.Inline != nil {
+			document.Inline = json.RawMessage("{}")
+		}
+	}
+	text, _ := json.Marshal(spec) // Only a cap that is not a number fails, and such a spec is refused.
+	return text
+}

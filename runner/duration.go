@@ -1,0 +1,52 @@
+package runner
+
+import (
+	"encoding/json"
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A Duration is written as 90s, 20m, 1h30m, 7d or bare seconds. It is also a
+// [flag.Value].
+type Duration time.Duration
+
+func (d Duration) String() string {
+	if d == 0 {
+		return ""
+	}
+	return time.Duration(d).String()
+}
+
+// Set reads a duration above zero.
+func (d *Duration) Set(text string) error {
+	text, scale := strings.TrimSpace(text), time.Duration(1)
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	} else if days, ok := strings.CutSuffix(text, "d"); ok && strings.Trim(days, "0123456789.") == "" {
+		text, scale = days+"h", 24
+	}
+	parsed, err := time.ParseDuration(text)
+	if err != nil || parsed <= 0 || parsed > math.MaxInt64/scale {
+		return errors.New("give a duration above zero, such as 90s, 20m, 2d or bare seconds")
+	}
+	*d = Duration(parsed * scale)
+	return nil
+}
+
+// Type names the value in a command's help.
+func (Duration) Type() string { return "duration" }
+
+// MarshalJSON implements [json.Marshaler].
+func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(d.String()) }
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (d *Duration) UnmarshalJSON(text []byte) error {
+	if string(text) == "null" {
+		*d = 0
+		return nil
+	}
+	return d.Set(strings.Trim(string(text), `"`))
+}

@@ -1,0 +1,121 @@
+package runner
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/job"
+	"github.com/reins/reins/rehearse"
+)
+
+// refuse ends a run that has no job.
+func (w *Work) refuse(err error) (event.Result, error) {
+	result := event.NewResult()
+	result.Fail(event.CauseOf(err, event.Usage))
+	result = w.complete(result)
+	w.events.Send(result.Event(w.dialect))
+	return result, result.Err()
+}
+
+// execute carries out the job that run holds, unless it has been refused already.
+func (w *Work) execute(ctx context.Context, run *job.Run, refusal error) (event.Result, error) {
+	w.run, run.SkipTranscripts = run, w.spec.NoTranscript
+	if w.opts.OnStart != nil {
+		w.opts.OnStart(run.ID())
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		select {
+		case <-run.Cancelled():
+			cancel(event.Failf(event.CancelledRun, "job %s was cancelled", run.ID()))
+		case <-ctx.Done():
+		}
+	}()
+
+	outcome := event.NewResult()
+	if refusal == nil {
+		outcome, refusal = w.perform(ctx)
+	}
+	if refusal != nil {
+		if ctx.Err() != nil {
+			refusal = event.Interruption(ctx)
+		}
+		outcome.Fail(event.CauseOf(refusal, event.StartFailed))
+	}
+	if err := run.Err(); err != nil {
+		w.warn("the job's log or transcript is incomplete: " + err.Error())
+	}
+	result := w.complete(outcome)
+	if err := run.Finish(result); err != nil {
+		w.warn("the job's result could not be stored: " + err.Error())
+		result.Warnings = w.total.Warnings
+	} else {
+		result = *run.Job().Result
+	}
+	w.events.Send(result.Event(w.dialect))
+	return result, result.Err()
+}
+
+// perform does the work under the workspace's lock. An error means that no agent was started.
+func (w *Work) perform(ctx context.Context) (event.Result, error) {
+	release, err := w.enterWorkspace(ctx)
+	defer release()
+	if err != nil {
+		return event.NewResult(), err
+	}
+	if w.spec.Resume != "" && w.spec.Queue { // Other jobs may have used the session meanwhile.
+		if _, err := w.readSession(); err != nil {
+			return event.NewResult(), err
+		}
+	}
+	if !w.spec.Rehearse.IsZero() {
+		if w.stage, err = rehearse.Start(w.script, filepath.Join(w.runner.Jobs.Home(), "rehearsal")); err != nil {
+			return event.NewResult(), err
+		}
+		defer w.stage.Close()
+	}
+	var result event.Result
+	if w.opts.Workflow != nil {
+		result = w.opts.Workflow.Run(ctx, w)
+	} else if result = w.runPlan(ctx, w.plan); result.Cause == nil {
+		if cause := w.Check(ctx); cause != nil {
+			result.Fail(cause)
+		}
+	}
+	if result.SessionID != nil && len(w.total.Attempts) > 1 { // It may not be the last agent's.
+		w.run.Update(w.sessions[*result.SessionID])
+	}
+	w.leaveWorkspace(ctx, &result)
+	return result, nil
+}
+
+// complete adds to an outcome what the job as a whole knows.
+func (w *Work) complete(result event.Result) event.Result {
+	result.Name, result.Branch, result.ChangedFiles = w.masker().String(w.spec.Name), w.branch, slices.Clone(w.changes)
+	for i, file := range result.ChangedFiles {
+		result.ChangedFiles[i].Path = w.masker().String(file.Path)
+	}
+	result.Spend, result.Attempts, result.Warnings = w.total.Spend, w.total.Attempts, slices.Clone(w.total.Warnings)
+	result.DurationMS = new(time.Since(w.began).Milliseconds())
+	result.Rehearsed = w.rehearsed()
+	if w.run != nil {
+		result.Job = new(w.run.ID())
+	}
+	if result.Agent == nil && w.plan != nil {
+		result.Agent = new(w.plan.seats[0].agent.Name)
+	}
+	if result.Cause != nil {
+		result.Cause = w.masked(result.Cause)
+	}
+	return result
+}
+
+func (w *Work) masked(cause *event.Cause) *event.Cause {
+	cause = new(*cause)
+	cause.Message, cause.Hint = w.masker().String(cause.Message), w.masker().String(cause.Hint)
+	return cause
+}

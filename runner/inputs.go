@@ -1,0 +1,55 @@
+package runner
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/reins/reins/internal/userfile"
+	"github.com/reins/reins/presets"
+)
+
+// inputs reads each of a spec's files once. A job's later steps then get what
+// its first did, even from a pipe, and whatever an agent has done to the file.
+type inputs struct {
+	// later refuses a pipe, for a spec that is only checked now.
+	later   bool
+	files   map[string][]byte
+	presets map[string]presets.Preset
+}
+
+func (in *inputs) file(path string) ([]byte, error) { return once(in, &in.files, path, userfile.Read) }
+
+func (in *inputs) preset(name string) (presets.Preset, error) {
+	return once(in, &in.presets, name, presets.Load)
+}
+
+func once[T any](in *inputs, known *map[string]T, name string, read func(string) (T, error)) (T, error) {
+	value, ok := (*known)[name]
+	if ok {
+		return value, nil
+	}
+	if in.later {
+		if info, err := os.Stat(name); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+			return value, fmt.Errorf("%s is a pipe, which a queued run could not read when its turn comes", name)
+		}
+	}
+	value, err := read(name)
+	if err == nil {
+		if *known == nil {
+			*known = map[string]T{}
+		}
+		(*known)[name] = value
+	}
+	return value, err
+}
+
+func (in *inputs) document(d Document) ([]byte, error) {
+	if d.Path == "" {
+		return d.Inline, nil
+	}
+	text, err := in.file(d.Path)
+	if err == nil && len(text) == 0 {
+		err = fmt.Errorf("%s is empty", d.Path)
+	}
+	return text, err
+}

@@ -1,0 +1,61 @@
+package workflow
+
+import (
+	"cmp"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/job"
+	"github.com/reins/reins/runner"
+)
+
+// leastShare is the smallest budget that is worth starting a run with.
+const leastShare = 0.01
+
+// available returns the part of the total budget that is neither spent nor set aside.
+func (b *batchRun) available() float64 {
+	left := b.TotalBudget - b.charged
+	for _, share := range b.shares {
+		left -= share
+	}
+	return left
+}
+
+// setAside gives a waiting job its share, which is at most its own budget. A
+// job's budget covers all its tries, so the share takes in what it had spent.
+func (b *batchRun) setAside(id string, own float64) {
+	spent := costOf(b.begun[id])
+	share := spent + max(b.available()/float64(min(b.Jobs-len(b.shares), len(b.waiting))), leastShare)
+	b.shares[id], b.charged = min(share, cmp.Or(own, share)), b.charged-spent
+}
+
+// settle charges the total budget for a job that has stopped. One whose cost is
+// not fully known is charged its whole share.
+func (b *batchRun) settle(id string, spend event.Spend, share float64) {
+	charge := costOf(spend)
+	if !spend.Complete {
+		charge = max(charge, share)
+	}
+	b.charged, b.ended = b.charged+charge, b.ended.Add(spend)
+	delete(b.shares, id)
+	delete(b.begun, id)
+}
+
+// pastShare returns the share of a job that ended in an earlier call, if it matters.
+func (b *batchRun) pastShare(j job.Job) float64 {
+	if b.TotalBudget == 0 || j.Result.Spend.Complete {
+		return 0
+	}
+	j, _ = b.runner.Jobs.Get(j.ID) // Without its spec, its known cost is all there is.
+	spec, _ := runner.DecodeSpec(j.Spec, runner.Spec{})
+	return spec.Budget
+}
+
+// addUp brings the tally's spend up to date.
+func (b *batchRun) addUp() {
+	b.tally.Spend = b.ended
+	for _, spend := range b.begun {
+		b.tally.Spend = b.tally.Spend.Add(spend)
+	}
+}
+
+func costOf(spend event.Spend) float64 { return *cmp.Or(spend.CostUSD, new(0.0)) }
