@@ -17,13 +17,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"time"
 )
 
 func main() {
 	megabytes := flag.Int("mb", 100, "the size of a stream")
 	rounds := flag.Int("rounds", 5, "the runs of each side on a stream; the 3-line run gets ten times as many")
-	only := flag.String("only", "", "run only the rows that this regular expression matches")
+	only := flag.String("only", "", "run only what this regular expression matches: a row, latency, live runs or commands")
 	flag.Parse()
 	log.SetFlags(0)
 	if err := run(*megabytes*1e6, *rounds, *only); err != nil {
@@ -67,13 +66,13 @@ func run(size, rounds int, only string) error {
 				peer.ms(), ours.ms(), peer.ms()/ours.ms(), peer.mib, ours.mib, ours.mib/peer.mib)
 		}
 	}
-	if !wanted.MatchString("latency") {
-		return nil
-	}
-	delays, err := b.latency()
-	if err == nil {
-		fmt.Printf("\nFrom an agent's line to its event on standard output: %v median, %v at p99.\n",
-			quantile(delays, 0.5).Round(time.Microsecond), quantile(delays, 0.99).Round(time.Microsecond))
+	for _, part := range []struct {
+		name string
+		run  func() error
+	}{{"latency", b.latency}, {"live runs", b.liveRuns}, {"commands", b.commands}} {
+		if err == nil && wanted.MatchString(part.name) {
+			err = part.run()
+		}
 	}
 	return err
 }

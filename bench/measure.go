@@ -77,16 +77,23 @@ func (b *bench) measure(cmd *exec.Cmd, s *score, memory bool) error {
 // ended. A keeper adds the pages that it does not share with its parent.
 func resident(pid int) float64 {
 	kib := procFigure(fmt.Sprintf("/proc/%d/status", pid), "VmHWM:")
+	for _, keeper := range keepers(pid) {
+		kib += procFigure("/proc/"+keeper+"/smaps_rollup", "Private_Clean:") + procFigure("/proc/"+keeper+"/smaps_rollup", "Private_Dirty:")
+	}
+	return kib / 1024
+}
+
+func keepers(pid int) (pids []string) {
 	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
 	for _, list := range threads {
 		children, _ := os.ReadFile(list)
 		for child := range strings.FieldsSeq(string(children)) {
 			if name, _ := os.ReadFile("/proc/" + child + "/cmdline"); bytes.Contains(name, []byte("keeper")) {
-				kib += procFigure("/proc/"+child+"/smaps_rollup", "Private_Clean:") + procFigure("/proc/"+child+"/smaps_rollup", "Private_Dirty:")
+				pids = append(pids, child)
 			}
 		}
 	}
-	return kib / 1024
+	return pids
 }
 
 func procFigure(file, key string) float64 {
@@ -97,16 +104,16 @@ func procFigure(file, key string) float64 {
 	return figure
 }
 
-// latency returns how long each of an agent's lines took to come out as an event.
-func (b *bench) latency() ([]time.Duration, error) {
+// latency prints how long an agent's lines take to come out as events.
+func (b *bench) latency() error {
 	if err := writeStream(b.path("stream"), "claude", threeLines, 0); err != nil {
-		return nil, err
+		return err
 	}
 	cmd := b.reins("claude", "--output", "events")
 	cmd.Env = append(cmd.Env, "BENCH_TICKS=1")
 	out, err := cmd.StdoutPipe()
 	if err = cmp.Or(err, cmd.Start()); err != nil {
-		return nil, err
+		return err
 	}
 	var delays []time.Duration
 	for lines := bufio.NewScanner(out); lines.Scan(); {
@@ -116,5 +123,10 @@ func (b *bench) latency() ([]time.Duration, error) {
 			delays = append(delays, now.Sub(time.Unix(0, written)))
 		}
 	}
-	return delays, cmd.Wait()
+	if err := cmd.Wait(); err != nil {
+		return err
+	}
+	fmt.Printf("\nFrom an agent's line to its event on standard output: %v median, %v at p99.\n",
+		quantile(delays, 0.5).Round(time.Microsecond), quantile(delays, 0.99).Round(time.Microsecond))
+	return nil
 }

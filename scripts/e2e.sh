@@ -4,8 +4,8 @@
 #
 #   scripts/e2e.sh -run 'TestResume/codex' -v
 #
-# The first run installs the pinned CLIs into .tools/ with npm, and the sandbox
-# tools with apt. To use CLIs that you already have, set REINS_E2E_PATH to the
+# The first run installs the pinned CLIs and a Temporal server into .tools/, and the
+# sandbox tools and a browser with apt. To use CLIs that you already have, set REINS_E2E_PATH to the
 # folders that hold them.
 set -eu
 cd "$(dirname "$0")/.."
@@ -22,12 +22,12 @@ node@22'
 
 have() { command -v "$1" >/dev/null; }
 
-if ! { have bwrap && have socat && have ip; }; then
-	have apt-get || { echo "$0: install bubblewrap, socat and iproute2 first" >&2; exit 1; }
+if ! { have bwrap && have socat && have ip && have curl && have chromium; }; then
+	have apt-get || { echo "$0: install bubblewrap, socat, iproute2, curl and chromium first" >&2; exit 1; }
 	sudo=
 	[ "$(id -u)" = 0 ] || sudo=sudo
 	$sudo apt-get update -qq
-	$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y bubblewrap socat iproute2
+	$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y bubblewrap socat iproute2 curl chromium
 fi
 
 if [ -z "${REINS_E2E_PATH:-}" ] && [ "$(cat .tools/pins 2>/dev/null)" != "$pins" ]; then
@@ -38,6 +38,8 @@ if [ -z "${REINS_E2E_PATH:-}" ] && [ "$(cat .tools/pins 2>/dev/null)" != "$pins"
 	GROK_HOME=$PWD/.tools/grok npm install --prefix .tools --no-save --no-package-lock --no-audit --no-fund --loglevel=error $pins
 	echo "$pins" >.tools/pins
 fi
+
+have temporal || PATH=$PATH:$(scripts/install-temporal.sh)
 
 # Unless packages are named, test those that have end-to-end tests.
 case " $* " in

@@ -81,7 +81,8 @@ func offered(r *http.Request, isLink bool, cookieName string) string {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return digest(strings.TrimSpace(token))
 	}
-	if cookie, err := r.Cookie(cookieName); err == nil {
+	// Every server on this host's other ports sees the cookie, so it must not start agents.
+	if cookie, err := r.Cookie(cookieName); err == nil && (r.Method != http.MethodPost || strings.HasSuffix(r.URL.Path, "/cancel")) {
 		return cookie.Value
 	}
 	return ""

@@ -59,6 +59,7 @@ func TestTheLinkSetsACookieAndDropsTheToken(t *testing.T) {
 	contains(t, header.Get("Set-Cookie"), "HttpOnly", "SameSite=Lax", "!"+token)
 	cookie := must(http.ParseSetCookie(header.Get("Set-Cookie")))
 	s.call(200, "GET /v1/jobs", "", "Authorization", "", "Cookie", cookie.Name+"="+cookie.Value)
+	s.call(401, "POST /v1/jobs", `{"prompt": "x"}`, "Authorization", "", "Cookie", cookie.Name+"="+cookie.Value)
 	s.call(401, "GET /v1/jobs", "", "Authorization", "", "Cookie", cookie.Name+"=wrong")
 }
 
