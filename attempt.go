@@ -4,24 +4,43 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/proc"
 	"github.com/reins/reins/stream"
 )
 
-// attempt runs one agent process and adds its outcome to the run's result.
+// lockedOut is what an agent says when a parallel start holds its own state's lock.
+const lockedOut = "database is locked"
+
+// attempt has the agent work on prompt, and starts it again a few times if it was locked out.
 func (r *run) attempt(ctx context.Context, reason event.Reason, prompt string) {
+	for pause := 100 * time.Millisecond; r.start(ctx, reason, prompt) && pause < time.Second; pause *= 3 {
+		r.step("starting the agent again: its " + lockedOut)
+		select {
+		case <-time.After(pause + rand.N(pause)): //nolint:gosec // It only keeps parallel runs apart.
+		case <-ctx.Done():
+		}
+		reason = event.ReasonRetry
+	}
+}
+
+// start runs one agent process and adds its outcome to the run's result. It
+// reports whether the agent was locked out before it did anything.
+func (r *run) start(ctx context.Context, reason event.Reason, prompt string) (locked bool) {
 	spec, cause := r.remaining()
 	if ctx.Err() != nil {
 		cause = event.Interruption(ctx)
 	}
 	if cause != nil {
 		r.result.Fail(cause)
-		return
+		return false
 	}
 	spec.Prompt = prompt
 	if r.schema != nil {
@@ -81,6 +100,11 @@ func (r *run) attempt(ctx context.Context, reason event.Reason, prompt string) {
 		if command.Amend != nil {
 			command.Amend(result)
 		}
+		if cause := result.Cause; cause != nil && (cause.Code == event.StartFailed || cause.Code == event.Busy) &&
+			reader.State().Advances == 0 && r.agent.Dialect != event.Plain && strings.Contains(cause.Message, lockedOut) {
+			locked, result.Spend = true, event.Spend{Complete: true}
+			result.Fail(event.Failf(event.Busy, "%s", cause.Message).WithHint("start fewer runs of this agent at once"))
+		}
 		r.judge(result, reader.State().Turns)
 	}
 	events, result := reader.Finish(ending)
@@ -101,6 +125,7 @@ func (r *run) attempt(ctx context.Context, reason event.Reason, prompt string) {
 	result.Attempts[0].Reason = reason
 	r.count(result.Attempts...)
 	r.result = r.result.Then(result)
+	return locked
 }
 
 // judge fails an attempt that succeeded by its stream but not by the spec.
@@ -115,6 +140,11 @@ func (r *run) judge(result *Result, turns int) {
 	if r.spec.Budget > 0 && result.Spend.CostUSD == nil {
 		result.Fail(event.Failf(event.Budget, "the agent reported no cost, so the budget of $%g could not be held", r.spec.Budget).
 			WithHint("cap the run with --max-tokens or --max-turns instead"))
+		return
+	}
+	if r.spec.MaxTokens > 0 && result.Spend.Tokens() == 0 && !result.Spend.Complete {
+		result.Fail(event.Failf(event.Budget, "the agent reported no tokens, so the cap of %d could not be held", r.spec.MaxTokens).
+			WithHint("cap the run with --max-turns or --timeout instead"))
 		return
 	}
 	if r.schema != nil && !r.wantsResume(result) {

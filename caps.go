@@ -47,7 +47,7 @@ func (r *run) remaining() (Spec, *Cause) {
 		}
 	}
 	if s.Budget > 0 {
-		if used.CostUSD == nil && !used.Complete {
+		if used.CostUSD == nil && (!used.Complete || used.Tokens() > 0) {
 			return s, event.Failf(event.Budget, "the cost so far is unknown, so the budget of $%g allows no further attempt", s.Budget)
 		}
 		if s.Budget -= cost(used); s.Budget <= 0 {

@@ -1,6 +1,7 @@
 package reins_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -68,6 +69,29 @@ func TestWhenThereIsNoFurtherResume(t *testing.T) {
 			}
 			if name != "no session id" && (result.SessionID == nil || *result.SessionID != "s1") {
 				t.Errorf("the session id is lost")
+			}
+		})
+	}
+}
+
+func TestALockedOutAgentIsStartedAgain(t *testing.T) {
+	t.Parallel()
+	const locked = `echo 'Error: failed to open state: (code: 5) database is locked' >&2; exit 1`
+	for name, c := range map[string]struct {
+		scripts []string
+		reasons string
+		code    event.Code
+		cost    float64
+	}{
+		"once":               {[]string{locked, `init; result ok`}, "start retry", "", 0.25},
+		"for good":           {[]string{locked}, "start retry retry retry", event.Busy, 0},
+		"in its Resume":      {[]string{killedWork, locked, `init; result ok 0.75`}, "start resume retry", "", 0.75},
+		"after it has begun": {[]string{`init; result ok; ` + locked}, "start", event.AgentError, 0.25},
+	} {
+		t.Run(name, func(t *testing.T) {
+			result, _ := run(t.Context(), t, claude(c.scripts...), reins.Spec{Budget: 1})
+			if reasons(result) != c.reasons || code(result) != c.code || *cmp.Or(result.Spend.CostUSD, new(0.0)) != c.cost {
+				t.Errorf("got the attempts %q, the cause %v and the spend %+v", reasons(result), result.Cause, result.Spend)
 			}
 		})
 	}

@@ -18,6 +18,9 @@ const (
 	lingerGrace = 4500 * time.Millisecond
 	// interruptGrace is how long a two-way agent has to end its turn when asked.
 	interruptGrace = 2 * time.Second
+	// catchUp is how late a limit must be seen to show that reins itself was
+	// suspended, and how long it then has to read what the agent did meanwhile.
+	catchUp = time.Second
 )
 
 // A supervisor feeds one process's output to its reader, and decides when the
@@ -32,6 +35,8 @@ type supervisor struct {
 	// advanced is when the agent last showed progress, and ended when its turn
 	// ended. interrupted is when it was asked to stop.
 	advanced, ended, interrupted time.Time
+	// awake is when reins will have caught up after it was last suspended.
+	awake time.Time
 	// over is set once the process has exited or been signalled.
 	over bool
 	// wrapper is set for a process whose own verdict follows its agent's last result.
@@ -216,6 +221,12 @@ func (s *supervisor) check(now time.Time) time.Duration {
 		}
 	case !s.state.Waiting && silence.Before(due):
 		due, act = silence, func() { s.stop(s.stalled()) }
+	}
+	if now.Sub(due) > catchUp && s.awake.Before(due) {
+		s.awake = now.Add(catchUp)
+	}
+	if due.Before(s.awake) {
+		due = s.awake
 	}
 	if now.Before(due) {
 		return due.Sub(now)

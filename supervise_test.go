@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -89,6 +90,18 @@ func TestEndings(t *testing.T) {
 		},
 		"finishes past its budget":   {script: `init; result ok 1.5`, spec: reins.Spec{Budget: 1}, code: event.Budget, message: "$1.5"},
 		"finishes within its budget": {script: `init; result ok 0.5`, spec: reins.Spec{Budget: 1}, message: "ok"},
+		"gives no tokens for its cap": {
+			script: `init; echo '{"type":"result","subtype":"success"}'`, spec: reins.Spec{MaxTokens: 9}, code: event.Budget, message: "no tokens",
+		},
+		"passes the cap on tokens with its output": {
+			script: `init; echo '{"type":"stream_event","event":{"type":"message_start","message":{"id":"a"}}}'; say a
+				echo '{"type":"stream_event","event":{"type":"message_delta","usage":{"output_tokens":900}}}'; sleep 600`,
+			spec: reins.Spec{MaxTokens: 250}, code: event.Budget, message: "used 1000 tokens",
+		},
+		"is silent while a task runs": {
+			script: `init; task b1 build; result waiting; sleep 3; taskend b1 completed; init; result built`, spec: reins.Spec{IdleTimeout: soon}, message: "built",
+		},
+		"is cut off in its last line": {script: `init; result "$(printf %070000d 0)" | head -c 65536`, code: event.Incomplete},
 		"gives no cost for its budget": {
 			script: `init; result ok null`, spec: reins.Spec{Budget: 1}, code: event.Budget, message: "no cost",
 		},
@@ -106,6 +119,50 @@ func TestEndings(t *testing.T) {
 		})
 	}
 	all.Wait()
+}
+
+func TestEveryDialectStallsAndTimesOut(t *testing.T) {
+	t.Parallel()
+	const acp = `{"id":1,"result":{}}\n{"id":2,"result":{"sessionId":"s"}}\n`
+	const server = `{"id":1,"result":{}}\n{"id":2,"result":{"thread":{"id":"t"}}}\n`
+	const tool = `{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t","name":"x"}]}}`
+	var all sync.WaitGroup
+	// After its first frames the agent should be working, and after its second it may be silent.
+	for dialect, frames := range map[event.Dialect][2]string{
+		event.Claude:         {`{"type":"system","subtype":"init"}`, tool},
+		event.GrokMessages:   {`{"type":"system","subtype":"init"}`, tool},
+		event.Grok:           {`{"type":"text","data":"a"}`, `{"type":"tool_call","toolCallId":"t"}`},
+		event.Codex:          {`{"type":"turn.started"}`, `{"type":"item.started","item":{"type":"command_execution"}}`},
+		event.CodexAppServer: {server, server + `{"method":"item/started","params":{"item":{"type":"commandExecution"}}}`},
+		event.ACP:            {acp, acp + `{"method":"session/update","params":{"update":{"sessionUpdate":"tool_call","toolCallId":"t"}}}`},
+		event.OpenCode:       {`{"type":"step_finish","sessionID":"s","part":{"reason":"tool-calls"}}`, `{"type":"step_start"}`},
+		event.Copilot:        {`{"type":"assistant.turn_start"}`, `{"type":"tool.execution_start","data":{"toolCallId":"t"}}`},
+	} {
+		for i, want := range []event.Code{event.Stall, event.Timeout} {
+			all.Go(func() {
+				agent := &shell{dialect: dialect, scripts: []string{`printf '` + frames[i] + `\n'; exec sleep 600`}}
+				result, _ := run(t.Context(), t, agent, reins.Spec{IdleTimeout: 2 * soon, Timeout: 4 * soon})
+				if code(result) != want || result.Spend.Complete {
+					t.Errorf("%s got %v and %+v; want %s, and an incomplete spend", dialect, result.Cause, result.Spend, want)
+				}
+			})
+		}
+	}
+	all.Wait()
+}
+
+// suspended makes a run whose agent suspends this process past the idle timeout, and finishes meanwhile.
+func suspended() {
+	script := fmt.Sprintf(`init; sleep 0.3; kill -STOP %d; sleep 3.5; result ok; kill -CONT %[1]d`, os.Getpid())
+	result, _ := reins.Run(context.Background(), claude(script), reins.Spec{Prompt: "do it", IdleTimeout: soon})
+	fmt.Print(message(result))
+}
+
+func TestOurOwnSuspensionIsNoStall(t *testing.T) {
+	t.Parallel()
+	if out, err := exec.CommandContext(t.Context(), os.Args[0], "suspended").Output(); err != nil || string(out) != "ok" {
+		t.Errorf("got %q and %v", out, err)
+	}
 }
 
 func TestCancelStopsTheTreeAndKeepsTheSpend(t *testing.T) {

@@ -21,6 +21,10 @@ func TestMain(m *testing.M) {
 		serveACP(os.Args[2])
 		return
 	}
+	if len(os.Args) == 2 && os.Args[1] == "suspended" {
+		suspended()
+		return
+	}
 	m.Run()
 }
 

@@ -27,7 +27,8 @@ type Event struct {
 	Actor     string `json:"actor,omitempty"`
 	SessionID string `json:"session_id,omitempty"`
 	Tool      *Tool  `json:"tool,omitempty"`
-	// Usage is what one model response used. Only the result has the run's total.
+	// Usage is what one model response used, or what a later report adds to
+	// that. Only the result has the run's total.
 	Usage *Spend `json:"usage,omitempty"`
 	Model string `json:"model,omitempty"`
 	// Unknown marks a usage event for which the agent gave no figures.

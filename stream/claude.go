@@ -96,9 +96,13 @@ func (c *claude) system(f jsonv.Value) bool {
 	case "task_started":
 		c.taskStarted(f)
 	case "task_updated":
-		c.taskChanged(f, f.Get("patch").Get("status"), "killed")
+		if status := f.Get("patch").Get("status"); status.Is("killed") || status.Is("completed") || status.Is("failed") {
+			c.taskEnded(f, status, "killed")
+		}
 	case "task_notification":
-		c.taskChanged(f, f.Get("status"), "stopped")
+		if status := f.Get("status"); status.IsString() && !status.Is("running") && !status.Is("pending") {
+			c.taskEnded(f, status, "stopped")
+		}
 	case "task_progress", "thinking_tokens":
 		b.advance()
 	case "permission_denied":
@@ -173,9 +177,10 @@ func (c *claude) rateLimit(info jsonv.Value) {
 	status := info.Get("status")
 	c.b.limit = nil
 	seconds, resets := info.Get("resetsAt").Float()
-	// On a subscription a short throttle is rejected too, but names no window.
-	if status.Is("rejected") && (resets || info.Get("rateLimitType").IsString()) {
-		c.b.limit = &limit{retryTime(time.Unix(int64(min(seconds, maxFigure)), 0))}
+	if status.Is("rejected") {
+		// On a subscription a short throttle is rejected too, but names no window.
+		brief := !resets && !info.Get("rateLimitType").IsString()
+		c.b.limit = &limit{resetsAt: retryTime(time.Unix(int64(min(seconds, maxFigure)), 0)), brief: brief}
 	}
 	c.b.status(event.SubStep, "usage limit: "+c.b.name(status))
 }
@@ -195,10 +200,10 @@ func (c *claude) taskStarted(f jsonv.Value) {
 	b.status(event.SubTask, "started: "+*cmp.Or(task.description, &id))
 }
 
-// taskChanged reads a task's new status, which is the word killed if it was stopped unfinished.
-func (c *claude) taskChanged(f, status jsonv.Value, killed string) {
+// taskEnded reads a task's last status, which is the word killed if it was stopped unfinished.
+func (c *claude) taskEnded(f, status jsonv.Value, killed string) {
 	b := c.b
-	if !f.Get("task_id").IsString() || !status.Is(killed) && !status.Is("completed") && !status.Is("failed") {
+	if !f.Get("task_id").IsString() {
 		return
 	}
 	id := b.name(f.Get("task_id"))
@@ -207,7 +212,7 @@ func (c *claude) taskChanged(f, status jsonv.Value, killed string) {
 	if _, open := b.tasks.get(id); open {
 		b.tasks.remove(id)
 		b.advance()
-		b.status(event.SubTask, status.Str()+": "+text)
+		b.status(event.SubTask, b.name(status)+": "+text)
 	}
 	if !status.Is(killed) {
 		return
@@ -258,6 +263,7 @@ func (c *claude) explain(o *outcome, f jsonv.Value) {
 	case f.Get("api_error").Is("usage_limit_reached"):
 		o.status = 429
 		c.b.limit = cmp.Or(c.b.limit, &limit{})
+		c.b.limit.brief = false
 	}
 	if why := c.apiError; why != nil {
 		o.code, o.status, o.message = cmp.Or(o.code, why.code), cmp.Or(o.status, why.status), cmp.Or(o.message, why.message)

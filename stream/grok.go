@@ -9,7 +9,8 @@ import (
 
 // grok reads `grok --output-format streaming-json`.
 type grok struct {
-	b *builder
+	b    *builder
+	work grokWork
 	// answer is the text of the last response that had any, and closed says
 	// that this response is over.
 	answer joiner
@@ -19,10 +20,13 @@ type grok struct {
 	pair *string
 }
 
-func openGrok(b *builder) dialect { return &grok{b: b, answer: joiner{limit: maxJoined}} }
+func openGrok(b *builder) dialect {
+	return &grok{b: b, work: newGrokWork(b, "target_file", "target_directory"), answer: joiner{limit: maxJoined}}
+}
 
 func (g *grok) frame(f jsonv.Value) {
 	b := g.b
+	b.delegating = g.work.agents > 0
 	switch kind := f.Get("type"); string(kind.Word()) {
 	case "text":
 		text := b.delta(event.SubText, f.Get("data"))
@@ -42,8 +46,7 @@ func (g *grok) frame(f jsonv.Value) {
 	case "tool_call":
 		g.closed = true
 		name := b.name(f.FirstString("toolName", "title"))
-		b.startTool(b.describe(call{id: b.name(f.Get("toolCallId")), name: name, class: grokClass(name)}, f.Get("rawInput"),
-			"path", "file_path", "pattern", "description", "url", "query", "target_file", "target_directory"))
+		b.startTool(g.work.call(b.name(f.Get("toolCallId")), name, f.Get("rawInput")))
 	case "tool_call_update":
 		g.toolUpdate(f)
 	case "plan":
@@ -85,10 +88,7 @@ func (g *grok) toolUpdate(f jsonv.Value) {
 		b.status(event.SubStep, "tool running")
 		return
 	}
-	b.tasks.remove(id)
-	if raw.Get("type").Is("BackgroundTaskStarted") {
-		b.tasks.put(id, struct{}{}) // Grok waits for it in silence before it ends
-	}
+	g.work.returned(id, status.Is("completed"), string(raw.Get("type").Word()))
 	output := b.blockText(f.Get("content"))
 	if output == "" {
 		output = b.output(raw.FirstString("output_for_prompt", "text"))
@@ -102,7 +102,7 @@ func (g *grok) toolUpdate(f jsonv.Value) {
 
 func (g *grok) totals(f jsonv.Value) {
 	g.pair = cmp.Or(pricedTurns(f), g.pair)
-	grokTotals(g.b, f, g.pair)
+	g.work.totals(f, g.pair)
 	for model := range f.Get("modelUsage").Members() {
 		if g.b.model == "" || model.Key() == g.b.config.Model {
 			g.b.model = model.Key()
@@ -112,8 +112,7 @@ func (g *grok) totals(f jsonv.Value) {
 
 func (g *grok) endTurn(o outcome) {
 	g.closed = true
-	g.b.tasks.clear()
-	g.b.endTurn(o)
+	g.work.endTurn(o)
 }
 
 func (g *grok) finish(Ending) {

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"cmp"
+	"math"
 	"strings"
 
 	"github.com/reins/reins/event"
@@ -37,16 +38,67 @@ func grokError(b *builder, message *string) {
 	b.reportError("grok_error", text).Progress = b.progress("error: ", text)
 }
 
-// grokTotals reads the spend and summary of a terminal frame. Grok writes 0
-// for a cost that it does not know.
-func grokTotals(b *builder, f jsonv.Value, pair *string) {
+// A grokWork follows sub-agents and background tasks. Grok prints a sub-agent's
+// frames as its own, and waits for a background task in silence before it ends.
+type grokWork struct {
+	b *builder
+	// details names the inputs that may describe a call, best first.
+	details []string
+	// agents counts the sub-agents that have not reported back.
+	agents                int
+	delegated, background bool
+}
+
+func newGrokWork(b *builder, moreDetails ...string) grokWork {
+	return grokWork{b: b, details: append([]string{"path", "file_path", "pattern", "description", "url", "query"}, moreDetails...)}
+}
+
+func (w *grokWork) call(id, name string, input jsonv.Value) call {
+	c := call{id: id, name: name, class: grokClass(name)}
+	if c.class == event.ToolAgent {
+		w.agents, w.delegated = w.agents+1, true
+	}
+	return w.b.describe(c, input, w.details...)
+}
+
+// returned notes the result of a call that is still open, given the type of its output.
+func (w *grokWork) returned(id string, ok bool, output string) {
+	tool, _ := w.b.tools.get(id)
+	w.b.tasks.remove(id)
+	switch agent := tool.Class == event.ToolAgent; {
+	case output == "BackgroundTaskStarted", agent && ok && output == "Text":
+		w.background = true
+		w.b.tasks.put(id, struct{}{})
+	case agent:
+		w.agents--
+	}
+}
+
+func (w *grokWork) endTurn(o outcome) {
+	w.agents = 0
+	w.b.tasks.clear()
+	w.b.endTurn(o)
+}
+
+// totals reads the spend and summary of a terminal frame. Grok writes 0 for a
+// cost that it does not know.
+func (w *grokWork) totals(f jsonv.Value, pair *string) {
+	b := w.b
+	if turns, ok := f.Get("num_turns").Count(); ok && w.delegated {
+		b.turns = int(min(turns, math.MaxInt32))
+	}
 	used := apiUsage(f.Get("usage")).withCost(f.Get("total_cost_usd"))
 	used.hasCost = used.cost > 0
 	b.summary = used.summary()
 	if used.hasCost {
 		b.summary = cmp.Or(pair, b.summary)
 	}
-	b.setTotals(used, !f.Get("cost_is_partial").True() && !f.Get("usage_is_incomplete").True())
+	exact := !f.Get("cost_is_partial").True() && !f.Get("usage_is_incomplete").True()
+	// Its totals leave out the responses that background work gave rise to.
+	if missed := b.ledger.since.beyond(used); w.background && !missed.zero() {
+		used, exact = used.plus(missed), false
+	}
+	b.setTotals(used, exact)
 }
 
 // stoppedFor fails the turn unless reason, in any spelling, is the end of a turn.

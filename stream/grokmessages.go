@@ -10,27 +10,27 @@ import (
 // grokMessages reads `grok --output-format streaming-messages-json`.
 type grokMessages struct {
 	messages
+	work  grokWork
 	inner jsonv.Doc
 }
 
 func openGrokMessages(b *builder) dialect {
-	g := &grokMessages{messages: messages{b: b}}
-	g.call = func(id, name string, input jsonv.Value) call {
-		return b.describe(call{id: id, name: name, class: grokClass(name)}, input, "path", "file_path", "pattern", "description", "url", "query")
-	}
+	g := &grokMessages{messages: messages{b: b}, work: newGrokWork(b)}
+	g.call = g.work.call
 	g.result = g.toolResult
 	return g
 }
 
 func (g *grokMessages) frame(f jsonv.Value) {
 	b := g.b
+	b.delegating = g.work.agents > 0
 	if b.sessionID == nil {
 		b.sessionID = f.Get("session_id").Ptr()
 	}
 	switch kind := g.enter(f); string(kind.Word()) {
 	case "error":
 		b.diagnostic = f.Get("message").Ptr()
-		b.endTurn(outcome{failed: true, failure: failure{message: orEmpty(b.diagnostic)}})
+		g.work.endTurn(outcome{failed: true, failure: failure{message: orEmpty(b.diagnostic)}})
 		grokError(b, b.diagnostic)
 	case "result":
 		g.end(f)
@@ -39,10 +39,13 @@ func (g *grokMessages) frame(f jsonv.Value) {
 	}
 }
 
-// toolResult unpacks a command's result, which comes as JSON inside a string.
+// toolResult unpacks a tool's result, which comes as JSON inside a string.
 func (g *grokMessages) toolResult(id string, ok bool, content jsonv.Value) {
-	const command = `{"type":"Bash"`
-	if strings.HasPrefix(content.Prefix(len(command)), command) {
+	kind := ""
+	if rest, typed := strings.CutPrefix(content.Prefix(40), `{"type":"`); typed {
+		kind, _, _ = strings.Cut(rest, `"`)
+	}
+	if g.work.returned(id, ok, kind); kind == "Bash" {
 		if inner := g.inner.Parse([]byte(content.Str())); inner.Exists() {
 			g.b.endTool(id, ok, inner.Get("exit_code"), g.b.output(inner.Get("output_for_prompt")))
 			return
@@ -66,7 +69,7 @@ func (g *grokMessages) end(f jsonv.Value) {
 	}
 	o.stoppedFor(f.Get("stop_reason"))
 	o.badOutput(f)
-	grokTotals(b, f, g.pricedSummary())
-	b.endTurn(o)
+	g.work.totals(f, g.pricedSummary())
+	g.work.endTurn(o)
 	b.ended(b.name(f.FirstString("stop_reason", "subtype")))
 }

@@ -20,8 +20,10 @@ type messages struct {
 	subscription bool
 	// pair is the last turn count and cost that a result gave together.
 	pair *string
-	// counted holds the responses seen, each of which may span several frames.
-	counted table[struct{}]
+	// counted holds what each response, which may span several frames, is known
+	// to have used. writing holds the id of the one that each actor is streaming.
+	counted table[tally]
+	writing table[string]
 	// streamed says which kinds of block have come as fragments, and from whom,
 	// so that the whole block does not repeat them.
 	streamed struct {
@@ -130,17 +132,35 @@ func (m *messages) assistant(message jsonv.Value) {
 	if b.actor == "" {
 		b.model = cmp.Or(model, b.model)
 	}
-	id := b.name(message.Get("id"))
-	if _, seen := m.counted.get(id); !seen || id == "" {
-		m.counted.put(id, struct{}{})
-		b.response(apiUsage(message.Get("usage")), model)
+	m.count(b.name(message.Get("id")), apiUsage(message.Get("usage")), model)
+}
+
+// count counts a response once, and then whatever a later report of it adds:
+// the first one's output count is a placeholder.
+func (m *messages) count(id string, used tally, model string) {
+	before, seen := m.counted.get(id)
+	if !seen || id == "" {
+		m.counted.put(id, used)
+		m.b.response(used, model)
+	} else if more := used.beyond(before); !more.zero() {
+		m.counted.put(id, before.plus(more))
+		m.b.used(more, model)
 	}
 }
 
 func (m *messages) streamEvent(e jsonv.Value) {
 	b, delta := m.b, e.Get("delta")
-	if m.streamed.actor != b.actor || e.Get("type").Is("message_start") {
+	kind := e.Get("type")
+	if m.streamed.actor != b.actor || kind.Is("message_start") {
 		m.streamed.actor, m.streamed.text, m.streamed.thought = b.actor, false, false
+	}
+	switch string(kind.Word()) {
+	case "message_start":
+		m.writing.put(b.actor, b.name(e.Get("message").Get("id")))
+	case "message_delta":
+		if id, _ := m.writing.get(b.actor); id != "" {
+			m.count(id, apiUsage(e.Get("usage")), "")
+		}
 	}
 	switch string(delta.Get("type").Word()) {
 	case "text_delta":

@@ -40,6 +40,22 @@ func noise(s []byte) int {
 	return at
 }
 
+// withoutEscapes returns text without its colours and other terminal escapes.
+func withoutEscapes(text string) string {
+	var kept []byte
+	for line := range bytes.Lines([]byte(text)) {
+		for {
+			at := bytes.IndexByte(line, 0x1b)
+			if at < 0 || at+1 == len(line) {
+				break
+			}
+			kept, line = append(kept, line[:at]...), line[at+escapeLen(line[at:]):]
+		}
+		kept = append(kept, line...)
+	}
+	return string(kept)
+}
+
 func escapeLen(s []byte) int {
 	var last int
 	switch s[1] {

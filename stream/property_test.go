@@ -24,6 +24,8 @@ func corpus() list {
 		system("task_started", `"task_id":"a","task_type":"local_agent"`), system("task_updated", `"task_id":"a","patch":{"status":"killed"}`), system("api_retry", `"attempt":1`),
 		frame("rate_limit_event", `"rate_limit_info":{"status":"rejected","resetsAt":1804680000}`),
 		streams("text_delta", "text", secret[:9]), streams("text_delta", "text", secret[9:]), streams("input_json_delta", "partial_json", secret[:5]),
+		frame("stream_event", `"event":{"type":"message_start","message":{"id":"a"}}`), frame("stream_event", `"event":{"type":"message_delta",`+tokens+`}`),
+		uses("t", "spawn_subagent", `{}`), returns("t", quote(frame("BackgroundTaskStarted"))),
 		grokText(secret[:2]), grokText(secret[2:12]), grokText(secret[12:]), frame("usage", tokens), grokEnd("end_turn", tokens), errorFrame("Reconnecting... 1/5"),
 		frame("tool_call", `"toolCallId":"c","toolName":"bash","rawInput":{"command":"ls"}`), frame("tool_call_update", `"toolCallId":"c","status":"failed"`),
 		threadStarted, frame("turn.started"), item("completed", "agent_message", `"text":"hi"`), item("completed", "command_execution", `"id":"1","command":"sh -lc 'ls'"`),

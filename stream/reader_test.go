@@ -67,6 +67,9 @@ func TestState(t *testing.T) {
 		{started, "advanced"},
 		{uses("never answered", "Bash", `{}`), "advanced waiting"},
 		{answer("ok"), "ended"},
+		{system("task_started", `"task_id":"b"`), "advanced waiting"},
+		{system("task_updated", `"task_id":"b","patch":{"status":"paused"}`), "waiting"},
+		{system("task_notification", `"task_id":"b","status":"expired"`), "advanced ended"},
 	} {
 		r.Line([]byte(step.line))
 		state := r.State()

@@ -40,7 +40,7 @@ func (b *builder) conclude(ending Ending) event.Result {
 	switch {
 	case b.neverStarted(ending):
 		result.Spend.Complete = true
-	case b.announced:
+	case b.announced, ending.Stopped != nil && b.tasks.len() > 0:
 		result.Spend.Complete = false
 	}
 	if cause != nil {
@@ -84,6 +84,8 @@ func (b *builder) attempt(result *event.Result) event.Attempt {
 	}
 	if l := &b.ledger; l.session.known() {
 		attempt.SessionTotal = new(spendCell).set(l.session, l.since.zero() && !b.announced)
+	} else if spend := result.Spend; spend.Complete && spend.Tokens() == 0 && (spend.CostUSD == nil || *spend.CostUSD == 0) {
+		attempt.SessionTotal = b.config.Baseline // the session is as it was
 	}
 	return attempt
 }

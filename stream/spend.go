@@ -68,6 +68,15 @@ func (t tally) plus(u tally) tally {
 	return t
 }
 
+// beyond returns the tokens that t has more of than u.
+func (t tally) beyond(u tally) (more tally) {
+	for i := range buckets {
+		more.tokens[i] = max(t.tokens[i]-u.tokens[i], 0)
+		more.has[i] = more.tokens[i] > 0
+	}
+	return more
+}
+
 func (t tally) known() bool { return t.hasCost || t.has != [buckets]bool{} }
 
 func (t tally) zero() bool { return t.cost == 0 && t.tokens == [buckets]int64{} }
@@ -115,7 +124,7 @@ func (l *ledger) spend() event.Spend {
 // response counts one model response, and reports what it used.
 func (b *builder) response(used tally, model string) {
 	b.advance()
-	if b.actor == "" {
+	if b.actor == "" && !b.delegating {
 		b.turns++
 	}
 	b.used(used, model)
@@ -158,8 +167,11 @@ func (b *builder) ownShare(session tally) (own tally, exact bool) {
 	if !session.known() {
 		return session, true
 	}
-	b.ledger.session = session
-	if !b.config.Resumed {
+	// An agent that fails before it has loaded the session reports zeros, which are no total of it.
+	if !b.config.Resumed || !session.zero() {
+		b.ledger.session = session
+	}
+	if !b.config.Resumed || session.zero() {
 		return session, true
 	}
 	base := b.config.Baseline

@@ -20,7 +20,19 @@ func TestSpend(t *testing.T) {
 	session := `"total_cost_usd":0.3,` + models("modelUsage", 990, 0.3) + "," + tokens
 	total := result("success", session)
 	delta := result("success", session, models("model_usage_since_last_result", 40, 0.1))
+	begins := frame("stream_event", `"event":{"type":"message_start","message":{"id":"a"}}`)
+	ends := frame("stream_event", `"event":{"type":"message_delta","usage":{"output_tokens":900}}`)
+	zeros := apiError("x", `"total_cost_usd":0,"usage":{"input_tokens":0}`)
 	runAll(t, event.Claude, []scenario{
+		{name: "a response's end corrects its output", frames: list{begins, block("a"), ends, ends, block("a")},
+			want: want{"spend.input_tokens": 30, "spend.output_tokens": 900, "attempt.turns": 1, "events": mentions("[usage 534 tokens usage 896 tokens done")}},
+		{name: "its end may come first", frames: list{begins, ends, block("a")}, want: want{"spend.input_tokens": 30, "spend.output_tokens": 900, "attempt.turns": 1}},
+		{name: "stopped while a task may be spending", frames: list{system("task_started", `"task_id":"a"`), total},
+			ending: stream.Ending{Stopped: event.Failf(event.Timeout, "x")}, want: want{"spend.cost_usd": 0.3, "spend.complete": false}},
+		{name: "zeros do not replace the session's total", config: resumed(0.1, 400, 0, 0), frames: list{zeros},
+			want: want{"spend.cost_usd": 0, "spend.complete": true, "attempt.session_total.cost_usd": 0.1}},
+		{name: "nor stand in for one", config: stream.Config{Resumed: true}, frames: list{zeros}, want: want{"attempt.session_total": nil, "warnings": list{}}},
+		{name: "a killed run leaves no total to trust", config: resumed(0.1, 400, 0, 0), frames: list{block("a")}, ending: exit(143), want: want{"attempt.session_total": nil}},
 		{name: "each response counts once", frames: list{block("a"), block("b"), block("a")},
 			want: want{"spend.input_tokens": 60, "spend.cost_usd": nil, "spend.complete": false, "attempt.turns": 2}},
 		{name: "totals replace sums and count every model", frames: list{block("a"), total}, want: want{"spend.input_tokens": 1000, "spend.cost_usd": 0.3, "spend.complete": true}},

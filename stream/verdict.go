@@ -29,9 +29,11 @@ type facts struct {
 	// announced is set when a turn has begun, and cutOff once the model has
 	// worked in it, until its terminal frame.
 	announced, cutOff bool
+	// delegating is set while a response may be that of a sub-agent which the stream does not mark.
+	delegating bool
 	// retrying is the last failure that the agent has not yet got past.
 	retrying failure
-	// limit is a usage limit that the agent said was reached, and has not got past.
+	// limit is one that the agent said was reached, and has not got past.
 	limit *limit
 	// wrapped is the failure that a wrapper around the agent reported.
 	wrapped *wrapperError
@@ -65,7 +67,11 @@ type failure struct {
 	fallback event.Code
 }
 
-type limit struct{ resetsAt *time.Time }
+// A limit is a usage limit, or a short throttle if it is brief.
+type limit struct {
+	resetsAt *time.Time
+	brief    bool
+}
 
 func (f failure) classify() event.Code {
 	if f.code != "" {
@@ -119,15 +125,18 @@ func (b *builder) failureCause(ending Ending) *event.Cause {
 	if turnFailed {
 		f = b.outcome.failure
 	}
-	stderr := b.complaint(b.masker.String(ending.Stderr))
+	// An escape may run through a secret, or swallow its start, so both forms are masked.
+	stderr := b.complaint(b.masker.String(withoutEscapes(b.masker.String(ending.Stderr))))
 	code, message := f.classify(), cmp.Or(f.message, stderr)
 	if code == "" {
-		if code, _ = classify.Text(b.complaint(ending.Stderr)); code != "" && !strings.Contains(message, stderr) {
+		if code, _ = classify.Text(b.complaint(withoutEscapes(ending.Stderr))); code != "" && !strings.Contains(message, stderr) {
 			message += "\n" + stderr
 		}
 	}
 	if b.limit != nil && (code == "" || code == event.RateLimit) {
-		code = event.UsageLimit
+		if code = event.UsageLimit; b.limit.brief {
+			code = event.RateLimit
+		}
 	}
 	if code == "" && !b.framed {
 		code = event.StartFailed
@@ -169,9 +178,12 @@ func retryTime(at time.Time) *time.Time {
 // errors too, and some quote tool output.
 func (b *builder) complaint(stderr string) string {
 	var kept strings.Builder
+	quoting := false
 	for line := range strings.Lines(stderr) {
 		stamp, _, _ := strings.Cut(line, " ")
-		if _, err := time.Parse(time.RFC3339, stamp); err != nil || !b.framed || b.config.Dialect == event.Plain {
+		if _, err := time.Parse(time.RFC3339, stamp); err == nil && b.framed && b.config.Dialect != event.Plain {
+			quoting = strings.Contains(line, "::tools::") // Codex goes on with the tool's output
+		} else if quoting = quoting && !strings.HasPrefix(line, "Error: "); !quoting {
 			kept.WriteString(line)
 		}
 	}

@@ -21,6 +21,7 @@ func TestClaudeVerdicts(t *testing.T) {
 	limit := func(status string) string {
 		return frame("rate_limit_event", `"rate_limit_info":{"status":"`+status+`","resetsAt":1804680000,"overageStatus":"rejected"}`)
 	}
+	throttled := frame("rate_limit_event", `"rate_limit_info":{"status":"rejected"}`)
 	timeout := stream.Ending{ExitCode: 0, Stopped: event.Failf(event.Timeout, "out of time")}
 	runAll(t, event.Claude, []scenario{
 		{name: "the last result wins", frames: list{started, helper, answer("waiting"), started, says("real"), answer("real")},
@@ -74,7 +75,11 @@ func TestClaudeVerdicts(t *testing.T) {
 		{name: "harmless telemetry", frames: list{limit("allowed_warning"), result("error_during_execution")}, want: want{"cause.code": "agent_error", "cause.retry_at": nil}},
 		{name: "a rejection in a good run", frames: list{limit("rejected"), ok}, want: want{"status": "succeeded"}},
 		{name: "a rejection gives the reset", frames: list{limit("rejected"), apiError(banner)}, want: want{"cause.code": "usage_limit", "cause.retry_at": "2027-03-10T12:00:00Z"}},
-		{name: "an allowance does not", frames: list{limit("allowed"), apiError(banner)}, want: want{"cause.code": "usage_limit", "cause.retry_at": "2027-03-10T18:00:00Z"}},
+		{name: "a rejection with no window is a throttle", frames: list{throttled, apiError("API Error: not now")}, want: want{"cause.code": "rate_limit", "cause.retry_at": nil}},
+		{name: "unless the words say more", frames: list{throttled, apiError(banner)}, want: want{"cause.code": "usage_limit", "cause.retry_at": "2027-03-10T18:00:00Z"}},
+		{name: "or the result does", frames: list{throttled, apiError("x", `"api_error":"usage_limit_reached"`)}, want: want{"cause.code": "usage_limit"}},
+		{name: "a rejection that was got past", frames: list{throttled, says("back"), apiError("x")}, want: want{"cause.code": "agent_error"}},
+		{name: "an allowance gives no reset", frames: list{limit("allowed"), apiError(banner)}, want: want{"cause.code": "usage_limit", "cause.retry_at": "2027-03-10T18:00:00Z"}},
 		{name: "an unknown reset", frames: list{apiError("You've hit your usage limit")}, want: want{"exit_code": 75, "cause.retry_at": nil}},
 
 		{name: "a stale session", config: stream.Config{SessionID: "old", Resumed: true}, ending: stream.Ending{ExitCode: 1, Stderr: "No conversation found with session ID: old"},
@@ -144,11 +149,33 @@ func TestCodexVerdicts(t *testing.T) {
 		{name: "the terminal frame decides", frames: list{reconnect, turnFailed("You've hit your usage limit. Try again at 11:30 AM.")}, ending: exit(1),
 			want: want{"cause.code": "usage_limit", "cause.retry_at": "2027-03-10T11:30:00Z"}},
 		{name: "an interrupt that exits 0", frames: list{threadStarted, said("a")}, want: want{"cause.code": "incomplete"}},
+		{name: "a coloured log", frames: list{threadStarted}, want: want{"cause.code": "agent_error", "cause.message": "Error: it broke"},
+			ending: stream.Ending{ExitCode: 1, Stderr: "\x1b[2m2027-03-10T08:59:00.1Z\x1b[0m \x1b[31mERROR\x1b[0m mcp: 401 Unauthorized\n\x1b[1mError:\x1b[0m it broke\n"}},
+		{name: "a log that quotes a tool's output", frames: list{threadStarted}, want: want{"cause.code": "agent_error", "cause.message": "Error: it broke"},
+			ending: stream.Ending{ExitCode: 1, Stderr: "2027-03-10T08:59:00.1Z ERROR codex_core::tools::router: error=no such lines:\nthrow 'Rate limit exceeded'\n\nError: it broke\n"}},
+		{name: "a coloured secret", config: stream.Config{Secrets: list{"open-sesame-now"}}, ending: stream.Ending{ExitCode: 1, Stderr: "bad open-\x1b[31msesame\x1b[0m-now"},
+			want: want{"cause.message": "bad [masked]"}},
+		{name: "a secret after a broken escape", config: stream.Config{Secrets: list{"open-sesame-now"}}, ending: stream.Ending{ExitCode: 1, Stderr: "bad \x1b[open-sesame-now"},
+			want: want{"cause.message": "bad masked]"}},
 		{name: "a sandbox that cannot start", frames: list{noSandbox, said("Done"), turnCompleted}, want: want{"cause.code": "unsupported", "cause.message": mentions("uid map")}},
 		{name: "a sandbox that fails without a frame", frames: list{turnCompleted}, ending: stream.Ending{Stderr: "bwrap: no namespaces\n"}, want: want{"cause.code": "unsupported"}},
 		{name: "a sandbox that works after all", frames: list{noSandbox, command("2", "ls", "", "0"), turnCompleted}, want: want{"status": "succeeded"}},
 		{name: "a stale session", ending: stream.Ending{ExitCode: 1, Stderr: "Error: no rollout found for thread id 1"}, want: want{"cause.code": "unknown_session"}},
 	})
+}
+
+func TestRefusalsToStartKeepTheAgentsWords(t *testing.T) {
+	for _, words := range (list{
+		"Error: Input must be provided either through stdin or as a prompt argument when using --print",
+		"Error: When using --print, --output-format=stream-json requires --verbose",
+		"--dangerously-skip-permissions cannot be used with root/sudo privileges for security reasons",
+		"Not inside a trusted directory and --skip-git-repo-check was not specified.",
+		"Claude Code cannot be launched inside another Claude Code session.",
+		"error: unexpected argument '--sandbox' found",
+		"Error: Session ID 7 is already in use.",
+	}) {
+		scenario{name: words, ending: stream.Ending{ExitCode: 1, Stderr: words + "\n"}, want: want{"exit_code": 3, "cause.message": words}}.run(t, event.Claude)
+	}
 }
 
 func TestPlain(t *testing.T) {
