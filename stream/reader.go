@@ -49,9 +49,6 @@ func NewReader(config Config) (*Reader, error) {
 		return nil, err
 	}
 	agent, open := lookUp(config.Dialect)
-	if open == nil {
-		return nil, event.Failf(event.Unsupported, "reins cannot read the %s dialect", config.Dialect)
-	}
 	config.Agent = cmp.Or(config.Agent, agent)
 	r := &Reader{b: builder{config: config, masker: mask.New(config.Secrets), dir: config.Dir}}
 	r.outlet.b = &r.b
