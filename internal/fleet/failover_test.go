@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"go.temporal.io/api/enums/v1"
+
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/fleet"
 	"github.com/reins/reins/internal/proc"
@@ -25,7 +27,7 @@ if kill -0 $(cat $SCENE/pid); then result overlapped; else result alone; fi`
 // hang starts a run on the worker "first", and returns once the server knows its session.
 func (s *scene) hang(one spec) (run string, pid int) {
 	one["prompt"] = hangsOnFirst
-	run, pid = s.submit(one), s.pid("pid")
+	run, pid = s.submit(one), s.pid()
 	s.await("a heartbeat with the session", func() bool { return s.status(run).SessionID != "" })
 	time.Sleep(3 * time.Second) // for one more, with the usage
 	s.start(worker{name: "second"})
@@ -66,6 +68,20 @@ func TestStoppedWorkerHandsOver(t *testing.T) {
 		t.Error("the run waited for a timeout")
 	}
 	s.record("worker-stopped", run)
+}
+
+func TestRunThatLostItsWorkerGoesBeforeTheBacklog(t *testing.T) {
+	s := newScene(t)
+	first := s.start(worker{name: "first", args: []string{"--jobs", "1"}})
+	run := s.submit(spec{"prompt": `init; if [ $WORKER = first ]; then echo $$ >$SCENE/pid; sleep 600; fi; echo again >>$SCENE/order; result ok`})
+	s.pid()
+	backlog, _, _ := s.call(strings.Repeat(lines(spec{"prompt": "init; echo backlog >>$SCENE/order; result ok"}), 5), "submit", "-")
+	first.stop(syscall.SIGTERM)
+	s.start(worker{name: "other-agent", agents: []string{"codex"}})
+	s.await("the next try", func() bool { return s.count(run, enums.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED) == 2 })
+	s.start(worker{name: "second", args: []string{"--jobs", "1"}})
+	s.fleet(append([]string{"wait", run}, strings.Fields(backlog)...)...)
+	s.equal("the first to run", strings.Fields(s.read("order"))[0], "again")
 }
 
 // A link forwards connections to the server, except while it is locked.
@@ -131,7 +147,7 @@ func TestWorkFinishedDuringAnOutageIsKept(t *testing.T) {
 	l, address := s.newLink()
 	s.start(worker{name: "w", args: []string{"--address", address}})
 	run := s.submit(spec{"prompt": `init; echo $$ >$SCENE/pid; until [ -e $SCENE/go ]; do sleep 0.1; done; result ok`})
-	s.pid("pid")
+	s.pid()
 	l.Lock()
 	s.write("go", "")
 	time.Sleep(13 * time.Second)
@@ -184,7 +200,7 @@ func restartServer(t *testing.T, outage time.Duration) {
 	sleeping := s.submit(spec{"prompt": limited(20)})
 	s.await("the timer", func() bool { return s.status(sleeping).WaitingFor == fleet.ForLimit })
 	running := s.submit(spec{"prompt": `init; echo $$ >$SCENE/pid; until [ -e $SCENE/go ]; do sleep 0.1; done; result ok`})
-	s.pid("pid")
+	s.pid()
 	waited := make(chan int, 1)
 	go func() {
 		_, _, code := s.call(lines(spec{"prompt": "init; result ok"}), "submit", "-", "--wait")

@@ -4,6 +4,7 @@ package fleet_test
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -59,12 +60,35 @@ func TestHundredSpecsOnThreeWorkers(t *testing.T) {
 	s.await("the listing", func() bool { return strings.Count(s.fleet("status", batch), "\tdone\t") == 100 })
 }
 
+func TestDevelopmentScript(t *testing.T) {
+	s, port := newScene(t), freePort()
+	output, err := os.Create(s.path("log"))
+	s.must(err)
+	defer output.Close()
+	dev := worker{cmd: exec.Command("../../scripts/fleet-dev.sh", "--jobs", "1")}
+	dev.cmd.Stderr = output
+	dev.cmd.Env = append(os.Environ(), "REINS_FLEET_DIR="+s.dir, "REINS_FLEET_PORT="+port, "REINS_HOME="+s.path("state"))
+	s.must(dev.cmd.Start())
+	defer dev.stop(syscall.SIGTERM)
+	s.await("the worker", func() bool { return strings.Contains(s.read("log"), "msg=ready") })
+
+	s.address, s.namespace = "127.0.0.1:"+port, "default"
+	s.write("script.json", `{"version":"rehearsal/v1","steps":[{"write":{"path":"b.txt","content":"hello"}},{"say":"done"}]}`)
+	run := s.submit(spec{"repo": s.origin, "prompt": "write it", "rehearse": "script.json"})
+	s.result(run, "")
+	s.equal("the patch", s.apply(run, "cat b.txt"), "hello")
+	s.sh("test -s temporal.db")
+	dev.stop(syscall.SIGTERM)
+	_, _, code := s.call("", "status")
+	s.equal("exit once the server has stopped", code, 75)
+}
+
 func TestRunWaitsForItsAgentAndThenForASlot(t *testing.T) {
 	s := newScene(t)
 	needsCodex := s.submit(spec{"agent": "codex", "prompt": "codex_result $WORKER"})
 	s.start(worker{name: "claude-only", args: []string{"--jobs", "1"}})
 	blocker := s.submit(spec{"prompt": `init; echo $$ >$SCENE/pid; until [ -e $SCENE/go ]; do sleep 0.1; done; result ok`})
-	s.pid("pid")
+	s.pid()
 	behind, anyAgent := s.submit(spec{"prompt": "init; result ok"}), s.submit(spec{"agent": "", "prompt": "init; result ok"})
 
 	s.equal("what the run on codex waits for", s.status(needsCodex).WaitingFor, fleet.ForWorker)
@@ -106,7 +130,7 @@ func TestCancel(t *testing.T) {
 	s.equal("attempts of the queued run", attempts(s.result(queued, event.CancelledRun)), "[]")
 
 	run := s.submit(spec{"push_branch": "half", "prompt": `init; say hi; echo half >b.txt; echo $$ >$SCENE/pid; sleep 600`})
-	pid := s.pid("pid")
+	pid := s.pid()
 	s.fleet("cancel", run)
 	asked := time.Now()
 	s.await("the agent to die", func() bool { return !proc.Alive(pid) })
@@ -244,6 +268,8 @@ func TestLargePayloads(t *testing.T) {
 	run := s.submit(spec{"prompt_file": "prompt.txt", "push_branch": "big"})
 	result := s.result(run, "")
 	s.equal("the final message is whole", *result.FinalMessage == s.read("big.txt"), true)
+	huge := s.submit(spec{"prompt": `init; yes "$(head -c 9999 $SCENE/big.txt)" | head -c 135000000 >huge.txt; result ok`})
+	s.contains("the remedy for a patch that is too large", s.result(huge, event.BadOutput).Cause.Hint, "reins jobs diff")
 	w.stop(syscall.SIGTERM)
 	s.apply(run, "cmp big.bin ../big.bin")
 	s.sh("git -C origin.git show big:big.bin | cmp - big.bin")

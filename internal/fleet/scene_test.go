@@ -62,8 +62,7 @@ func TestMain(m *testing.M) {
 		err = shared.start()
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+		panic(err)
 	}
 	defer shared.kill()
 	m.Run()
@@ -183,10 +182,10 @@ func (s *scene) await(what string, done func() bool) {
 	}
 }
 
-// pid waits for an agent to write its process id to a file.
-func (s *scene) pid(name string) (pid int) {
+// pid waits for an agent to write its process id to $SCENE/pid.
+func (s *scene) pid() (pid int) {
 	s.Helper()
-	s.await(name, func() bool { pid, _ = strconv.Atoi(s.read(name)); return pid != 0 })
+	s.await("the agent", func() bool { pid, _ = strconv.Atoi(s.read("pid")); return pid != 0 })
 	return pid
 }
 

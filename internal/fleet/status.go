@@ -60,7 +60,7 @@ type Status struct {
 
 // Status returns the status of one run. It needs no worker.
 func (c *Client) Status(ctx context.Context, run string) (Status, error) {
-	described, err := c.temporal.DescribeWorkflowExecution(ctx, run, "")
+	described, err := c.describe(ctx, run)
 	if err != nil {
 		return Status{}, c.runFailure(ctx, run, err)
 	}
@@ -89,6 +89,14 @@ func (c *Client) Status(ctx context.Context, run string) (Status, error) {
 		s.Detail = "cancelling; " + s.Detail
 	}
 	return s, nil
+}
+
+func (c *Client) describe(ctx context.Context, run string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
+	described, err := c.temporal.DescribeWorkflow(ctx, run, "")
+	if err != nil {
+		return nil, err
+	}
+	return described.RawResponse, nil
 }
 
 // summarise returns what a workflow's memo says.

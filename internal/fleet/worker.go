@@ -156,7 +156,7 @@ func installedAgents() ([]string, error) {
 
 // ended reports whether the server says that a run is over.
 func (w *worker) ended(ctx context.Context, run string) bool {
-	described, err := w.temporal.DescribeWorkflowExecution(ctx, run, "")
+	described, err := w.describe(ctx, run)
 	return notFound(err) || err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING
 }
 
