@@ -132,7 +132,10 @@ func TestLockAdmitsOneAtATime(t *testing.T) {
 
 func TestJobCancelledByIDIsNotCutOff(t *testing.T) {
 	store := newStore(t)
-	ids := must(store.Enqueue([]job.Job{{Batch: "b", Spec: []byte(`"secret"`)}, {Batch: "b", Spec: []byte(`"secret"`)}}, ""))
+	queued := job.Job{Batch: "b", Spec: []byte(`"secret"`)}
+	ids := must(store.Enqueue([]job.Job{queued, queued, queued}, ""))
+	check(must(store.Claim(ids[2])).Finish(failed(event.CancelledRun)))
+	wantCause(t, store.Cancel(ids[2]), event.Usage, "already ended")
 	run := must(store.Claim(ids[0]))
 	check(store.Cancel(ids[0]))
 	check(store.Cancel(ids[1]))

@@ -20,7 +20,8 @@ func (b *batchRun) admit(id string) schedule.Turn {
 	defer b.mu.Unlock()
 	spec := b.waiting[id]
 	var cause *event.Cause
-	if limit, held := b.holds.on(b.runner, spec); held {
+	switch limit, held := b.holds.on(b.runner, spec); {
+	case held:
 		hopeless := limit.Cause.Code == event.Credit && limit.Cause.RetryAt == nil
 		if !hopeless && time.Until(limit.Until) <= cmp.Or(time.Duration(spec.Wait), defaultHold) {
 			if b.holds.isNews(limit) {
@@ -30,11 +31,11 @@ func (b *batchRun) admit(id string) schedule.Turn {
 		}
 		cause = &limit.Cause
 		cause.Hint = "the run was not started; when the limit has lifted, " + continueHint(b.tally.ID)
-	} else if b.TotalBudget == 0 || b.available() >= leastShare {
+	case b.TotalBudget == 0 || b.available() >= leastShare:
 		return schedule.Start
-	} else if len(b.shares) > 0 {
+	case len(b.shares) > 0:
 		return schedule.Later
-	} else {
+	default:
 		cause = event.Failf(event.Budget, "the batch has used its total budget of $%g", b.TotalBudget).
 			WithHint("the run was not started; with a higher --total-budget, " + continueHint(b.tally.ID))
 	}

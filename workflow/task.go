@@ -126,11 +126,11 @@ func (t Team) review(ctx context.Context, w *runner.Work) (event.Result, *event.
 	if answer.Approved {
 		return result, nil
 	}
-	text := "the reviewer rejected the change, with " + term.Plural(len(answer.Findings), "finding")
+	lines := []string{"the reviewer rejected the change, with " + term.Plural(len(answer.Findings), "finding")}
 	for _, finding := range answer.Findings {
-		text += "\n- " + strings.TrimPrefix(finding.File+": "+finding.Problem, ": ")
+		lines = append(lines, strings.TrimPrefix(finding.File+": "+finding.Problem, ": "))
 	}
-	return result, event.Failf(event.Rejected, "%s", text)
+	return result, event.Failf(event.Rejected, "%s", strings.Join(lines, "\n- "))
 }
 
 func fixPrompt(w *runner.Work, objection *event.Cause) string {

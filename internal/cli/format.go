@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/reins/reins/internal/term"
 )
 
 // A format is the value of --output.
@@ -50,8 +52,20 @@ func (f *format) Set(name string) error {
 }
 
 // writeJSON writes v as one line.
-func writeJSON(w io.Writer, v any) error {
-	encoder := json.NewEncoder(w)
+func writeJSON(screen term.Screen, v any) error {
+	encoder := json.NewEncoder(exact{screen})
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(v)
+}
+
+// exact writes whole lines as they are, unless a terminal would act on them.
+// Even JSON can hold characters that one does.
+type exact struct{ screen term.Screen }
+
+func (w exact) Write(lines []byte) (int, error) {
+	if !w.screen.Terminal {
+		return w.screen.Write(lines)
+	}
+	_, err := io.WriteString(w.screen, term.Text(string(lines)))
+	return len(lines), err
 }

@@ -47,8 +47,10 @@ prints the entries whole, as JSON.`,
 		}
 		var err error
 		if output.is(formatEvents) {
+			buffered := a.stdout
+			buffered.Writer = out
 			err = r.Jobs.Lines(cmd.Context(), j.ID, after, *follow, func(_ int64, line []byte) error {
-				_, _ = out.Write(line) // The writer keeps its error for endLine.
+				_, _ = exact{buffered}.Write(line) // The writer keeps its error for endLine.
 				return endLine()
 			})
 		} else {

@@ -64,7 +64,7 @@ func (r *report) show(events []event.Event) {
 
 func (r *report) write(data []byte) {
 	if r.err == nil && len(data) > 0 {
-		_, r.err = r.stdout.Write(data)
+		_, r.err = exact{r.stdout}.Write(data)
 	}
 }
 
@@ -78,11 +78,7 @@ func (r *report) end(result event.Result) error {
 	case r.format.is(formatJSON):
 		r.err = writeJSON(r.stdout, result)
 	case r.format.is(formatText) && result.FinalMessage != nil && *result.FinalMessage != "":
-		message := strings.TrimSuffix(*result.FinalMessage, "\n") + "\n"
-		if r.stdout.Terminal {
-			message = term.Text(message)
-		}
-		r.write([]byte(message))
+		r.write([]byte(strings.TrimSuffix(*result.FinalMessage, "\n") + "\n"))
 	}
 	if r.err != nil {
 		fmt.Fprintf(r.stderr, "reins: the output was cut short: %v\n", r.err)

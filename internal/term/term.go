@@ -67,6 +67,8 @@ func Line(text string) string { return neutral(text, false) }
 func Text(text string) string { return neutral(text, true) }
 
 func neutral(text string, layout bool) string {
+	// GitHub Actions and Azure Pipelines take these for commands anywhere in a line.
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "##[", "## ["), "##vso[", "##vso [")
 	return strings.Map(func(r rune) rune {
 		if layout && (r == '\n' || r == '\t') {
 			return r
