@@ -39,7 +39,8 @@ type boardRow struct {
 	began            time.Time
 }
 
-const nameWidth = 22
+// nameWidth returns the columns that a run's name gets on a screen this wide.
+func nameWidth(screen int) int { return min(22, screen/3) }
 
 func newBoard(a *app, json, quiet bool) *board {
 	b := &board{stdout: a.stdout, stderr: a.stderr, json: json, quiet: quiet, began: time.Now()}
@@ -110,8 +111,8 @@ func (b *board) Ended(result event.Result, tally workflow.Tally) {
 		_ = writeJSON(b.stdout, result)
 	case b.stdout.Styled:
 		width, _ := b.stdout.Size()
-		fmt.Fprintf(b.stdout, "%s %s %s  %s\n", b.stdout.Paint(style, mark), term.Pad(term.Line(result.Name), nameWidth),
-			b.stdout.Paint(term.Dim, *result.Job), term.Fit(term.Line(words), width-nameWidth-12))
+		fmt.Fprintf(b.stdout, "%s %s %s  %s\n", b.stdout.Paint(style, mark), term.Pad(term.Line(result.Name), nameWidth(width)),
+			b.stdout.Paint(term.Dim, *result.Job), term.Fit(term.Line(words), width-nameWidth(width)-12))
 	default:
 		_ = writeFields(b.stdout, string(result.Status), *result.Job, result.Name, words)
 	}
@@ -140,7 +141,7 @@ func (b *board) draw() {
 			lines = append(lines, screen.Paint(term.Dim, fmt.Sprintf("  and %d more", len(b.running)-i)))
 			break
 		}
-		head := fmt.Sprintf("%s %s %6s ", term.Pad(term.Line(row.name), nameWidth), row.job, term.Duration(time.Since(row.began)))
+		head := fmt.Sprintf("%s %s %6s ", term.Pad(term.Line(row.name), nameWidth(width)), row.job, term.Duration(time.Since(row.began)))
 		lines = append(lines, screen.Paint(term.Cyan, spin(time.Since(row.began)))+" "+term.Fit(head+term.Line(row.doing), width-3))
 	}
 	status := fmt.Sprintf("%d/%d", b.tally.Total-b.tally.Left(), b.tally.Total)
