@@ -3,7 +3,6 @@ package proc
 import (
 	"os"
 	"slices"
-	"strings"
 )
 
 // keeperEnv is what the dynamic loader needs to run this executable again,
@@ -22,7 +21,10 @@ var loaderVariables = [...]string{"LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_
 
 // isServerToken matches the token of reins serve, with which a confined agent
 // could start one that is not.
-func isServerToken(entry string) bool { return strings.HasPrefix(entry, "REINS_TOKEN=") }
+func isServerToken(entry string) bool {
+	const prefix = "REINS_TOKEN=" // Package strings would delay the keeper.
+	return len(entry) >= len(prefix) && entry[:len(prefix)] == prefix
+}
 
 // lastWins drops all but the last entry for each name. Programs disagree on
 // which of two entries counts.
