@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,8 @@ import (
 	"os"
 	"sort"
 	"strconv"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/reins/reins/event"
 )

@@ -59,7 +59,7 @@ func toolOutcome(tool *event.Tool, output string) string {
 	default:
 		text += " finished"
 	}
-	if output = oneLine(output); output != "" {
+	if output = oneLine(strings.ToValidUTF8(output[:min(len(output), 4*shown)], "")); output != "" {
 		text += ": " + term.Fit(output, shown)
 	}
 	return text

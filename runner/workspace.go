@@ -220,7 +220,7 @@ func (w *Work) leaveWorkspace(ctx context.Context, result *event.Result) {
 	if w.changes == nil || !w.spec.Worktree && (!w.spec.Commit || result.Cause != nil) {
 		return
 	}
-	subject, _, _ := strings.Cut(cmp.Or(w.spec.Name, w.run.Job().Prompt), "\n")
+	subject, _, _ := strings.Cut(w.run.Job().Prompt, "\n")
 	message := fmt.Sprintf("%.72s\n\nMade by reins job %s.", w.masker().String(subject), w.run.ID())
 	if result.Cause != nil {
 		message = fmt.Sprintf("Unfinished (%s): %s", result.Cause.Code, message)

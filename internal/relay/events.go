@@ -2,9 +2,10 @@ package relay
 
 import (
 	"bytes"
-	"encoding/json"
 	"time"
 	"unsafe"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/reins/reins/event"
 )
