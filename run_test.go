@@ -147,6 +147,7 @@ func TestRefusals(t *testing.T) {
 		"not a positive number":   {reins.Spec{Budget: -1}, 2},
 		"starts with a dash":      {reins.Spec{Resume: "--last"}, 2},
 		"schema is not usable":    {reins.Spec{Schema: []byte(`{"type":`)}, 2},
+		`the type "int"`:          {reins.Spec{Schema: []byte(`{"properties":{"n":{"type":"int"}}}`)}, 2},
 		"draft-04":                {reins.Spec{Schema: []byte(`{"$schema":"http://json-schema.org/draft-04/schema#"}`)}, 2},
 		"cannot enforce read":     {reins.Spec{Access: event.AccessRead}, 3},
 		"cannot honour --effort":  {reins.Spec{Effort: "high"}, 3},

@@ -3,6 +3,8 @@ package reins
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -28,6 +30,9 @@ func newAnswerSchema(text []byte) (*answerSchema, error) {
 		s.resolved, err = schema.Resolve(nil)
 	}
 	if err == nil {
+		err = checkTypes(&schema)
+	}
+	if err == nil {
 		// The validator checks the draft only when it validates.
 		if probe := s.resolved.Validate(nil); probe != nil && strings.HasPrefix(probe.Error(), "cannot validate version") {
 			err = probe
@@ -38,6 +43,29 @@ func newAnswerSchema(text []byte) (*answerSchema, error) {
 			WithHint("give a JSON Schema of draft 2020-12 or draft-07, with no reference to another file")
 	}
 	return s, nil
+}
+
+// checkTypes finds a misspelt type, which the validator takes for one that no answer has.
+func checkTypes(s *jsonschema.Schema) error {
+	if s == nil {
+		return nil
+	}
+	known := []string{"", "null", "boolean", "object", "array", "number", "integer", "string"}
+	for _, name := range append([]string{s.Type}, s.Types...) {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("the type %q is none of %s", name, strings.Join(known[1:], ", "))
+		}
+	}
+	parts := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems, []*jsonschema.Schema{s.Items, s.AdditionalProperties, s.Contains, s.Not, s.If, s.Then, s.Else})
+	for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.PatternProperties, s.Defs, s.Definitions} {
+		parts = slices.AppendSeq(parts, maps.Values(named))
+	}
+	for _, part := range parts {
+		if err := checkTypes(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ask adds the demand for a valid answer to prompt.

@@ -66,6 +66,6 @@ func (s *sink) send(events []Event) {
 func (s *sink) close() {
 	s.send(nil)
 	close(s.full)
-	for range s.empty { //nolint:revive // Its end is what is awaited.
+	for range s.empty { // Its end is what is awaited.
 	}
 }

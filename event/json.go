@@ -93,7 +93,7 @@ func appendTime(dst []byte, opening string, t time.Time) []byte {
 		return dst
 	}
 	last := lastTime.Load()
-	if last == nil || last.time != t { //nolint:staticcheck // An equal time in another zone is spelled otherwise.
+	if last == nil || last.time != t { // An equal time in another zone is spelled otherwise.
 		last = &spelledTime{t, t.Format(time.RFC3339Nano)}
 		lastTime.Store(last)
 	}

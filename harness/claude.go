@@ -86,6 +86,9 @@ func (c Claude) Command(_ context.Context, req reins.Request) (reins.Command, er
 		// A resumed session would replay the system prompt that it began with.
 		args = append(args, "--system-prompt-snapshot=off")
 	}
+	if req.MaxTokens > 0 { // Only these frames count a response's output before the result does.
+		args = append(args, "--include-partial-messages")
+	}
 	if req.MaxTurns > 0 {
 		args = append(args, "--max-turns="+strconv.Itoa(req.MaxTurns))
 	}

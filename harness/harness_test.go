@@ -210,6 +210,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		{"claude", args("--dangerously-skip-permissions"), event.Usage, "workspace access"},
 		{"claude", args("--permission-mode=plan"), event.Usage, "--permission-mode"},
+		{"grok", args("--permission-mode", "dontAsk"), event.Usage, "--permission-mode"},
 		{"claude", args("--allowedTools", "Read", "Edit(/etc/**)"), event.Usage, "--allowedTools"},
 		{"claude", args("--setting-sources", "project"), event.Usage, "--trust-project"},
 		{"claude", spec{Access: event.AccessRead, Args: []string{"--tools=Bash"}}, event.Usage, "read access"},

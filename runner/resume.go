@@ -43,6 +43,13 @@ func (w *Work) resolveResume() error {
 	if spec.Preset == "" {
 		spec.Agent = cmp.Or(spec.Agent, latest.Agent)
 	}
+	// Some agents compact a session that has overflowed, so it gets one resume on each model.
+	if n := len(w.history); n >= 2 && spec.Model == latest.Model && !slices.ContainsFunc(w.history[n-2:], func(a event.Attempt) bool {
+		return a.Cause != event.ContextOverflow
+	}) {
+		return event.Failf(event.ContextOverflow, "the session is unfit to resume: its last two attempts both overflowed the model's context").
+			WithHint("start a new session, or resume it with a --model that has a larger context")
+	}
 	return nil
 }
 
