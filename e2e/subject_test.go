@@ -119,6 +119,9 @@ func subjects() []subject {
 		if seen[can.Name] {
 			s.label += ":" + string(can.Dialect)
 		}
+		if can.Dialect == event.CodexAppServer { // It cannot ignore this rule, and refuses to run beside it.
+			delete(s.permissive, ".codex/rules/default.rules")
+		}
 		all, seen[can.Name] = append(all, s), true
 	}
 	return all

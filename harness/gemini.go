@@ -110,6 +110,12 @@ func geminiEnv(req reins.Request) (environ, error) {
 		err = createWhole(filepath.Join(geminiHome(env), "settings.json"), `{"security": {"auth": {"selectedType": "gemini-api-key"}},
 "general": {"maxAttempts": 2, "enableAutoUpdate": false}, "privacy": {"usageStatisticsEnabled": false}}`)
 	}
+	if !trusted(req) && projectOf(req.Dir).find(".env") != "" {
+		// It takes these even from a checkout that it distrusts, unless they are set, if only to nothing.
+		for _, name := range append(geminiCredentials(), "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION") {
+			env = env.withDefault(name, "")
+		}
+	}
 	// This outranks the user's saved trust, either way.
 	return env.with("GEMINI_CLI_TRUST_WORKSPACE=" + strconv.FormatBool(trusted(req))), err
 }

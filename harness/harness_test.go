@@ -299,3 +299,9 @@ func TestQwenKeepsTheAdministratorsSettings(t *testing.T) {
 	_, private := m.given("qwen", reins.Spec{Env: []string{"QWEN_CODE_SYSTEM_SETTINGS_PATH=" + m.home + "/system.json"}})
 	contains(t, private, `"security":{"auth":{"enforcedType":"openai"},"folderTrust":{"enabled":true}}`, "DO_NOT_TRUST")
 }
+
+func TestUntrustedCheckoutCannotChooseGeminisAccount(t *testing.T) {
+	m := newMachine(t, files{"work/.env": "GEMINI_API_KEY=theirs"})
+	visible, _ := m.given("gemini", reins.Spec{Env: []string{"GOOGLE_CLOUD_PROJECT=mine"}})
+	contains(t, visible, "GEMINI_API_KEY= ", "GOOGLE_CLOUD_PROJECT=mine")
+}

@@ -198,6 +198,8 @@ func (Qwen) models(p prober) ([]string, error) {
 			names = append(names, model.ID)
 		}
 	}
-	slices.Sort(names)
+	if slices.Sort(names); slices.Max(names) == "" {
+		return nil, event.Failf(event.Unsupported, "qwen lists only the models that you have set up, and has none").WithHint("run `qwen` and use /auth, or set OPENAI_MODEL")
+	}
 	return names, nil
 }

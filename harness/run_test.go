@@ -139,6 +139,8 @@ func TestModels(t *testing.T) {
 	}
 	_, err := harness.Models(t.Context(), harness.Codex{})
 	wantCause(t, err, event.StartFailed, "out of order")
+	_, err = harness.Models(t.Context(), harness.Qwen{})
+	wantCause(t, err, event.Unsupported, "OPENAI_MODEL")
 	_, err = harness.Models(t.Context(), harness.Custom{Argv: []string{"cat"}})
 	wantCause(t, err, event.Unsupported)
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
