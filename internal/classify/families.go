@@ -93,6 +93,8 @@ var families = []family{
 	{code: event.RateLimit, all: []concept{"current quota|quota exceeded"}, context: "retry in|retry delay"},
 	{code: event.ContextOverflow, all: []concept{"context window|context length|context limit|context size|maximum context|prompt length|input length|token count",
 		tooBig + "|" + spent + "|maximum|full"}, unless: "rate limit|quota"},
+	{code: event.ContextOverflow, all: []concept{"prompt budget|context budget|input budget|prompt token budget|input token budget|prompt token limit|input token limit",
+		tooBig + "|" + spent + "|not fit|doesnt fit"}, unless: "rate limit|quota|resets|" + window + "|" + money},
 	{code: event.ContextOverflow, all: []concept{"prompt|input|conversation|context|request|payload|messages|history", "too long|too large|too big|overflow*"}, unless: "argument list|took|taking"},
 	{code: event.ContextOverflow, all: []concept{"prompt|input|conversation|messages", tooBig, "tokens|length|token limit"}, unless: "rate limit|quota|output|credits"},
 	{code: event.ContextOverflow, all: []concept{"input length|input tokens|prompt tokens|total tokens|tokens in request|seq len|sequence length",
