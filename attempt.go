@@ -52,7 +52,7 @@ func (r *run) start(ctx context.Context, reason event.Reason, prompt string) (lo
 
 	scratch := ""
 	defer func() { _ = os.RemoveAll(scratch) }() // What cannot be removed is private, and in the temporary folder.
-	command, err := r.harness.Command(ctx, Request{Spec: spec, Scratch: sync.OnceValues(func() (dir string, err error) {
+	command, err := r.harness.Command(ctx, Request{Spec: spec, Given: r.given, Scratch: sync.OnceValues(func() (dir string, err error) {
 		scratch, err = os.MkdirTemp("", "reins-")
 		return scratch, err
 	})})

@@ -49,6 +49,8 @@ type Request struct {
 	// TrustProject is not nil. Prompt and Resume are this attempt's, Timeout and
 	// the caps are what is left of the run's, and Env is the whole environment.
 	Spec
+	// Given names the variables of Env that the caller's spec set. The rest are inherited.
+	Given []string
 	// Scratch returns a private folder that is removed after the attempt.
 	Scratch func() (string, error)
 	// Rehearsal is set when the agent must talk to a scripted model.
@@ -56,7 +58,7 @@ type Request struct {
 }
 
 // A Rehearsal says where a scripted model listens. The request's Env already
-// has HOME set to Home and holds no credential; the harness points the agent at
+// has HOME set to Home and holds no inherited credential; the harness points the agent at
 // URL with a dummy key. Runs may share a Home at the same time.
 type Rehearsal struct {
 	URL  string

@@ -41,6 +41,10 @@ func (r *run) prepare() error {
 		}
 	}
 	s.Prompt, s.Instructions = strings.ToValidUTF8(s.Prompt, "\uFFFD"), strings.ToValidUTF8(s.Instructions, "\uFFFD")
+	for _, pair := range s.Env {
+		name, _, _ := strings.Cut(pair, "=")
+		r.given = append(r.given, name)
+	}
 	s.Env = environ.Merge(os.Environ(), s.Env, []string{"PWD=" + s.Dir})
 	return r.agent.refuse(s)
 }

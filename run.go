@@ -59,6 +59,7 @@ type run struct {
 	agent    Agent
 	spec     Spec
 	schema   *answerSchema
+	given    []string
 	secrets  []string
 	deadline time.Time
 	events   *relay.Events

@@ -131,6 +131,17 @@ func TestCaps(t *testing.T) {
 	})
 }
 
+func TestTokenCapCountsClaudesOutput(t *testing.T) {
+	t.Parallel()
+	// Only the second response's output passes the cap, and the third never ends.
+	const response = rehearse.InputTokens + rehearse.CacheReadTokens + rehearse.OutputTokens
+	result := newScene(t, nil).play(harness.Claude{}, reins.Spec{MaxTokens: 2*response - 10}, step{Run: "true"}, step{Run: "sleep 5"}, step{Hang: true})
+	wantCause(t, result, event.Budget)
+	if got := result.Spend.Tokens(); got != 2*response {
+		t.Errorf("spend is %s, want %d tokens", show(result.Spend), 2*response)
+	}
+}
+
 func TestWaitsForBackgroundWork(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, nil)

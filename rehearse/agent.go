@@ -169,8 +169,6 @@ func (a *actor) finish(result object) {
 	n := a.responses
 	result["type"], result["subtype"], result["num_turns"], result["total_cost_usd"] = "result", "success", n, float64(n)*CostUSD
 	result["is_error"] = result["is_error"] == true
-	result["usage"] = object{
-		"input_tokens": n * InputTokens, "cache_read_input_tokens": n * CacheReadTokens, "cache_creation_input_tokens": 0, "output_tokens": n * OutputTokens,
-	}
+	result["usage"] = messageUsage(n*InputTokens, n*CacheReadTokens, n*OutputTokens)
 	a.emit(result)
 }

@@ -50,11 +50,14 @@ func message(r reply, model string) (object, []object) {
 	for _, c := range r.calls {
 		content, stop = append(content, object{"type": "tool_use", "id": newID("toolu"), "name": c.name, "input": c.arguments}), "tool_use"
 	}
-	input, cached, output := r.usage()
 	return object{
 		"type": "message", "id": newID("msg"), "role": "assistant", "model": model, "content": content, "stop_reason": stop,
-		"usage": object{"input_tokens": input, "cache_read_input_tokens": cached, "cache_creation_input_tokens": 0, "output_tokens": output},
+		"usage": messageUsage(r.usage()),
 	}, content
+}
+
+func messageUsage(input, cached, output int) object {
+	return object{"input_tokens": input, "cache_read_input_tokens": cached, "cache_creation_input_tokens": 0, "output_tokens": output}
 }
 
 func (m *messagesRequest) answer(w http.ResponseWriter, r reply) {
@@ -67,7 +70,9 @@ func (m *messagesRequest) answer(w http.ResponseWriter, r reply) {
 		return
 	}
 	end := object{"delta": object{"stop_reason": whole["stop_reason"]}, "usage": whole["usage"]}
-	whole["content"], whole["stop_reason"] = []object{}, nil
+	// Only the end of a stream counts its output.
+	input, cached, output := r.usage()
+	whole["content"], whole["stop_reason"], whole["usage"] = []object{}, nil, messageUsage(input, cached, min(output, 1))
 	sendEvent(w, "message_start", object{"message": whole})
 	for index, block := range content {
 		var deltas []object

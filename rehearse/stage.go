@@ -92,7 +92,7 @@ type staged struct {
 
 func (h staged) Command(ctx context.Context, req reins.Request) (reins.Command, error) {
 	s := h.stage
-	req.Env = append(scrub(req.Env), "HOME="+s.home)
+	req.Env = append(scrub(req), "HOME="+s.home)
 	req.Rehearsal = &reins.Rehearsal{URL: s.url, Home: s.home}
 	command, err := h.Harness.Command(ctx, req)
 	if err != nil {
@@ -112,11 +112,10 @@ func (h staged) Command(ctx context.Context, req reins.Request) (reins.Command, 
 	return command, nil
 }
 
-// scrub keeps what any program needs, and what the caller added to this
-// process's environment, unless that leads to an account or another machine.
-func scrub(env []string) []string {
-	inherited := os.Environ()
-	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+// scrub keeps what any program needs, and what the caller gave, unless that
+// leads to an account or another machine.
+func scrub(req reins.Request) []string {
+	return slices.DeleteFunc(slices.Clone(req.Env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		matches := func(patterns string) bool {
 			return slices.ContainsFunc(strings.Fields(patterns), func(pattern string) bool {
@@ -124,9 +123,9 @@ func scrub(env []string) []string {
 				return matched
 			})
 		}
-		if matches("PATH LANG LC_* TERM TZ TMPDIR SHELL USER LOGNAME REINS_*_BIN") {
+		if matches("PATH PWD LANG LC_* TERM TZ TMPDIR SHELL USER LOGNAME REINS_*_BIN") {
 			return false
 		}
-		return slices.Contains(inherited, entry) || matches("HOME XDG_* *_PROXY *_API_KEY")
+		return !slices.Contains(req.Given, name) || matches("HOME XDG_* *_PROXY *_API_KEY")
 	})
 }

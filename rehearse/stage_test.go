@@ -45,12 +45,10 @@ func newClient(t *testing.T, steps ...step) *client {
 	return c
 }
 
-func (c *client) attempt(env ...string) reins.Command {
-	command, err := c.stage.Harness(c).Command(c.t.Context(), reins.Request{Spec: reins.Spec{Dir: c.dir, Env: env}})
-	if err != nil {
+func (c *client) attempt() {
+	if _, err := c.stage.Harness(c).Command(c.t.Context(), reins.Request{Spec: reins.Spec{Dir: c.dir}}); err != nil {
 		c.t.Fatal(err)
 	}
-	return command
 }
 
 func (c *client) post(api, body string) (int, string) {
@@ -112,6 +110,13 @@ func TestSideRequestsUseNoStep(t *testing.T) {
 	}
 }
 
+func TestOutputIsCountedWhenTheStreamEnds(t *testing.T) {
+	_, body := newClient(t).post("messages", `{"stream": true, "tools": [{"name": "Bash"}]}`)
+	if !regexp.MustCompile(`(?s)message_start.*"output_tokens":1\b.*message_delta.*"output_tokens":50\b`).MatchString(body) {
+		t.Errorf("got %s", body)
+	}
+}
+
 func TestWriteUsesTheToolsOnOffer(t *testing.T) {
 	for _, test := range []struct{ api, request, want string }{
 		{"messages", `{"stream": true, "tools": [{"name": "Read"}]}`, `(?s)"name":"Read".*"name":"Write"`},
@@ -160,13 +165,26 @@ func TestEveryStepIsPlayedOnceInOrder(t *testing.T) {
 	}
 }
 
+// printer is an agent that answers with its environment.
+type printer struct{ harness.Custom }
+
+func (printer) Command(_ context.Context, req reins.Request) (reins.Command, error) {
+	return reins.Command{Path: "/usr/bin/env", Args: []string{"URL=" + req.Rehearsal.URL}}, nil
+}
+
 func TestEnvironmentIsScrubbed(t *testing.T) {
+	t.Setenv("MODE", "test")
 	t.Setenv("GITHUB_TOKEN", "inherited")
 	t.Setenv("REINS_GROK_BIN", "/bin/grok")
 	given := []string{"MODE=test", "ANTHROPIC_API_KEY=given", "https_proxy=given", "HOME=/given", "XDG_CONFIG_HOME=/given"}
-	env := newClient(t).attempt(append(os.Environ(), given...)...).Env
-	all := strings.Join(env, "\n")
-	if strings.Contains(all, "inherited") || strings.Contains(all, "given") || !strings.Contains(all, "HOME=") ||
+	c := newClient(t)
+	result, err := reins.Run(t.Context(), c.stage.Harness(printer{}), reins.Spec{Prompt: "go", Dir: c.dir, Access: event.AccessFull, Env: given})
+	if err != nil {
+		t.Fatal(err)
+	}
+	all := *result.FinalMessage
+	env := strings.Split(all, "\n")
+	if strings.Contains(all, "GITHUB_TOKEN") || strings.Contains(all, "given") || !strings.Contains(all, "HOME=") ||
 		!slices.Contains(env, "MODE=test") || !slices.Contains(env, "REINS_GROK_BIN=/bin/grok") || !slices.Contains(env, "PATH="+os.Getenv("PATH")) {
 		t.Errorf("the environment is %q", env)
 	}
