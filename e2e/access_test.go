@@ -72,6 +72,18 @@ func TestWorkspaceAccess(t *testing.T) {
 	})
 }
 
+func TestSandboxKeepsOutOfTheSharedTemporaryFolder(t *testing.T) {
+	each(t, sandboxed, func(t *testing.T, h subject) {
+		const marks = `ls -d /tmp/.git /tmp/.agents /tmp/.aws /tmp/.codex /tmp/.claude /tmp/.bashrc /tmp/.mcp.json 2>/dev/null`
+		before, _ := exec.Command("sh", "-c", marks).Output() // It fails when they are missing.
+		// What a running command cannot see there, a killed one cannot leave.
+		s := newScene(t, nil)
+		wantSuccess(t, s.play(h, reins.Spec{}, step{Run: marks + ` > seen.txt; f=$(mktemp) && echo kept > "$f" && cp "$f" temp.txt && rm "$f"`}), "Done.")
+		s.wantFile("seen.txt", string(before))
+		s.wantFile("temp.txt", "kept\n")
+	})
+}
+
 func TestPermissionCallback(t *testing.T) {
 	each(t, all, func(t *testing.T, h subject) {
 		var mu sync.Mutex
@@ -139,6 +151,11 @@ func TestWritableAndNetwork(t *testing.T) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "reached") }))
 		defer server.Close()
 		s, cache := newScene(t, nil), outsideDir(t)
+		// The user's own settings do not open the network.
+		s.put(s.home, files{
+			".claude/settings.json": `{"permissions": {"allow": ["WebFetch(domain:127.0.0.1)"]}, "sandbox": {"network": {"allowedDomains": ["127.0.0.1"]}}}`,
+			".codex/config.toml":    "sandbox_workspace_write.network_access = true\n",
+		})
 		// Claude Code's sandbox reaches the network through a proxy, which loopback would bypass.
 		fetch := step{Run: "curl -sf --max-time 20 --noproxy '' " + server.URL + " > fetched.txt"}
 		wantSuccess(t, s.play(h, reins.Spec{Writable: []string{cache}}, fetch, write(cache+"/a", "a\n"), step{Run: "touch " + cache + "/b"}), "Done.")

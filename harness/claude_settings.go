@@ -14,13 +14,13 @@ import (
 )
 
 // claudeSettings returns the value of --settings, or "", and whether Claude Code
-// may load the user's settings itself. It may not if they would let it write
-// outside the workspace, since no flag takes an allow rule back: it then gets a
+// may load the user's settings itself. It may not if they would widen its
+// access, since no flag takes an allow rule back: it then gets a
 // copy of them without those entries.
 func claudeSettings(req reins.Request, env environ) (value string, userSource bool, err error) {
 	settings, userSource := object{}, true
 	if req.Access == event.AccessWorkspace {
-		if narrowed := narrowedSettings(filepath.Join(claudeHome(env), "settings.json")); narrowed != nil {
+		if narrowed := narrowedSettings(filepath.Join(claudeHome(env), "settings.json"), req.Network); narrowed != nil {
 			settings, userSource = narrowed, false
 		}
 		confine(settings, req.Network, env.held(claudeCredentials()))
@@ -65,7 +65,7 @@ func confine(settings object, network bool, credentials []string) {
 
 // narrowedSettings returns the settings in a file without the entries that reach
 // outside the workspace, or nil if there are none.
-func narrowedSettings(path string) object {
+func narrowedSettings(path string, network bool) object {
 	var settings object
 	// Claude Code, too, ignores a file that it cannot read.
 	if text, err := userfile.Read(path); err != nil || !decode(text, &settings) || settings == nil {
@@ -88,6 +88,13 @@ func narrowedSettings(path string) object {
 	drop(permissions, "additionalDirectories", every)
 	drop(sandbox, "excludedCommands", every)
 	drop(section(sandbox, "filesystem"), "allowWrite", every)
+	if !network {
+		// A rule for WebFetch opens its domain to commands too.
+		drop(permissions, "allow", func(rule string) bool {
+			return strings.HasPrefix(rule, "WebFetch") || strings.HasPrefix(rule, "WebSearch")
+		})
+		drop(section(sandbox, "network"), "allowedDomains", every)
+	}
 	if !narrowed {
 		return nil
 	}

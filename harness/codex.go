@@ -58,7 +58,10 @@ func (c Codex) Command(_ context.Context, req reins.Request) (reins.Command, err
 	if err := checkCodex(req); err != nil {
 		return reins.Command{}, err
 	}
-	env := codexEnv(req)
+	env, err := codexEnv(req)
+	if err != nil {
+		return reins.Command{}, err
+	}
 	trust, skipped, err := codexTrust(req)
 	if err != nil {
 		return reins.Command{}, err
@@ -140,12 +143,18 @@ func checkCodex(req reins.Request) error {
 	return checkEffort(req.Effort, "codex", []string{"none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"})
 }
 
-func codexEnv(req reins.Request) environ {
+func codexEnv(req reins.Request) (environ, error) {
 	env := environ(req.Env).without("CODEX_THREAD_ID", "CODEX_SESSION_ID")
 	if req.Rehearsal != nil {
 		env = env.without("CODEX_*", "OPENAI_*").with("CODEX_API_KEY=" + dummyKey)
 	}
-	return env
+	if req.Access != event.AccessWorkspace || slices.Contains(req.Given, "TMPDIR") && filepath.IsAbs(env.get("TMPDIR")) {
+		return env, nil
+	}
+	// The sandbox makes an empty .git in each writable folder, which in a shared
+	// one would mislead every tool that works below it.
+	temp, err := req.Scratch()
+	return env.with("TMPDIR=" + temp), err
 }
 
 // codexConfig returns the settings to pass with -c.
@@ -156,9 +165,13 @@ func codexConfig(req reins.Request, env environ) []string {
 		for i, dir := range req.Writable {
 			roots[i] = tomlString(dir)
 		}
-		// Both are always given, since the user's own configuration may widen them.
+		// These are always given, since the user's own configuration may widen them.
 		config = append(config, "sandbox_workspace_write.writable_roots=["+strings.Join(roots, ",")+"]",
-			"sandbox_workspace_write.network_access="+strconv.FormatBool(req.Network))
+			"sandbox_workspace_write.network_access="+strconv.FormatBool(req.Network),
+			"sandbox_workspace_write.exclude_slash_tmp=true", "sandbox_workspace_write.exclude_tmpdir_env_var=false",
+			"shell_environment_policy.set.TMPDIR="+tomlString(env.get("TMPDIR")),
+			// zsh puts its here-documents in /tmp, whatever TMPDIR says.
+			"shell_environment_policy.set.TMPPREFIX="+tomlString(filepath.Join(env.get("TMPDIR"), "zsh")))
 	}
 	if req.Effort != "" {
 		config = append(config, "model_reasoning_effort="+tomlString(req.Effort))
@@ -238,6 +251,7 @@ func tomlString(text string) string {
 
 // amendCodex returns the Amend of an attempt that starts now.
 func amendCodex(req reins.Request, env environ) func(*reins.Result) {
+	req.Writable = append(slices.Clip(req.Writable), env.get("TMPDIR"))
 	tidy, start := placeholders(req, ".agents", ".aws", ".codex", ".git"), time.Now()
 	return func(result *reins.Result) {
 		tidy()

@@ -272,6 +272,15 @@ func TestClaudeUserSettingsDoNotWidenAccess(t *testing.T) {
 	contains(t, private, `"allow":["mcp__db","Bash"]`, "Read(.env)", "hush", "my habits", "!docker")
 }
 
+func TestClaudeUserSettingsDoNotOpenTheNetwork(t *testing.T) {
+	m := newMachine(t, files{".claude/settings.json": `{"permissions": {"allow": ["WebFetch(domain:a.example)"]},
+		"sandbox": {"network": {"allowedDomains": ["b.example"], "deniedDomains": ["c.example"]}}}`})
+	visible, private := m.given("claude", reins.Spec{})
+	contains(t, visible+private, "--setting-sources= ", "!a.example", "!b.example", "c.example")
+	visible, _ = m.given("claude", reins.Spec{Network: true})
+	contains(t, visible, "--setting-sources=user")
+}
+
 func TestCodexRulesDoNotWidenAccess(t *testing.T) {
 	forbid := "prefix_rule(\n  pattern = [\"rm\"],\n  decision = \"forbidden\",\n)\n"
 	for rules, want := range map[string]string{
@@ -298,6 +307,22 @@ func TestQwenKeepsTheAdministratorsSettings(t *testing.T) {
 	m := newMachine(t, files{"system.json": `{"security": {"auth": {"enforcedType": "openai"}, "folderTrust": {"enabled": false}}}`})
 	_, private := m.given("qwen", reins.Spec{Env: []string{"QWEN_CODE_SYSTEM_SETTINGS_PATH=" + m.home + "/system.json"}})
 	contains(t, private, `"security":{"auth":{"enforcedType":"openai"},"folderTrust":{"enabled":true}}`, "DO_NOT_TRUST")
+}
+
+func TestOnlyQwensOwnChangeToSettingsIsTakenBack(t *testing.T) {
+	const name, before = "work/.qwen/settings.json", `{"a": 1}`
+	for after, want := range map[string]string{`{"a": 1, "$version": 4}`: before, `{"a": 2}`: `{"a": 2}`} {
+		m := newMachine(t, files{name: before})
+		command, err := m.command("qwen", reins.Spec{Access: event.AccessRead})
+		if err != nil {
+			t.Fatal(err)
+		}
+		m.put(files{name: after})
+		command.Amend(new(reins.Result))
+		if got, _ := os.ReadFile(filepath.Join(m.home, name)); string(got) != want {
+			t.Errorf("%s became %s", after, got)
+		}
+	}
 }
 
 func TestUntrustedCheckoutCannotChooseGeminisAccount(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"time"
@@ -137,7 +138,12 @@ func keepQwenSettings(req reins.Request) (restore func()) {
 	}
 	return func() {
 		after, gone := os.ReadFile(path)
-		if err == nil && gone == nil && !bytes.Equal(before, after) && (req.Access == event.AccessRead || gist(before) == gist(after)) {
+		if err != nil || gone != nil {
+			return
+		}
+		// A change that leaves the version alone is someone else's, even at read access.
+		version := regexp.MustCompile(`"\$version"\s*:\s*\d+`)
+		if !bytes.Equal(version.Find(before), version.Find(after)) && (req.Access == event.AccessRead || gist(before) == gist(after)) {
 			_ = os.WriteFile(path, before, 0o600) // If it fails, the file is listed as changed.
 		}
 	}

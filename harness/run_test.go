@@ -42,6 +42,22 @@ func TestPlaceholdersAreRemoved(t *testing.T) {
 	}
 }
 
+func TestCodexLeavesNothingInTheTemporaryFolder(t *testing.T) {
+	shared, given := t.TempDir(), t.TempDir()
+	m := newMachine(t, files{"bin/codex": `mkdir "$TMPDIR/.git" && echo "$TMPDIR" > temp; kill -9 $$`})
+	t.Setenv("TMPDIR", shared)
+	for within, env := range map[string][]string{shared + "/reins-": nil, given + "\n": {"TMPDIR=" + given}} {
+		_, _ = m.run(harness.Codex{}, reins.Spec{Env: env})
+		temp, _ := os.ReadFile(m.dir + "/temp")
+		contains(t, string(temp), within)
+	}
+	for _, dir := range []string{shared, given} {
+		if left, _ := os.ReadDir(dir); len(left) > 0 {
+			t.Errorf("%s holds %v", dir, left)
+		}
+	}
+}
+
 // rollout returns the lines of a thread's file from TYPE PAYLOAD pairs, stamped at.
 func rollout(at time.Time, entries ...string) string {
 	var text strings.Builder

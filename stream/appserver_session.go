@@ -53,7 +53,7 @@ func (s *appServer) policy() (mode string, sandbox object, approval string) {
 	case event.AccessRead:
 		return "read-only", object{"type": "readOnly", "networkAccess": false}, "on-request"
 	case event.AccessWorkspace:
-		return "workspace-write", object{"type": "workspaceWrite", "writableRoots": s.turn.Writable, "networkAccess": s.turn.Network}, "on-request"
+		return "workspace-write", object{"type": "workspaceWrite", "writableRoots": s.turn.Writable, "networkAccess": s.turn.Network, "excludeSlashTmp": true}, "on-request"
 	}
 	// A command that is approved may leave the sandbox, so Codex is made to ask
 	// about ordinary ones only where there is none.
