@@ -70,7 +70,7 @@ func (r *run) start(ctx context.Context, reason event.Reason, prompt string) (lo
 			command.Env = spec.Env
 		}
 		process, err = proc.Start(proc.Spec{
-			Path: command.Path, Args: command.Args, Env: command.Env, Dir: spec.Dir, Hold: spec.Hold,
+			Path: command.Path, Args: command.Args, Env: command.Env, Dir: spec.Dir, Hold: spec.Hold, Grace: spec.Grace,
 			Stdin: command.Input != "" || r.agent.Dialect.TwoWay(),
 		})
 	}

@@ -54,7 +54,7 @@ func (s *Spec) checkValues() error {
 	case strings.TrimSpace(s.Prompt) == "":
 		return event.Failf(event.Usage, "the prompt is empty").
 			WithHint("give it as the argument, with --prompt-file, or on standard input")
-	case s.Timeout < 0 || s.IdleTimeout < 0:
+	case s.Timeout < 0 || s.IdleTimeout < 0 || s.Grace < 0:
 		return event.Failf(event.Usage, "a timeout is negative").WithHint("give a duration such as 90s or 20m")
 	case s.MaxTurns < 0 || s.MaxTokens < 0 || !(s.Budget >= 0) || math.IsInf(s.Budget, 0):
 		return event.Failf(event.Usage, "a cap is not a positive number").

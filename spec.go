@@ -54,6 +54,9 @@ type Spec struct {
 	// no tool call or background task is open.
 	Timeout     time.Duration
 	IdleTimeout time.Duration
+	// Grace is the time from TERM to KILL when the agent is stopped, 5 seconds by
+	// default. A two-way agent first gets up to half as long to end its turn.
+	Grace time.Duration
 	// MaxTurns, MaxTokens and Budget (in US dollars) cap the whole run.
 	MaxTurns  int
 	MaxTokens int64

@@ -1,6 +1,7 @@
 package reins
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -210,7 +211,7 @@ func (s *supervisor) check(now time.Time) time.Duration {
 	due, act := s.deadline, func() { s.stop(s.timedOut()) }
 	switch silence := s.advanced.Add(s.spec.IdleTimeout); {
 	case !s.interrupted.IsZero():
-		due, act = s.interrupted.Add(interruptGrace), s.terminate
+		due, act = s.interrupted.Add(min(interruptGrace, cmp.Or(s.spec.Grace/2, interruptGrace))), s.terminate
 	case s.state.Ended && !s.wrapper:
 		if grace := s.ended.Add(lingerGrace); grace.Before(due) {
 			due = grace

@@ -40,6 +40,7 @@ func (w *Work) runSeat(ctx context.Context, p *plan, s *seat, reason event.Reaso
 	request.Dir, request.Prompt = w.spec.Dir, w.journal.brief(p.prompt, s, w.changes)
 	request.Earlier, request.Baseline = w.earlier(), w.billed(s.session)
 	request.OnPermission, request.Recorder, request.Hold = w.opts.OnPermission, &recorder{Work: w}, w.run.Hold()
+	request.Grace = w.opts.Grace
 	left := cmp.Or(request.Timeout, reins.DefaultTimeout) - w.worked
 	if request.Timeout == 0 && s.timeout > 0 {
 		left = s.timeout - s.worked

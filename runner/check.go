@@ -33,7 +33,7 @@ func (w *Work) Check(ctx context.Context) *event.Cause {
 	}
 	w.Step("check: %s", w.spec.Check)
 	process, err := proc.Start(proc.Spec{
-		Path: "/bin/sh", Args: []string{"-c", w.spec.Check}, Env: w.checkEnv(), Dir: w.spec.Dir, MergeOutput: true, Hold: w.run.Hold(),
+		Path: "/bin/sh", Args: []string{"-c", w.spec.Check}, Env: w.checkEnv(), Dir: w.spec.Dir, MergeOutput: true, Hold: w.run.Hold(), Grace: w.opts.Grace,
 	})
 	if err != nil {
 		return event.Failf(event.CheckFailed, "the check could not start: %v", err)

@@ -52,6 +52,8 @@ type Options struct {
 	OnEvents func([]event.Event)
 	// OnPermission is as in [reins.Spec].
 	OnPermission func(reins.Permission) bool
+	// Grace is as in [reins.Spec], and holds for the check too.
+	Grace time.Duration
 	// Transcript gets the raw stream of each attempt, with its secrets masked.
 	// It must not block.
 	Transcript io.Writer
