@@ -4,6 +4,7 @@ package fleet
 var (
 	Conduct = conduct
 	Admit   = admit
+	Remedy  = remedy
 )
 
 type Source = source

@@ -14,6 +14,9 @@ import (
 const (
 	// heartbeatInterval also bounds how long a cancel takes to arrive.
 	heartbeatInterval = 2 * time.Second
+	// stopGrace is an agent's time from TERM to KILL. With the wait for a heartbeat,
+	// and for a two-way agent to end its turn, a cancel takes under 5 s.
+	stopGrace = 1500 * time.Millisecond
 	// leaseTerm is how long an activity outlives its last heartbeat that was
 	// answered. The rest of the server's timeout is for the agent to die in.
 	leaseTerm = heartbeatTimeout - 10*time.Second

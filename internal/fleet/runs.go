@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -132,10 +133,11 @@ func (c *Client) Patch(ctx context.Context, run string) (text []byte, base strin
 		return nil, "", event.Failf(event.Busy, "run %s is still %s", run, status.State).WithHint("wait for it with reins-fleet wait " + run)
 	}
 	o, err := c.outcome(ctx, run)
-	if err != nil || len(o.Tries) == 0 {
+	tries := slices.DeleteFunc(o.Tries, func(t try) bool { return !t.worked() })
+	if err != nil || len(tries) == 0 {
 		return nil, "", err
 	}
-	switch last := o.Tries[len(o.Tries)-1]; {
+	switch last := tries[len(tries)-1]; {
 	case last.Code == event.Lost:
 		return nil, "", event.Failf(event.Lost, "run %s has no patch, because its last try was lost", run).WithHint("submit it again")
 	case o.Patch.Missing != nil:

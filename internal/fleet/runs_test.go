@@ -129,7 +129,7 @@ func TestCancel(t *testing.T) {
 	s.start(worker{name: "w"})
 	s.equal("attempts of the queued run", attempts(s.result(queued, event.CancelledRun)), "[]")
 
-	run := s.submit(spec{"push_branch": "half", "prompt": `init; say hi; echo half >b.txt; echo $$ >$SCENE/pid; sleep 600`})
+	run := s.submit(spec{"push_branch": "half", "prompt": `trap "" TERM; init; say hi; echo half >b.txt; echo $$ >$SCENE/pid; sleep 600`})
 	pid := s.pid()
 	s.fleet("cancel", run)
 	asked := time.Now()
@@ -158,6 +158,7 @@ func TestAgentsFailureIsFinal(t *testing.T) {
 		s.equal("activities", s.count(*result.Job, enums.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED), 1)
 	}
 	s.contains("the agent's failure", causes["line 1"], "agent_error: it broke")
+	s.contains("its hint", stdout, "reins-fleet logs ")
 	s.contains("the missing ref", causes["line 2"], "couldn't find remote ref no-such-branch")
 	s.equal("runs", s.read("runs"), "run")
 	batch, _, _ := strings.Cut(*decodeLines[event.Result](s, stdout)[0].Job, "-")
@@ -194,6 +195,14 @@ func TestLimitFreesTheSlotAndResumesWhereTheSessionIs(t *testing.T) {
 	s.equal("timers", s.count(run, enums.EVENT_TYPE_TIMER_FIRED), 1)
 	s.equal("checkouts left", s.checkouts("first"), "[]")
 	s.record("limit-resumed", run)
+}
+
+func TestWorkOutlivesATryThatNeverStarts(t *testing.T) {
+	s := newScene(t)
+	s.start(worker{name: "w"})
+	run := s.submit(spec{"max_turns": 1, "prompt": "init; say hi; " + strings.TrimPrefix(limited(2), "init; ")})
+	s.equal("attempts", attempts(s.result(run, event.MaxTurns)), "[start:failed]")
+	s.equal("the first try's work", s.apply(run, "cat first.txt"), "first")
 }
 
 func TestLimitStartsCleanWhenItsWorkerIsGone(t *testing.T) {

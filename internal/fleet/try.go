@@ -76,7 +76,7 @@ func (t *trial) perform(ctx context.Context) (result event.Result, err error) {
 	if err != nil {
 		return result, err
 	}
-	options := runner.Options{OnEvents: t.lease.observe, OnStart: t.started}
+	options := runner.Options{OnEvents: t.lease.observe, OnStart: t.started, Grace: stopGrace}
 	ref := t.task.Source.Ref
 	if earlier := t.task.Resume; earlier != nil {
 		if options.Workflow, err = t.prepareResume(ctx, &spec); err != nil {
@@ -102,6 +102,9 @@ func (t *trial) perform(ctx context.Context) (result event.Result, err error) {
 
 	spec.Dir = dir
 	result, _ = t.runner.Run(ctx, spec, options) // The result holds the error.
+	if result.Cause != nil {
+		result.Cause.Hint = remedy(result.Cause, t.run, t.Name)
+	}
 	if result.Cause != nil && result.Cause.Code.Temporary() && result.SessionID != nil && result.Agent != nil {
 		h, err := runner.Harness(*result.Agent, spec.Dialect)
 		t.report.Try.Resumable = err == nil && h.Describe().Resume && t.folders.hold(dir, t.run, t.report.Try.Job) == nil

@@ -105,6 +105,9 @@ type try struct {
 	Resumable bool `json:"resumable,omitempty"`
 }
 
+// worked reports whether the try started an agent, or may have.
+func (t try) worked() bool { return len(t.Attempts) > 0 }
+
 // A report is the output of one try. One that was lost has no Result.
 type report struct {
 	Try    try    `json:"try"`
@@ -134,7 +137,7 @@ type delivery struct {
 type outcome struct {
 	Name  string `json:"name,omitempty"`
 	Tries []try  `json:"tries"`
-	// Result and Patch are the last try's.
+	// Result is the last try's, and Patch that of the last one that worked.
 	Result parcel `json:"result,omitzero"`
 	Patch  patch  `json:"patch,omitzero"`
 	// Cause, if set, overrides the result's.

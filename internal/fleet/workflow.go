@@ -163,7 +163,10 @@ func (r *run) attempt(ctx workflow.Context, s *seatState) (again bool, cause *ev
 
 func (r *run) record(got report) {
 	r.outcome.Tries = append(r.outcome.Tries, got.Try)
-	r.outcome.Result, r.outcome.Patch = got.Result, got.Patch
+	r.outcome.Result = got.Result
+	if got.Try.worked() {
+		r.outcome.Patch = got.Patch
+	}
 }
 
 func (r *run) tryOptions(ctx workflow.Context, s *seatState) workflow.ActivityOptions {
