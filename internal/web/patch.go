@@ -22,6 +22,8 @@ type patch struct {
 	Next int64
 	// Problem says why the patch is not whole.
 	Problem string
+	// Caveats say what is in doubt about the changes of a job that was cut off.
+	Caveats []string
 }
 
 type patchFile struct {
@@ -40,7 +42,7 @@ type patchLine struct {
 // readPatch reads the page of a job's diff that starts at a line, or at a file.
 func (s *server) readPatch(ctx context.Context, j job.Job, from int64, file string) *patch {
 	p := &patch{}
-	if (card{j}).Files() == 0 {
+	if !j.State.Ended() {
 		return p
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -51,6 +53,7 @@ func (s *server) readPatch(ctx context.Context, j job.Job, from int64, file stri
 	if err := p.read(bufio.NewReaderSize(r, 64<<10), from, file); !errors.Is(err, io.EOF) && err != nil {
 		p.Problem = refusalOf(err).Cause.Message
 	}
+	p.Caveats = s.Runner.Caveats(j) // Diff has by now recorded the changes of a lost job.
 	return p
 }
 

@@ -74,6 +74,23 @@ func (s *site) launch() *exec.Cmd {
 	return cmd
 }
 
+func TestALostJobsPageHasItsChangesAndTheirCaveats(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	server, k := s.launch(), newTask(t, repository(t), "echo halfway >work.txt; gate")
+	id, agent := s.post(k), k.awaitGate(t)
+	if err := server.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	proctest.AwaitGone(t, agent)
+	s.await(id, job.Failed)
+	s.launch()
+	eventually(t, "the keeper has let go of the workspace", func() bool {
+		return !strings.Contains(s.get("/jobs/"+id+"/changes"), "The changes are unknown")
+	})
+	contains(t, s.get("/jobs/"+id+"/changes"), `data-path="work.txt"`, "halfway", "did not see the run stop", "Download the patch", "!0 files")
+}
+
 func TestARestartLosesNoQueuedJobAndLeavesNoAgent(t *testing.T) {
 	t.Parallel()
 	for signal, want := range map[syscall.Signal]struct {
