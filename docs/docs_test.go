@@ -163,8 +163,11 @@ func TestExamplesRun(t *testing.T) {
 				script.WriteString("reins batch tasks.jsonl --worktree\n")
 			}
 		}
-		// What installs, or needs a server, is run by the end-to-end tests.
+		// What installs, or needs a server or jq, is run by the end-to-end tests.
 		for _, block := range blocks("(?:sh|cron)", text) {
+			if strings.Contains(block, "\njq ") {
+				continue
+			}
 			for _, line := range matches(`(?m)^(?:[\d* ]{10,})?((?:\w+=\$\(|git [^|\n]*\| )?reins .*)`, block) {
 				if !strings.Contains(line, "reins doctor") && !strings.Contains(line, "reins serve") {
 					script.WriteString(line + "\n")

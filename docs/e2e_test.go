@@ -20,6 +20,22 @@ func TestTheServersExampleRuns(t *testing.T) {
 		`+example+"grep -q more docs/notes.md")
 }
 
+func TestTheCIStepGatesOnTheAnswer(t *testing.T) {
+	page := read(t, "ci.md")
+	documents := blocks("json", page)
+	step := strings.Replace(blocks("sh", page)[0], "reins run", "reins run --rehearse script.json", 1)
+	play(t, fmt.Sprintf(`rm "$FAKE/bin/claude"
+		echo '%s' >review.schema.json; echo '%s' >script.json; echo '%s' >step.sh
+		sh step.sh || unknown=$?
+		test "$unknown" = 128
+		git update-ref refs/remotes/origin/main HEAD~1
+		sh step.sh >log || rejected=$?
+		test "$rejected" = 1
+		grep -q 'divides by zero' log
+		sed -i s/false/true/ script.json
+		sh step.sh`, documents[0], documents[1], step))
+}
+
 func TestGoFragmentsCompile(t *testing.T) {
 	const program = `package p
 		import ("context"; "strings"; "%[1]s"; "%[1]s/event"; "%[1]s/harness"; "%[1]s/rehearse")

@@ -66,7 +66,7 @@ func Lookup(agent string, dialect event.Dialect) (reins.Harness, error) {
 	case len(installs) == 0:
 		return nil, event.Failf(event.Usage, "no built-in agent speaks the dialect %s", dialect).WithHint("name the agent with --agent")
 	}
-	return nil, event.Failf(event.NotInstalled, "no agent is installed").WithHint("install one: " + list(installs))
+	return nil, event.Failf(event.NotInstalled, "no agent is installed").WithHint("check PATH, which is short under cron, or install one: " + list(installs))
 }
 
 // Installed reports whether the program of one of this package's harnesses can
