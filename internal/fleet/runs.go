@@ -11,6 +11,7 @@ import (
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/reins/reins/event"
@@ -54,6 +55,9 @@ func (c *Client) outcome(ctx context.Context, run string) (outcome, error) {
 		}
 		if _, ended := errors.AsType[*temporal.WorkflowExecutionError](err); ended {
 			return outcome{Cause: endedOutside(errors.Unwrap(err).Error()), Tries: []try{pulse{}.lost("")}}, nil
+		}
+		if errors.Is(err, converter.ErrUnableToDecode) {
+			return o, event.Failf(event.Unsupported, "the outcome of run %s cannot be read: %v", run, err).WithHint("use the workers' version of reins-fleet")
 		}
 		if cause := c.runFailure(ctx, run, err); !transient(cause) {
 			return o, cause

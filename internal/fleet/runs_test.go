@@ -13,6 +13,9 @@ import (
 	"time"
 
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
+	sdk "go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/fleet"
@@ -142,6 +145,19 @@ func TestCancel(t *testing.T) {
 	s.equal("the work so far", s.apply(run, "cat b.txt"), "half")
 	s.equal("branches", s.sh("git -C origin.git branch --list half"), "")
 	s.record("cancelled", run)
+}
+
+func TestWaitRefusesAnOutcomeThatItCannotRead(t *testing.T) {
+	s := newScene(t)
+	other := sdk.New(s.temporal, "other", sdk.Options{})
+	other.RegisterWorkflowWithOptions(func(workflow.Context) (string, error) { return "text", nil }, workflow.RegisterOptions{Name: fleet.RunWorkflow})
+	s.must(other.Start())
+	defer other.Stop()
+	_, err := s.temporal.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{ID: "other-1", TaskQueue: "other"}, fleet.RunWorkflow)
+	s.must(err)
+	_, stderr, code := s.call("", "wait", "other-1")
+	s.equal("exit", code, 3)
+	s.contains("the refusal", stderr, "cannot be read")
 }
 
 func TestAgentsFailureIsFinal(t *testing.T) {
