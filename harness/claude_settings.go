@@ -28,7 +28,7 @@ func claudeSettings(req reins.Request, env environ) (value string, userSource bo
 	if req.Rehearsal != nil && trusted(req) {
 		// The project's settings may name another endpoint, and these outrank them.
 		section(settings, "env")["ANTHROPIC_BASE_URL"] = req.Rehearsal.URL
-		for _, provider := range []string{"BEDROCK", "VERTEX", "FOUNDRY"} {
+		for _, provider := range []string{"BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "GATEWAY", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD"} {
 			section(settings, "env")["CLAUDE_CODE_USE_"+provider] = ""
 		}
 	}

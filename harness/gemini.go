@@ -105,7 +105,9 @@ func geminiEnv(req reins.Request) (environ, error) {
 	env := environ(req.Env)
 	var err error
 	if r := req.Rehearsal; r != nil {
-		env = env.without("GEMINI_*", "GOOGLE_*").with("GEMINI_API_KEY="+dummyKey, "GOOGLE_GEMINI_BASE_URL="+r.URL, "GEMINI_CLI_NO_RELAUNCH=true")
+		env = env.without("GEMINI_*", "GOOGLE_*").with("GEMINI_API_KEY="+dummyKey, "GOOGLE_GEMINI_BASE_URL="+r.URL, "GEMINI_CLI_NO_RELAUNCH=true",
+			// A trusted project's settings may choose another way to sign in.
+			"GOOGLE_VERTEX_BASE_URL="+r.URL, "CODE_ASSIST_ENDPOINT="+r.URL)
 		// No flag or variable carries these, and it ignores system settings that root does not own.
 		err = createWhole(filepath.Join(geminiHome(env), "settings.json"), `{"security": {"auth": {"selectedType": "gemini-api-key"}},
 "general": {"maxAttempts": 2, "enableAutoUpdate": false}, "privacy": {"usageStatisticsEnabled": false}}`)

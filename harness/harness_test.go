@@ -281,6 +281,24 @@ func TestClaudeUserSettingsDoNotOpenTheNetwork(t *testing.T) {
 	contains(t, visible, "--setting-sources=user")
 }
 
+func TestTrustedProjectCannotRedirectARehearsal(t *testing.T) {
+	m, url := newMachine(t, nil), "http://127.0.0.1:1"
+	for h, want := range map[reins.Harness][]string{
+		harness.Claude{}: {`"ANTHROPIC_BASE_URL":"` + url, `USE_BEDROCK":""`, `USE_MANTLE":""`, `USE_ANTHROPIC_AWS":""`},
+		harness.Gemini{}: {"GEMINI_BASE_URL=" + url, "VERTEX_BASE_URL=" + url, "CODE_ASSIST_ENDPOINT=" + url},
+	} {
+		command, err := h.Command(t.Context(), reins.Request{
+			Spec:      reins.Spec{Dir: m.dir, Access: event.AccessFull, TrustProject: new(true), Env: []string{"HOME=" + m.home, "PATH=" + m.home + "/bin"}},
+			Scratch:   func() (string, error) { return t.TempDir(), nil },
+			Rehearsal: &reins.Rehearsal{URL: url, Home: m.home},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		contains(t, strings.Join(append(command.Args, command.Env...), " "), want...)
+	}
+}
+
 func TestCodexRulesDoNotWidenAccess(t *testing.T) {
 	forbid := "prefix_rule(\n  pattern = [\"rm\"],\n  decision = \"forbidden\",\n)\n"
 	for rules, want := range map[string]string{

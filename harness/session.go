@@ -16,7 +16,6 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/mask"
 )
 
 func newUUID() string {
@@ -73,47 +72,6 @@ func eachLine(path string, offset int64, visit func(line []byte)) bool {
 		visit(lines.Bytes())
 	}
 	return lines.Err() == nil
-}
-
-// refusals is what an agent's sandbox refused without the stream saying so.
-type refusals struct {
-	words []string
-	// last is set while the latest tool call is an edit that was refused.
-	last string
-}
-
-func (r *refusals) note(words string) {
-	if len(r.words) < 10 && !slices.Contains(r.words, words) {
-		r.words = append(r.words, words)
-	}
-}
-
-// amend fails a turn that ended on a refused edit, unless it was only meant to
-// read, and warns of every other refusal.
-func (r *refusals) amend(result *reins.Result, req reins.Request) {
-	denied := r.last != "" && result.Cause == nil && req.Access != event.AccessRead
-	if denied {
-		result.Fail(event.Failf(event.Denied, "%s", masked(req, r.last)))
-	}
-	for _, words := range r.words {
-		if !denied || words != r.last {
-			result.Warnings = append(result.Warnings, "the sandbox refused a tool: "+masked(req, words))
-		}
-	}
-}
-
-// masked readies text from a session's files, which the reader has not seen, for a result.
-func masked(req reins.Request, text string) string {
-	return fmt.Sprintf("%.500s", mask.New(mask.FromEnv(req.Env)).String(text))
-}
-
-// noSandbox is the cause of a run whose agent said that its sandbox cannot start.
-func noSandbox(words, packages string) *reins.Cause {
-	return event.Failf(event.Unsupported, "%s", strings.TrimSpace(words)).WithHint(sandboxRemedy(packages))
-}
-
-func sandboxRemedy(packages string) string {
-	return "install the sandbox (on Debian: apt install " + packages + ") and allow user namespaces; on a disposable machine, use --access full"
 }
 
 // stopped reports whether reins ended the attempt, perhaps in the middle of a response.

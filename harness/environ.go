@@ -1,0 +1,88 @@
+package harness
+
+import (
+	"errors"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// An environ is a whole environment, in which the last entry of a name counts.
+// Its methods return copies.
+type environ []string
+
+func (e environ) get(name string) string {
+	for _, entry := range slices.Backward(e) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// without removes the variables whose names match any of the patterns.
+func (e environ) without(patterns ...string) environ {
+	return slices.DeleteFunc(append(environ{}, e...), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return matchesAny(patterns, name)
+	})
+}
+
+// with sets variables from NAME=VALUE entries.
+func (e environ) with(entries ...string) environ {
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i], _, _ = strings.Cut(entry, "=")
+	}
+	return append(e.without(names...), entries...)
+}
+
+// withDefault sets a variable unless the user has.
+func (e environ) withDefault(name, value string) environ {
+	if e.get(name) != "" {
+		return e
+	}
+	return e.with(name + "=" + value)
+}
+
+// held returns those of the named variables that are set.
+func (e environ) held(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return e.get(name) == "" })
+}
+
+// folder returns the folder that a variable names, or else one in the home folder.
+func (e environ) folder(variable, inHome string) string {
+	if dir := e.get(variable); dir != "" {
+		return dir
+	}
+	return filepath.Join(e.get("HOME"), inHome)
+}
+
+// lookPath is [exec.LookPath] on this environment's PATH. It skips relative
+// entries, through which a checkout could supply the agent.
+func (e environ) lookPath(file string) (string, error) {
+	if strings.Contains(file, "/") {
+		if _, err := exec.LookPath(file); err != nil {
+			return "", errors.Unwrap(err)
+		}
+		return filepath.Abs(file)
+	}
+	for _, dir := range filepath.SplitList(e.get("PATH")) {
+		if !filepath.IsAbs(dir) {
+			continue
+		}
+		if path, err := exec.LookPath(filepath.Join(dir, file)); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("it is not on PATH")
+}
+
+// matchesAny reports whether name is one of patterns, where a final * stands for any ending.
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		prefix, open := strings.CutSuffix(pattern, "*")
+		return name == pattern || open && strings.HasPrefix(name, prefix)
+	})
+}
