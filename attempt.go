@@ -108,9 +108,8 @@ func (r *run) start(ctx context.Context, reason event.Reason, prompt string) (lo
 		r.judge(result, reader.State().Turns)
 	}
 	events, result := reader.Finish(ending)
-	done := len(events) - 1
-	sink.send(events[:done])
-	sink.close()
+	done := events[len(events)-1]
+	sink.close(events[:len(events)-1])
 	if ending.Lingered {
 		r.warn(&result, "the agent did not exit after its result, so reins stopped it")
 	}
@@ -120,7 +119,7 @@ func (r *run) start(ctx context.Context, reason event.Reason, prompt string) (lo
 	if process != nil && errors.Is(process.Wait().Err, proc.ErrSurvivors) {
 		r.warn(&result, process.Wait().Err.Error())
 	}
-	r.events.Send(events[done])
+	r.events.Send(done)
 
 	result.Attempts[0].Reason = reason
 	r.count(result.Attempts...)

@@ -8,19 +8,10 @@ import (
 	"github.com/reins/reins/internal/proc"
 )
 
-const (
-	// Read buffers start small, for the many runs that say little, and grow
-	// while reads fill them.
-	firstChunk = 16 << 10
-	maxChunk   = 256 << 10
-	buffers    = 3
-)
-
 // output drains both of a process's pipes until its tree is gone.
 type output struct {
-	// chunks carries standard output, and is closed at its end.
-	chunks chan []byte
-	free   chan []byte
+	// batches carries standard output, and is closed at its end.
+	batches chan *batch
 	// stderr may be read once stderrEnded is closed. Until then noise ticks as
 	// it is written, and verdicts has the first cause that a line of it gave.
 	stderr      pipes.Tail
@@ -29,14 +20,12 @@ type output struct {
 	verdicts    chan *Cause
 }
 
-func readOutput(process *proc.Process, watch func(string) *Cause) *output {
+// readOutput reads standard output into the batches that empty gives.
+func readOutput(process *proc.Process, empty <-chan *batch, watch func(string) *Cause) *output {
 	out := &output{
-		chunks: make(chan []byte, buffers), free: make(chan []byte, buffers),
-		stderr: pipes.Tail{Size: pipes.StderrKept}, stderrEnded: make(chan struct{}),
+		batches: make(chan *batch, batches),
+		stderr:  pipes.Tail{Size: pipes.StderrKept}, stderrEnded: make(chan struct{}),
 		noise: make(chan struct{}, 1), verdicts: make(chan *Cause, 1),
-	}
-	for range buffers {
-		out.free <- nil
 	}
 	stdout, stderr := pipes.NewReader(process.Stdout), pipes.NewReader(process.Stderr)
 	go func() {
@@ -45,9 +34,9 @@ func readOutput(process *proc.Process, watch func(string) *Cause) *output {
 		stderr.Finish()
 	}()
 	go func() {
-		defer close(out.chunks)
+		defer close(out.batches)
 		defer process.Stdout.Close()
-		out.readStdout(stdout, func() { proc.Widen(process.Stdout) })
+		out.readStdout(stdout, empty, func() { proc.Widen(process.Stdout) })
 	}()
 	go func() {
 		defer close(out.stderrEnded)
@@ -57,28 +46,25 @@ func readOutput(process *proc.Process, watch func(string) *Cause) *output {
 	return out
 }
 
-func (o *output) readStdout(r io.Reader, widen func()) {
-	size := firstChunk
-	for {
-		buffer := <-o.free
-		if cap(buffer) < size {
-			buffer = make([]byte, size)
+func (o *output) readStdout(r io.Reader, empty <-chan *batch, widen func()) {
+	for size := firstChunk; ; {
+		b := <-empty
+		if cap(b.chunk) < size {
+			b.chunk = make([]byte, size)
 		}
-		n, err := r.Read(buffer[:size])
+		n, err := r.Read(b.chunk[:min(size, max(len(b.chunk), firstChunk))])
 		if err != nil {
 			return
 		}
-		o.chunks <- buffer[:n]
+		b.chunk = b.chunk[:n]
+		o.batches <- b
 		if n == size && size < maxChunk {
-			if size *= 4; size == maxChunk {
+			if size *= 2; size == 4*firstChunk {
 				widen()
 			}
 		}
 	}
 }
-
-// recycle hands back a chunk that has been read.
-func (o *output) recycle(chunk []byte) { o.free <- chunk }
 
 func (o *output) readStderr(r io.Reader, watch func(string) *Cause) {
 	lines := bufio.NewReader(io.TeeReader(r, o))

@@ -4,68 +4,101 @@ import (
 	"io"
 
 	"github.com/reins/reins/internal/relay"
+	"github.com/reins/reins/stream"
 )
+
+const (
+	// batches is how many go round between the pipe, the reader and the sink, so
+	// that each can run ahead while another is off the processor.
+	batches = 6
+	// Chunks start small, for the many runs that say little, and grow while
+	// reads fill them. They shrink to give about batchEvents, since small frames
+	// take more room as events.
+	firstChunk  = 16 << 10
+	maxChunk    = 128 << 10
+	batchEvents = 384
+)
+
+// A batch is a chunk of the stream, and what reading it gave.
+type batch struct {
+	chunk  []byte
+	events []Event
+	// parts is the transcript. Each lies in chunk, or else in copies.
+	parts  [][]byte
+	copies []byte
+	// written, if set, is closed once the batch is recorded, in place of its going round again.
+	written chan struct{}
+}
 
 // A sink records an attempt from a goroutine of its own, so that one core can
 // read the stream while another writes it. Only a slow disk makes it wait.
 type sink struct {
-	transcript io.Writer
-	events     *relay.Events
-	// next is being filled. Of the two batches, the other is in full or empty.
-	next        *batch
+	// current is the batch that is being read.
+	current     *batch
 	full, empty chan *batch
 }
 
-// A batch is what one chunk of the stream gave.
-type batch struct {
-	raw    []byte
-	events []Event
-}
-
 // newSink returns a sink that has events to itself until it is closed.
-// The transcript may be nil.
 func newSink(events *relay.Events, transcript io.Writer) *sink {
-	s := &sink{transcript: transcript, events: events, next: &batch{}, full: make(chan *batch, 1), empty: make(chan *batch, 1)}
-	s.empty <- &batch{}
+	s := &sink{current: &batch{}, full: make(chan *batch, batches), empty: make(chan *batch, batches)}
+	for range batches {
+		s.empty <- &batch{}
+	}
 	go func() {
-		defer close(s.empty)
 		for b := range s.full {
-			s.events.Send(b.events...)
-			if len(b.raw) > 0 {
-				_, _ = s.transcript.Write(b.raw) // Its owner keeps the error.
+			events.Send(b.events...)
+			for _, part := range b.parts {
+				_, _ = transcript.Write(part) // Its owner keeps the error.
 			}
+			if b.written != nil {
+				close(b.written)
+				continue
+			}
+			b.chunk = b.chunk[:min(cap(b.chunk), len(b.chunk)*batchEvents/max(len(b.events), 1))]
 			clear(b.events)
-			b.raw, b.events = b.raw[:0], b.events[:0]
+			b.parts, b.copies = b.parts[:0], b.copies[:0]
 			s.empty <- b
 		}
 	}()
 	return s
 }
 
-// Write takes part of the transcript.
+// read has reader read a batch, and passes it on.
+func (s *sink) read(reader *stream.Reader, b *batch) {
+	idle := s.current
+	s.current = b
+	b.events = reader.Lend(b.chunk, b.events)
+	s.current = idle
+	s.full <- b
+}
+
+// Write takes part of the transcript from the reader.
 func (s *sink) Write(p []byte) (int, error) {
-	if len(p) <= 2*maxChunk {
-		s.next.raw = append(s.next.raw, p...)
-		return len(p), nil
+	b := s.current
+	switch at := cap(b.chunk) - cap(p); {
+	case len(p) == 0:
+	case at >= 0 && at < len(b.chunk) && &b.chunk[at] == &p[0]:
+		b.parts = append(b.parts, p)
+	case len(p) <= 2*maxChunk:
+		b.copies = append(b.copies, p...)
+		b.parts = append(b.parts, b.copies[len(b.copies)-len(p):])
+	default: // A long line is written where it lies.
+		b.parts = append(b.parts, p)
+		s.flush(nil)
 	}
-	s.send(nil) // A huge line is written where it lies, after all that came before.
-	idle := <-s.empty
-	defer func() { s.empty <- idle }()
-	return s.transcript.Write(p)
+	return len(p), nil
 }
 
-// send passes on a copy of events, with the transcript that came with them.
-func (s *sink) send(events []Event) {
-	if s.next.events = append(s.next.events, events...); len(events)+len(s.next.raw) > 0 {
-		s.full <- s.next
-		s.next = <-s.empty
-	}
+// flush records events and the transcript so far, and waits for all that came before.
+func (s *sink) flush(events []Event) {
+	b := &batch{events: events, parts: s.current.parts, written: make(chan struct{})}
+	s.full <- b
+	<-b.written
+	s.current.parts = nil
 }
 
-// close waits until everything is recorded.
-func (s *sink) close() {
-	s.send(nil)
+// close records the last events, and ends the sink.
+func (s *sink) close(events []Event) {
+	s.flush(events)
 	close(s.full)
-	for range s.empty { // Its end is what is awaited.
-	}
 }

@@ -92,6 +92,7 @@ type Recorder interface {
 	// Attempt is called as each attempt starts. The writer, unless nil, gets
 	// that attempt's raw stream with its secrets masked, and is then closed.
 	Attempt(agent string, dialect event.Dialect) io.WriteCloser
-	// Record gets the run's events in order. It must not keep the slice.
+	// Record gets the run's events in order. It must not keep the slice, and
+	// should write them with [event.Event.AppendJSON], since some have a RawText.
 	Record(events []Event)
 }

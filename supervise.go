@@ -59,25 +59,27 @@ func (r *run) supervise(ctx context.Context, process *proc.Process, command Comm
 		defer s.disconnect()
 	}
 	s.reader, _ = stream.NewReader(config) // The dialect was checked before the run.
-	out := readOutput(process, command.Watch)
+	out := readOutput(process, sink.empty, command.Watch)
 
 	alarm := time.NewTimer(s.check(time.Now()))
 	defer alarm.Stop()
-	chunks, cancelled, exited, stderrEnded := out.chunks, ctx.Done(), process.Exited(), out.stderrEnded
+	chunks, cancelled, exited, stderrEnded := out.batches, ctx.Done(), process.Exited(), out.stderrEnded
 	for chunks != nil || exited != nil || stderrEnded != nil {
 		select {
-		case chunk, open := <-chunks:
+		case b, open := <-chunks:
 			if !open {
 				chunks = nil
 				continue
 			}
-			if !s.ending.Lingered { // What answers our own clean-up is not part of the turn.
-				s.feed(chunk)
+			if s.ending.Lingered { // What answers our own clean-up is not part of the turn.
+				b.chunk = b.chunk[:0]
 			}
-			out.recycle(chunk)
+			s.sink.read(s.reader, b)
+			s.observe()
 		case answer := <-s.answers:
 			answer()
-			s.feed(nil)
+			s.sink.flush(s.reader.Feed(nil))
+			s.observe()
 		case cause := <-out.verdicts:
 			s.stop(cause)
 		case <-out.noise:
@@ -165,8 +167,8 @@ func (s *supervisor) disconnect() {
 	_ = s.process.Stdin.Close() // It may be closed already.
 }
 
-func (s *supervisor) feed(chunk []byte) {
-	s.sink.send(s.reader.Feed(chunk))
+// observe acts on what the reader has just read.
+func (s *supervisor) observe() {
 	before, now := s.state, time.Now()
 	s.state = s.reader.State()
 	if s.state.Advances != before.Advances {

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"math"
 	"math/bits"
@@ -19,7 +20,11 @@ func (e *Event) AppendJSON(dst []byte) []byte {
 	dst = appendString(dst, `,"dialect":"`, string(e.Dialect))
 	dst = appendString(dst, `,"kind":"`, string(e.Kind))
 	dst = appendOptional(dst, `,"subtype":"`, string(e.Subtype))
-	dst = appendString(dst, `,"text":"`, e.Text)
+	if e.RawText != nil {
+		dst = append(append(dst, `,"text":`...), e.RawText...)
+	} else {
+		dst = appendString(dst, `,"text":"`, e.Text)
+	}
 	dst = appendOptional(dst, `,"progress":"`, e.Progress)
 	if e.Delta {
 		dst = append(dst, `,"delta":true`...)
@@ -119,48 +124,53 @@ func appendOptional(dst []byte, opening, s string) []byte {
 func appendString(dst []byte, opening, s string) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, opening...)
-	start := 0
-	for i := plainRun(s, 0); i < len(s); i = plainRun(s, i) {
-		r, size := rune(s[i]), 1
-		if r >= utf8.RuneSelf {
-			if r, size = utf8.DecodeRuneInString(s[i:]); size > 1 && r != '\u2028' && r != '\u2029' {
-				i += size
-				continue
-			}
+	for {
+		if dst, s = appendASCII(dst, s); s == "" {
+			return append(dst, '"')
 		}
-		dst = append(dst, s[start:i]...)
-		switch r {
-		case '"', '\\':
-			dst = append(dst, '\\', byte(r))
-		case '\n':
-			dst = append(dst, '\\', 'n')
-		case '\r':
-			dst = append(dst, '\\', 'r')
-		case '\t':
-			dst = append(dst, '\\', 't')
-		default:
+		r, size := utf8.DecodeRuneInString(s)
+		if size > 1 && r != '\u2028' && r != '\u2029' {
+			dst = append(dst, s[:size]...)
+		} else {
 			dst = append(dst, '\\', 'u', hex[r>>12&15], hex[r>>8&15], hex[r>>4&15], hex[r&15])
 		}
-		i += size
-		start = i
+		s = s[size:]
 	}
-	return append(append(dst, s[start:]...), '"')
 }
 
-// plainRun returns the end of the run of ASCII at s[i:] that needs no escape.
-// It tests eight bytes at a time.
-func plainRun(s string, i int) int {
+// shortEscapes has the letter that follows the backslash, for the bytes that have one.
+var shortEscapes = [256]byte{'"': '"', '\\': '\\', '\n': 'n', '\r': 'r', '\t': 't'}
+
+// appendASCII escapes s up to its first byte that is not ASCII or has no short
+// escape, and returns the rest. It copies eight bytes at a time, and then keeps
+// those that were plain.
+func appendASCII(dst []byte, s string) ([]byte, string) {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; i+8 <= len(s); i += 8 {
-		b := s[i : i+8]
-		w := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
-			uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
-		if found := (w | (w - ones*' ') | (w ^ ones*'"' - ones) | (w ^ ones*'\\' - ones)) & highs; found != 0 {
-			return i + bits.TrailingZeros64(found)/8
+	for len(s) >= 8 {
+		w := uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
+			uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
+		dst = binary.LittleEndian.AppendUint64(dst, w)
+		found := (w | (w - ones*' ') | (w ^ ones*'"' - ones) | (w ^ ones*'\\' - ones)) & highs
+		if found == 0 {
+			s = s[8:]
+			continue
+		}
+		plain := bits.TrailingZeros64(found) / 8
+		dst, s = dst[:len(dst)-8+plain], s[plain:]
+		if shortEscapes[s[0]] == 0 {
+			return dst, s
+		}
+		dst, s = append(dst, '\\', shortEscapes[s[0]]), s[1:]
+	}
+	for ; s != ""; s = s[1:] {
+		switch c := s[0]; {
+		case shortEscapes[c] != 0:
+			dst = append(dst, '\\', shortEscapes[c])
+		case c < ' ' || c >= utf8.RuneSelf:
+			return dst, s
+		default:
+			dst = append(dst, c)
 		}
 	}
-	for i < len(s) && s[i] >= ' ' && s[i] < utf8.RuneSelf && s[i] != '"' && s[i] != '\\' {
-		i++
-	}
-	return i
+	return dst, ""
 }

@@ -54,6 +54,9 @@ func TestAppendJSONMeansWhatEncodingJSONDoes(t *testing.T) {
 	for range 1500 {
 		var e event.Event
 		fill(rng, reflect.ValueOf(&e).Elem())
+		if e.RawText != nil {
+			e.RawText, _ = json.Marshal(e.Text)
+		}
 		fast := e.AppendJSON([]byte(" "))
 		slow, err := json.Marshal(e)
 		if err != nil {

@@ -2,19 +2,15 @@ package event
 
 import (
 	"strings"
-	"unicode"
+
+	"github.com/reins/reins/internal/printable"
 )
 
 // Note returns an event in which reins itself speaks: a step if kind is
 // [KindStatus], or else a warning. Its progress line is the first line of text.
 func Note(dialect Dialect, kind Kind, text string) Event {
 	line, _, _ := strings.Cut(text, "\n")
-	line = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, line)
+	line = printable.Line(line)
 	if kind == KindStatus {
 		return Event{Dialect: dialect, Kind: kind, Subtype: SubStep, Text: text, Progress: line}
 	}

@@ -50,6 +50,9 @@ type Options struct {
 	// returns. However slow it is, it loses none and holds up neither the agent
 	// nor the job's record. It must not keep the slice.
 	OnEvents func([]event.Event)
+	// Filter picks the events that OnEvents gets, by anything but their text. It
+	// is called as they are read, and saves the cost of passing the others on.
+	Filter func(*event.Event) bool
 	// OnPermission is as in [reins.Spec].
 	OnPermission func(reins.Permission) bool
 	// Grace is as in [reins.Spec], and holds for the check too.

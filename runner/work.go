@@ -61,7 +61,7 @@ func (r *Runner) newWork(spec Spec, opts Options) *Work {
 		if w.run != nil {
 			w.run.Record(events)
 		}
-	}, opts.OnEvents)
+	}, opts.OnEvents, opts.Filter)
 	return w
 }
 

@@ -29,6 +29,8 @@ type builder struct {
 	// dirty says that the current line holds a secret, and tainted that some
 	// line has, so that text remembered from it may.
 	dirty, tainted bool
+	// lendable says that the current line outlives the events that it gives.
+	lendable bool
 	// dir is the directory that progress lines show paths relative to.
 	dir string
 	// actor is the sub-agent whose frame is being read. The dialect sets it.

@@ -33,7 +33,7 @@ func openClaude(b *builder) dialect {
 	c.call = func(id, name string, input jsonv.Value) call {
 		return b.describe(call{id: id, name: name, class: claudeClass(name)}, input, "file_path", "pattern", "description", "url", "query")
 	}
-	c.result = func(id string, ok bool, content jsonv.Value) { b.endTool(id, ok, jsonv.Value{}, b.blockText(content)) }
+	c.result = func(id string, ok bool, content jsonv.Value) { b.endToolWith(id, ok, jsonv.Value{}, content) }
 	return c
 }
 

@@ -49,6 +49,10 @@ func (b *builder) endCodexTool(id string, item, output, exitCode jsonv.Value) {
 	if tool, _ := b.tools.get(id); status.Is("declined") {
 		b.deny(id, tool.Name, cmp.Or(tool.Command, tool.Path))
 	}
-	text := cmp.Or(b.output(output), b.blockText(item.Get("result").Get("content")), b.output(item.Get("error").Get("message")))
-	b.endTool(id, !status.Is("failed") && !status.Is("declined"), exitCode, text)
+	ok := !status.Is("failed") && !status.Is("declined")
+	if output.IsString() {
+		b.endToolWith(id, ok, exitCode, output)
+	} else {
+		b.endTool(id, ok, exitCode, cmp.Or(b.blockText(item.Get("result").Get("content")), b.output(item.Get("error").Get("message"))))
+	}
 }

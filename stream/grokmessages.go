@@ -51,7 +51,7 @@ func (g *grokMessages) toolResult(id string, ok bool, content jsonv.Value) {
 			return
 		}
 	}
-	g.b.endTool(id, ok, jsonv.Value{}, g.b.blockText(content))
+	g.b.endToolWith(id, ok, jsonv.Value{}, content)
 }
 
 func (g *grokMessages) end(f jsonv.Value) {

@@ -62,11 +62,11 @@ type heldLine struct {
 // An outlet writes the transcript. It holds back lines and their events while
 // the last fragment of some text ends in the start of a secret.
 type outlet struct {
-	b        *builder
-	buffer   []byte
-	lanes    []*lane
-	held     []heldLine
-	heldSize int
+	b         *builder
+	unwritten []byte
+	lanes     []*lane
+	held      []heldLine
+	heldSize  int
 }
 
 // frame passes on a line that holds a frame at line[start:end], and the events from first on.
@@ -168,6 +168,9 @@ func (l *lane) slide() {
 func (o *outlet) hold(h heldLine, first, size int) {
 	b := o.b
 	h.events, b.events = slices.Clone(b.events[first:]), b.events[:first]
+	for i := range h.events {
+		h.events[i].RawText = bytes.Clone(h.events[i].RawText)
+	}
 	full := false
 	if h.lane != nil {
 		h.to = len(h.lane.window)
@@ -212,6 +215,7 @@ func (o *outlet) release(first int) {
 		o.write(h.after)
 		events = append(events, h.events...)
 	}
+	o.flush() // Some of it lies in the windows.
 	o.b.events = slices.Insert(o.b.events, first, events...)
 	for _, l := range o.lanes {
 		l.slide()
@@ -239,22 +243,22 @@ func (l *lane) masked(from, to int) (text []byte, changed bool) {
 	return append(text, l.window[at:to]...), true
 }
 
+// write adds data to the transcript. It must stay as it is until the next flush.
+// Lines that follow one another in memory, as most do, go out in one call.
 func (o *outlet) write(data []byte) {
-	switch transcript := o.b.config.Transcript; {
-	case transcript == nil:
-	case len(data) > maxIdleBuffer/4:
-		o.flush()
-		_, _ = transcript.Write(data) // a full disk must not cost the verdict
+	switch n := len(o.unwritten); {
+	case o.b.config.Transcript == nil || len(data) == 0:
+	case n > 0 && n+len(data) <= cap(o.unwritten) && &o.unwritten[:n+1][n] == &data[0]:
+		o.unwritten = o.unwritten[:n+len(data)]
 	default:
-		if o.buffer = append(o.buffer, data...); len(o.buffer) > maxIdleBuffer/2 {
-			o.flush()
-		}
+		o.flush()
+		o.unwritten = data
 	}
 }
 
 func (o *outlet) flush() {
-	if len(o.buffer) > 0 {
-		_, _ = o.b.config.Transcript.Write(o.buffer) // as above
-		o.buffer = o.buffer[:0]
+	if len(o.unwritten) > 0 {
+		_, _ = o.b.config.Transcript.Write(o.unwritten) // a full disk must not cost the verdict
+		o.unwritten = nil
 	}
 }

@@ -33,6 +33,7 @@ type Reader struct {
 	// partial is the start of a line whose end has not come.
 	partial  []byte
 	skipping bool
+	lending  bool
 	hits     []mask.Span
 	seq      int64
 	// delivered is apart from the builder's events, to which the answer to a
@@ -65,6 +66,16 @@ func (r *Reader) Feed(chunk []byte) []event.Event {
 	}
 	r.read(chunk)
 	return r.deliver()
+}
+
+// Lend is like [Reader.Feed], for a caller that stores events and seldom reads
+// them. A tool's output may come undecoded, as a RawText that points into chunk.
+// The returned slice is the caller's, and the reader takes spare in exchange.
+func (r *Reader) Lend(chunk []byte, spare []event.Event) []event.Event {
+	r.lending = true
+	events := r.Feed(chunk)
+	r.lending, r.delivered = false, spare
+	return events
 }
 
 // Line is like [Reader.Feed] for one whole line, with or without its newline.
@@ -114,7 +125,6 @@ func (r *Reader) Finish(ending Ending) ([]event.Event, event.Result) {
 }
 
 func (r *Reader) deliver() []event.Event {
-	r.outlet.flush()
 	r.delivered, r.b.events = r.b.events, r.delivered[:0]
 	for i := range r.delivered {
 		r.seq++
@@ -138,7 +148,9 @@ func (r *Reader) read(chunk []byte) {
 	if bytes.IndexByte(chunk, '\n') >= 0 { // far quicker than the search from the end
 		whole = bytes.LastIndexByte(chunk, '\n') + 1
 	}
+	r.b.lendable = r.lending
 	r.lines(chunk[:whole])
+	r.b.lendable = false
 	r.extend(chunk[whole:])
 }
 
@@ -195,6 +207,7 @@ func (r *Reader) lines(block []byte) {
 		}
 		start = end
 	}
+	r.outlet.flush()
 }
 
 func (r *Reader) line(line []byte) {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/jsonv"
+	"github.com/reins/reins/internal/printable"
 )
 
 // A call is the start of a tool call.
@@ -59,6 +59,19 @@ func (b *builder) startTool(c call) {
 	open.Command = b.clip(tool.Command)
 	b.tools.put(c.id, open)
 	b.lastTool = c.id
+}
+
+// endToolWith is endTool for output that is a string or a list of content blocks.
+func (b *builder) endToolWith(id string, ok bool, exitCode, output jsonv.Value) {
+	// A failed call's output is searched for the sandbox's own faults.
+	if code, _ := exitCode.Int(); ok && code == 0 && b.lendable && !b.dirty {
+		if literal := output.Literal(maxOutput); literal != nil {
+			b.endTool(id, ok, exitCode, "")
+			b.events[len(b.events)-1].RawText = literal
+			return
+		}
+	}
+	b.endTool(id, ok, exitCode, b.blockText(output))
 }
 
 // endTool reports a call's result. output comes from [builder.output] or [builder.clip].
@@ -194,10 +207,5 @@ func (b *builder) progress(prefix, text string) string {
 			}
 		}
 	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, prefix+text)
+	return printable.Line(prefix + text)
 }

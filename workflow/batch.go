@@ -177,6 +177,7 @@ func (b *batchRun) carry(ctx context.Context, id string, locked []string) {
 	opts := runner.Options{Locked: locked, Budget: b.shares[id]}
 	b.mu.Unlock()
 	if b.Observer != nil {
+		opts.Filter = func(e *event.Event) bool { return e.Progress != "" }
 		opts.OnEvents = func(events []event.Event) { b.progress(id, events) }
 	}
 	// However ctx ends, the job counts as cancelled, and so can be continued.

@@ -67,6 +67,8 @@ func (c *jobCommand) start(ctx context.Context, spec runner.Spec, do jobFunc) er
 	defer r.Close()
 	if c.options.OnEvents = c.report.show; c.detach {
 		c.leaveTerminalOnceBegun()
+	} else {
+		c.options.Filter = c.report.shows
 	}
 	c.report.begin()
 	result, _ := do(ctx, r, spec, c.options) // The result holds the error.

@@ -45,6 +45,11 @@ func (r *report) begin() {
 	}
 }
 
+// shows reports whether show would do anything with an event.
+func (r *report) shows(e *event.Event) bool {
+	return r.format.is(formatEvents) || !r.quiet && (r.stderr.Styled || e.Progress != "")
+}
+
 // show takes the run's events in order.
 func (r *report) show(events []event.Event) {
 	if r.format.is(formatEvents) {

@@ -30,15 +30,18 @@ type Doc struct {
 	// irregular is set when the tape depends on more than the frame's shape.
 	irregular bool
 	shapes    []*shape
-	scratch   []byte
-	quoted    []byte
-	slab      strings.Builder
+	// checked holds the frame's values that tries at shapes have decoded.
+	checked []node
+	scratch []byte
+	quoted  []byte
+	slab    strings.Builder
 }
 
 // A node is one value. A container's descendants follow it, up to next.
 type node struct {
 	// key and start are offsets in the frame. A keyLen below 0 makes key an index
-	// of escapedKeys. A container whose descendants are noted has a length of 0.
+	// of escapedKeys. Where a length is 0, as for a container whose descendants are
+	// noted, its offset means nothing.
 	key, keyLen, start, length int32
 	next                       int32
 	kind                       uint8
@@ -71,10 +74,13 @@ func (d *Doc) atEnd() bool {
 func (d *Doc) offset(part []byte) int32 { return int32(cap(d.src) - cap(part)) }
 
 func (d *Doc) key(n *node) []byte {
-	if n.keyLen < 0 {
+	switch {
+	case n.keyLen > 0:
+		return d.src[n.key : n.key+n.keyLen]
+	case n.keyLen < 0:
 		return d.escapedKeys[n.key]
 	}
-	return d.src[n.key : n.key+n.keyLen]
+	return nil
 }
 
 func (d *Doc) value(key []byte, depth int) bool {

@@ -2,6 +2,8 @@ package jsonv
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 
 	"github.com/go-faster/jx"
 )
@@ -24,23 +26,39 @@ var shortEscapes = [256]byte{'n': '\n', 't': '\t', 'r': '\r', '"': '"', '\\': '\
 
 // AppendUnquoted appends the text of a valid string literal.
 func AppendUnquoted(dst, literal []byte) []byte {
-	// A tool's output is mostly lines, whose escapes stand for one byte each.
-	text, rest := dst, literal[1:len(literal)-1]
-	for {
-		at := bytes.IndexByte(rest, '\\')
-		if at < 0 {
-			return append(text, rest...)
+	// A tool's output is mostly lines, whose escapes stand for one byte each. So
+	// copy eight bytes at a time, and keep those before the first backslash.
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	text, rest := dst, literal[1:]
+	for len(rest) > 8 {
+		w := binary.LittleEndian.Uint64(rest)
+		text = binary.LittleEndian.AppendUint64(text, w)
+		found := (w ^ ones*'\\' - ones) &^ w & highs
+		if found == 0 {
+			rest = rest[8:]
+			continue
 		}
-		c := shortEscapes[rest[at+1]]
-		if c == 0 {
+		plain := bits.TrailingZeros64(found) / 8
+		text, rest = text[:len(text)-8+plain], rest[plain:]
+		if shortEscapes[rest[1]] == 0 {
 			break
 		}
-		text, rest = append(append(text, rest[:at]...), c), rest[at+2:]
+		text, rest = append(text, shortEscapes[rest[1]]), rest[2:]
 	}
-	var dec jx.Decoder
-	dec.ResetBytes(literal)
-	dst, _ = dec.StrAppend(dst) // the caller has checked it
-	return dst
+	for ; rest[0] != '"'; rest = rest[1:] {
+		c := rest[0]
+		if c == '\\' {
+			if rest = rest[1:]; shortEscapes[rest[0]] == 0 { // Any other escape is the decoder's to read.
+				var dec jx.Decoder
+				dec.ResetBytes(literal)
+				text, _ = dec.StrAppend(dst) // the caller has checked it
+				break
+			}
+			c = shortEscapes[rest[0]]
+		}
+		text = append(text, c)
+	}
+	return text
 }
 
 // AppendQuoted appends text as a string literal.

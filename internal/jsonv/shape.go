@@ -17,8 +17,7 @@ const (
 	maxShaped = 16 << 10
 	// shapeNodes keeps the shapes of a Doc to a few hundred KiB.
 	shapeNodes = 256
-	// tryCost is about what a try at a shape costs, in bytes decoded.
-	tryCost = 24
+	maxChecked = 16
 )
 
 // A shape is a frame that was valid, and its tape.
@@ -48,68 +47,81 @@ func (d *Doc) promote(i int) *shape {
 	return s
 }
 
-// recognise fills in the tape from a known shape. It gives up when it has done
-// about as much work as parsing would.
+// recognise fills in the tape from a known shape, trying the latest first.
 func (d *Doc) recognise() bool {
 	if len(d.src) > maxShaped {
 		return false
 	}
-	budget := 2*len(d.src) + 8*tryCost
-	for i := 0; i < len(d.shapes) && budget > 0; i++ {
-		decoded, fits := d.fit(d.shapes[i])
-		if fits {
+	d.checked = d.checked[:0]
+	// A short frame is parsed in the time of a few tries.
+	for i, s := range d.shapes[:min(len(d.shapes), 4+len(d.src)/32)] {
+		if d.fit(s) {
 			d.promote(i)
 			return true
 		}
-		budget -= decoded + tryCost
 	}
 	return false
 }
 
-// fit reports whether the frame is s with other values at its leaves, and how
-// many bytes it decoded to find out.
-func (d *Doc) fit(s *shape) (decoded int, fits bool) {
+// fit reports whether the frame is s with other values at its leaves.
+func (d *Doc) fit(s *shape) bool {
 	if cap(d.tape) < len(s.tape) {
 		d.tape = make([]node, shapeNodes)
 	}
-	d.tape = d.tape[:len(s.tape)]
+	src := d.src
+	tape := d.tape[:len(s.tape)]
 	// Up to the offset same in s, the frame has the same bytes, moved by shift.
-	same, shift := commonPrefix(d.src, s.src), int32(0)
-	for i, n := range s.tape {
-		end := n.start + n.length
-		// A number may go on where the bytes begin to differ.
-		differs := n.length > 0 && end >= same
-		if differs && same < n.start || n.key > same {
-			return decoded, false
+	same, shift := commonPrefix(src, s.src), int32(0)
+	for i := range tape {
+		old, n := &s.tape[i], &tape[i]
+		*n = *old
+		n.key, n.start = old.key+shift, old.start+shift
+		// A number may go on where the bytes begin to differ, so its end counts.
+		end := old.start + old.length
+		if end < same {
+			continue
 		}
-		if n.keyLen > 0 {
-			n.key += shift
+		if same < old.start || old.length == 0 {
+			return false
 		}
-		if n.length > 0 {
-			n.start += shift
+		kind, length := d.leaf(n.start)
+		if length == 0 || !s.takes(i, kind, src[n.start:n.start+length]) {
+			return false
 		}
-		if differs {
-			d.dec.ResetBytes(d.src[n.start:])
-			kind := d.dec.Next()
-			raw, err := d.dec.Raw()
-			decoded += len(raw)
-			if err != nil || d.offset(raw) != n.start || !s.takes(i, kind, raw) {
-				return decoded, false
-			}
-			n.kind, n.length = uint8(kind), int32(len(raw))
-			shift = n.start + n.length - end
-			same = end + commonPrefix(d.src[end+shift:], s.src[end:])
-		}
-		d.tape[i] = n
+		n.kind, n.length = uint8(kind), length
+		shift = n.start + length - end
+		same = end + commonPrefix(src[end+shift:], s.src[end:])
 	}
-	return decoded, int(same) == len(s.src) && int(same+shift) == len(d.src)
+	d.tape = tape
+	return int(same) == len(s.src) && int(same+shift) == len(src)
+}
+
+// leaf has the decoder check the value at an offset, once for all the shapes
+// that are tried. The length is 0 if there is none.
+func (d *Doc) leaf(start int32) (jx.Type, int32) {
+	for i := range d.checked {
+		if n := &d.checked[i]; n.start == start {
+			return jx.Type(n.kind), n.length
+		}
+	}
+	d.dec.ResetBytes(d.src[start:])
+	kind := d.dec.Next()
+	if kind == jx.Object {
+		return kind, 0
+	}
+	raw, err := d.dec.Raw()
+	if err != nil || d.offset(raw) != start {
+		return kind, 0
+	}
+	if len(d.checked) < maxChecked {
+		d.checked = append(d.checked, node{start: start, length: int32(len(raw)), kind: uint8(kind)})
+	}
+	return kind, int32(len(raw))
 }
 
 // takes reports whether a valid value in place of leaf i leaves the rest of the tape as it is.
 func (s *shape) takes(i int, kind jx.Type, raw []byte) bool {
 	switch before := &s.tape[i-1]; kind {
-	case jx.Object:
-		return false
 	case jx.Array: // Only a list of numbers is a leaf.
 		return (raw[1] == '-' || raw[1]-'0' < 10) && bytes.IndexByte(raw, '"') < 0
 	case jx.Number: // At the head of a list, it could make it one.

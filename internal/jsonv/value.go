@@ -18,8 +18,8 @@ type Value struct {
 func (v Value) is(kind jx.Type) bool { return v.doc != nil && v.doc.tape[v.at].kind == uint8(kind) }
 
 func (v Value) raw() []byte {
-	n := &v.doc.tape[v.at]
-	return v.doc.src[n.start : n.start+n.length]
+	start, end := v.Span()
+	return v.doc.src[start:end]
 }
 
 // Exists reports whether v is present and not null.
@@ -117,6 +117,20 @@ func (v Value) Ptr() *string {
 	return new(v.Str())
 }
 
+// Literal returns a string as the frame spells it, if it has at most limit bytes
+// and any reader of JSON would take it as Str does. Otherwise it returns nil.
+func (v Value) Literal(limit int) []byte {
+	if !v.IsString() {
+		return nil
+	}
+	// An escape may be half a character, and U+2028 and U+2029 end a line for some.
+	raw := v.raw()
+	if len(raw) > limit || !utf8.Valid(raw) || bytes.Contains(raw, []byte(`\u`)) || bytes.Contains(raw, []byte("\u2028")) || bytes.Contains(raw, []byte("\u2029")) {
+		return nil
+	}
+	return raw
+}
+
 // Prefix returns Cut(v.Str(), limit), and decodes little more than that.
 func (v Value) Prefix(limit int) string {
 	if !v.IsString() {
@@ -209,7 +223,7 @@ func (v Value) Float() (float64, bool) {
 
 // Span returns where a string, number, boolean or null lies in the parsed bytes.
 func (v Value) Span() (start, end int) {
-	if v.doc == nil {
+	if v.doc == nil || v.doc.tape[v.at].length == 0 {
 		return 0, 0
 	}
 	n := &v.doc.tape[v.at]

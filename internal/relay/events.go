@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/jsonv"
 )
 
 // Events numbers and times the events of one run, and passes them on.
@@ -20,10 +21,11 @@ type Events struct {
 
 // NewEvents returns a relay that calls record at once, and deliver from another
 // goroutine at its own pace. Either may be nil, and neither may keep its slice.
-func NewEvents(record, deliver func([]event.Event)) *Events {
+// If wanted is set, deliver gets only the events that it picks.
+func NewEvents(record, deliver func([]event.Event), wanted func(*event.Event) bool) *Events {
 	r := &Events{record: record}
 	if deliver != nil {
-		r.queue = newQueue(eventCodec{}, deliver)
+		r.queue = newQueue(eventCodec{wanted}, deliver)
 	}
 	return r
 }
@@ -53,17 +55,25 @@ func (r *Events) Close() {
 	}
 }
 
-type eventCodec struct{}
+type eventCodec struct{ wanted func(*event.Event) bool }
 
-func (eventCodec) size(events []event.Event) int {
-	size := len(events) * int(unsafe.Sizeof(event.Event{}))
+func (c eventCodec) keep(kept, events []event.Event) (_ []event.Event, size int) {
+	var text []byte
 	for i := range events {
-		size += len(events[i].Text)
-		if tool := events[i].Tool; tool != nil {
-			size += len(tool.Command)
+		if c.wanted != nil && !c.wanted(&events[i]) {
+			continue
+		}
+		kept = append(kept, events[i])
+		e := &kept[len(kept)-1]
+		if e.RawText != nil {
+			text = jsonv.AppendUnquoted(text[:0], e.RawText)
+			e.Text, e.RawText = string(text), nil
+		}
+		if size += int(unsafe.Sizeof(*e)) + len(e.Text); e.Tool != nil {
+			size += len(e.Tool.Command)
 		}
 	}
-	return size
+	return kept, size
 }
 
 func (eventCodec) encode(events []event.Event) []byte {

@@ -11,7 +11,7 @@ import (
 
 const (
 	// memoryLimit is the size of the backlog that is held in memory.
-	memoryLimit = 512 << 10
+	memoryLimit = 256 << 10
 	// patience is how long a producer waits for room before it turns to the
 	// disk. Without it, a fast consumer that lost the processor for a moment
 	// would pay for decoding the rest of the stream.
@@ -20,7 +20,8 @@ const (
 
 // A codec moves batches of T to and from the disk.
 type codec[T any] interface {
-	size(items []T) int
+	// keep appends to kept what it should of items, and says how many bytes those take.
+	keep(kept, items []T) ([]T, int)
 	encode(items []T) []byte
 	decode(data []byte) []T
 }
@@ -77,9 +78,11 @@ func (q *queue[T]) push(items []T) {
 	if q.bytes > memoryLimit {
 		q.park()
 	}
-	q.items = append(q.items, items...)
-	q.bytes += q.codec.size(items)
-	signal(q.pushed)
+	var size int
+	if q.items, size = q.codec.keep(q.items, items); size > 0 {
+		q.bytes += size
+		signal(q.pushed)
+	}
 }
 
 func (q *queue[T]) awaitRoom() {

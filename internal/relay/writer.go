@@ -37,6 +37,6 @@ func (w *Writer) Close() error {
 
 type byteCodec struct{}
 
-func (byteCodec) size(data []byte) int      { return len(data) }
-func (byteCodec) encode(data []byte) []byte { return bytes.Clone(data) }
-func (byteCodec) decode(data []byte) []byte { return data }
+func (byteCodec) keep(kept, data []byte) ([]byte, int) { return append(kept, data...), len(data) }
+func (byteCodec) encode(data []byte) []byte            { return bytes.Clone(data) }
+func (byteCodec) decode(data []byte) []byte            { return data }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
+
+	"github.com/reins/reins/internal/printable"
 )
 
 // A Screen is an output stream and what it can show.
@@ -67,17 +69,12 @@ func Line(text string) string { return neutral(text, false) }
 func Text(text string) string { return neutral(text, true) }
 
 func neutral(text string, layout bool) string {
-	// GitHub Actions and Azure Pipelines take these for commands anywhere in a line.
-	text = strings.ReplaceAll(strings.ReplaceAll(text, "##[", "## ["), "##vso[", "##vso [")
-	return strings.Map(func(r rune) rune {
-		if layout && (r == '\n' || r == '\t') {
-			return r
-		}
-		if unicode.IsControl(r) || r > 0x600 && unicode.Is(unicode.Bidi_Control, r) {
-			return ' '
-		}
-		return r
-	}, text)
+	if strings.Contains(text, "##") { // GitHub Actions and Azure Pipelines take these for commands anywhere in a line.
+		text = strings.ReplaceAll(strings.ReplaceAll(text, "##[", "## ["), "##vso[", "##vso [")
+	}
+	return printable.Blank(text, func(r rune) bool {
+		return unicode.IsControl(r) && (!layout || r != '\n' && r != '\t') || r > 0x600 && unicode.Is(unicode.Bidi_Control, r)
+	})
 }
 
 // Fit cuts text to at most width columns, ending it with … if it was longer.
