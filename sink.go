@@ -16,7 +16,7 @@ const (
 	// take more room as events.
 	firstChunk  = 16 << 10
 	maxChunk    = 128 << 10
-	batchEvents = 384
+	batchEvents = 512
 )
 
 // A batch is a chunk of the stream, and what reading it gave.

@@ -85,6 +85,9 @@ func (c comparison) check(path string, s *jsonschema.Schema, typ reflect.Type) {
 		var all, always []string
 		for field := range typ.Fields() {
 			key, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if key == "-" {
+				continue
+			}
 			if all = append(all, key); options == "" {
 				always = append(always, key)
 			}

@@ -21,6 +21,9 @@ func unwrapShell(command string) string {
 
 // unquoteWord removes the quoting from exactly one shell word, and expands nothing.
 func unquoteWord(word string) (string, bool) {
+	if len(word) > 1 && word[0] == '\'' && strings.IndexByte(word[1:], '\'') == len(word)-2 { // As most are.
+		return word[1 : len(word)-1], true
+	}
 	text := make([]byte, 0, len(word))
 	var quote byte
 	for i := 0; i < len(word); i++ {
