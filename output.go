@@ -6,6 +6,7 @@ import (
 
 	"github.com/reins/reins/internal/pipes"
 	"github.com/reins/reins/internal/proc"
+	"github.com/reins/reins/stream"
 )
 
 // output drains both of a process's pipes until its tree is gone.
@@ -20,8 +21,8 @@ type output struct {
 	verdicts    chan *Cause
 }
 
-// readOutput reads standard output into the batches that empty gives.
-func readOutput(process *proc.Process, empty <-chan *batch, watch func(string) *Cause) *output {
+// readOutput reads standard output into the batches that empty gives, and has reader scan them.
+func readOutput(process *proc.Process, reader *stream.Reader, empty <-chan *batch, watch func(string) *Cause) *output {
 	out := &output{
 		batches: make(chan *batch, batches),
 		stderr:  pipes.Tail{Size: pipes.StderrKept}, stderrEnded: make(chan struct{}),
@@ -36,7 +37,7 @@ func readOutput(process *proc.Process, empty <-chan *batch, watch func(string) *
 	go func() {
 		defer close(out.batches)
 		defer process.Stdout.Close()
-		out.readStdout(stdout, empty, func() { proc.Widen(process.Stdout) })
+		out.readStdout(stdout, reader, empty, func() { proc.Widen(process.Stdout) })
 	}()
 	go func() {
 		defer close(out.stderrEnded)
@@ -46,17 +47,18 @@ func readOutput(process *proc.Process, empty <-chan *batch, watch func(string) *
 	return out
 }
 
-func (o *output) readStdout(r io.Reader, empty <-chan *batch, widen func()) {
+func (o *output) readStdout(r io.Reader, reader *stream.Reader, empty <-chan *batch, widen func()) {
 	for size := firstChunk; ; {
 		b := <-empty
-		if cap(b.chunk) < size {
-			b.chunk = make([]byte, size)
+		if cap(b.Data) < size {
+			b.Data = make([]byte, size)
 		}
-		n, err := r.Read(b.chunk[:min(size, max(len(b.chunk), firstChunk))])
+		n, err := r.Read(b.Data[:min(size, max(len(b.Data), firstChunk))])
 		if err != nil {
 			return
 		}
-		b.chunk = b.chunk[:n]
+		b.Data = b.Data[:n]
+		reader.Scan(&b.Chunk)
 		o.batches <- b
 		if n == size && size < maxChunk {
 			if size *= 2; size == 4*firstChunk {

@@ -10,7 +10,7 @@ import (
 const (
 	// batches is how many go round between the pipe, the reader and the sink, so
 	// that each can run ahead while another is off the processor.
-	batches = 6
+	batches = 5
 	// Chunks start small, for the many runs that say little, and grow while
 	// reads fill them. They shrink to give about batchEvents, since small frames
 	// take more room as events.
@@ -21,9 +21,8 @@ const (
 
 // A batch is a chunk of the stream, and what reading it gave.
 type batch struct {
-	chunk  []byte
-	events []Event
-	// parts is the transcript. Each lies in chunk, or else in copies.
+	stream.Chunk
+	// parts is the transcript. Each lies in Data, or else in copies.
 	parts  [][]byte
 	copies []byte
 	// written, if set, is closed once the batch is recorded, in place of its going round again.
@@ -46,7 +45,7 @@ func newSink(events *relay.Events, transcript io.Writer) *sink {
 	}
 	go func() {
 		for b := range s.full {
-			events.Send(b.events...)
+			events.Send(b.Events...)
 			for _, part := range b.parts {
 				_, _ = transcript.Write(part) // Its owner keeps the error.
 			}
@@ -54,8 +53,8 @@ func newSink(events *relay.Events, transcript io.Writer) *sink {
 				close(b.written)
 				continue
 			}
-			b.chunk = b.chunk[:min(cap(b.chunk), len(b.chunk)*batchEvents/max(len(b.events), 1))]
-			clear(b.events)
+			b.Data = b.Data[:min(cap(b.Data), len(b.Data)*batchEvents/max(len(b.Events), 1))]
+			clear(b.Events)
 			b.parts, b.copies = b.parts[:0], b.copies[:0]
 			s.empty <- b
 		}
@@ -67,7 +66,7 @@ func newSink(events *relay.Events, transcript io.Writer) *sink {
 func (s *sink) read(reader *stream.Reader, b *batch) {
 	idle := s.current
 	s.current = b
-	b.events = reader.Lend(b.chunk, b.events)
+	reader.Take(&b.Chunk)
 	s.current = idle
 	s.full <- b
 }
@@ -75,9 +74,9 @@ func (s *sink) read(reader *stream.Reader, b *batch) {
 // Write takes part of the transcript from the reader.
 func (s *sink) Write(p []byte) (int, error) {
 	b := s.current
-	switch at := cap(b.chunk) - cap(p); {
+	switch at := cap(b.Data) - cap(p); {
 	case len(p) == 0:
-	case at >= 0 && at < len(b.chunk) && &b.chunk[at] == &p[0]:
+	case at >= 0 && at < len(b.Data) && &b.Data[at] == &p[0]:
 		b.parts = append(b.parts, p)
 	case len(p) <= 2*maxChunk:
 		b.copies = append(b.copies, p...)
@@ -91,7 +90,7 @@ func (s *sink) Write(p []byte) (int, error) {
 
 // flush records events and the transcript so far, and waits for all that came before.
 func (s *sink) flush(events []Event) {
-	b := &batch{events: events, parts: s.current.parts, written: make(chan struct{})}
+	b := &batch{Chunk: stream.Chunk{Events: events}, parts: s.current.parts, written: make(chan struct{})}
 	s.full <- b
 	<-b.written
 	s.current.parts = nil

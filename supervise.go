@@ -59,7 +59,7 @@ func (r *run) supervise(ctx context.Context, process *proc.Process, command Comm
 		defer s.disconnect()
 	}
 	s.reader, _ = stream.NewReader(config) // The dialect was checked before the run.
-	out := readOutput(process, sink.empty, command.Watch)
+	out := readOutput(process, s.reader, sink.empty, command.Watch)
 
 	alarm := time.NewTimer(s.check(time.Now()))
 	defer alarm.Stop()
@@ -72,7 +72,7 @@ func (r *run) supervise(ctx context.Context, process *proc.Process, command Comm
 				continue
 			}
 			if s.ending.Lingered { // What answers our own clean-up is not part of the turn.
-				b.chunk = b.chunk[:0]
+				b.Data = b.Data[:0]
 			}
 			s.sink.read(s.reader, b)
 			s.observe()

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,14 +30,16 @@ type Run struct {
 	cancelled chan struct{}
 	folder    *os.File
 
-	mu       sync.Mutex
-	entry    *entry
-	log      *logWriter
-	spec     json.RawMessage
-	watch    *time.Timer
-	flush    *time.Timer
-	finished bool
-	err      error
+	mu    sync.Mutex
+	entry *entry
+	log   *logWriter
+	spec  json.RawMessage
+	// specStored says that spec is in the job's folder, as a queued one is not.
+	specStored bool
+	watch      *time.Timer
+	flush      *time.Timer
+	finished   bool
+	err        error
 }
 
 // Start stores j as a new running job. It fills in the id, state and times.
@@ -56,6 +59,7 @@ func (s *Store) Start(j Job) (*Run, error) {
 		release(e.file)
 		return nil, s.failure(errors.Join(err, os.RemoveAll(s.Dir(e.ID))))
 	}
+	r.specStored = true
 	return r, nil
 }
 
@@ -152,8 +156,8 @@ func (r *Run) change(fn func() error) {
 func (r *Run) Update(j Job) {
 	r.change(func() error {
 		var err error
-		if j.Spec != nil {
-			r.spec = j.Spec
+		if j.Spec != nil && (!r.specStored || !bytes.Equal(j.Spec, r.spec)) {
+			r.spec, r.specStored = j.Spec, true
 			err = replaceFile(r.store.file(r.id, specFile), j.Spec)
 		}
 		e := r.entry

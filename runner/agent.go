@@ -81,12 +81,7 @@ func (w *Work) earlier() []event.Attempt {
 
 // announce logs that a seat starts, and stores and returns what a resume of the job must repeat.
 func (w *Work) announce(p *plan, s *seat, reason event.Reason) job.Job {
-	spec := p.spec
-	spec.Dir, spec.Agent, spec.Dialect, spec.Model, spec.Effort, spec.Access = w.spec.Dir, s.agent.Name, s.agent.Dialect, s.model, s.effort, s.access
-	if s.outside {
-		spec.Agent = ""
-	}
-	stored := job.Job{Agent: s.agent.Name, Model: s.model, Dir: spec.Dir, SessionID: s.session, Spec: w.storedSpec(spec)}
+	stored := job.Job{Agent: s.agent.Name, Model: s.model, Dir: w.spec.Dir, SessionID: s.session, Spec: w.storedSpec(w.seated(p, s))}
 	w.run.Update(stored)
 	verb := "starting"
 	if s.session != "" {

@@ -16,15 +16,26 @@ func (w *Work) describe() job.Job {
 	if w.opts.Workflow != nil {
 		j.Kind = w.opts.Workflow.Kind
 	}
-	prompt := w.spec.Prompt
+	prompt, spec := w.spec.Prompt, w.spec
 	if w.plan != nil {
-		prompt, j.Agent, j.Model = w.plan.prompt, w.plan.seats[0].agent.Name, w.plan.seats[0].model
+		first := w.plan.seats[0]
+		prompt, spec, j.Agent, j.Model = w.plan.prompt, w.seated(w.plan, first), first.agent.Name, first.model
 	}
 	const excerpt = 300
 	j.Name = w.masker().String(j.Name)
 	j.Prompt = fmt.Sprintf("%.*s", excerpt, w.masker().String(strings.TrimSpace(prompt)))
-	j.Spec = w.storedSpec(w.spec)
+	j.Spec = w.storedSpec(spec)
 	return j
+}
+
+// seated returns the plan's spec with what a seat makes of it, which a resume of the job must repeat.
+func (w *Work) seated(p *plan, s *seat) Spec {
+	spec := p.spec
+	spec.Dir, spec.Agent, spec.Dialect, spec.Model, spec.Effort, spec.Access = w.spec.Dir, s.agent.Name, s.agent.Dialect, s.model, s.effort, s.access
+	if s.outside {
+		spec.Agent = ""
+	}
+	return spec
 }
 
 func (w *Work) rehearsed() bool {

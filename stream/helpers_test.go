@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/reins/reins/event"
@@ -41,7 +42,11 @@ func read(tb testing.TB, config stream.Config, input string, ending stream.Endin
 			n = min(n, next())
 		}
 		chunk := []byte(input[:n])
-		events, input = append(events, r.Feed(chunk)...), input[n:]
+		if input = input[n:]; next == nil || n%3 == 0 {
+			events = append(events, r.Feed(chunk)...)
+		} else {
+			events = append(events, scanAndTake(tb, r, chunk)...)
+		}
 		clear(chunk) // the reader must not keep it
 	}
 	last, result := r.Finish(ending)
@@ -52,6 +57,23 @@ func read(tb testing.TB, config stream.Config, input string, ending stream.Endin
 		}
 	}
 	return reading{events, result, transcript.String()}
+}
+
+// scanAndTake reads a chunk in two steps, and decodes what is left raw as strictly as any reader might.
+func scanAndTake(tb testing.TB, r *stream.Reader, data []byte) []event.Event {
+	chunk := stream.Chunk{Data: data}
+	r.Scan(&chunk)
+	r.Take(&chunk)
+	for i := range chunk.Events {
+		if e := &chunk.Events[i]; e.RawText != nil {
+			text, err := jsontext.AppendUnquote(nil, e.RawText)
+			if err != nil || bytes.ContainsAny(e.RawText, "\u2028\u2029") {
+				tb.Fatalf("the raw text %q is not safe to copy: %v", e.RawText, err)
+			}
+			e.Text, e.RawText = string(text), nil
+		}
+	}
+	return chunk.Events
 }
 
 func open(tb testing.TB, config stream.Config) *stream.Reader {

@@ -51,10 +51,21 @@ func TestAnyChunkingReadsAlike(t *testing.T) {
 	for i := range 400 {
 		config, input := stream.Config{Dialect: dialects[i%len(dialects)], Secrets: list{secret}}, lines(sample(rng, dialects[i%len(dialects)])...)
 		whole := read(t, config, input, exit(0), nil)
-		pieces := read(t, config, input, exit(0), func() int { return 1 + rng.IntN(1+i) })
+		pieces := read(t, config, input, exit(0), func() int { return 1 + rng.IntN(1+i*i/20) })
 		equal(t, input, append(pieces.printed(), pieces.transcript), append(whole.printed(), whole.transcript))
 		if i < 50 {
 			whole.validate(t)
+		}
+	}
+}
+
+func TestOutputReadsAlikeRawAndDecoded(t *testing.T) {
+	for _, text := range (list{`a\nb`, "é😀", `\ud83d`, `1234567\ud83d\ude00`, `\u001b[0m`, "a\xffb", "a\u2028b", `\\u`, secret, strings.Repeat(`x\n`, 3000)}) {
+		for pad := range 9 {
+			input := lines(system("init"), returns("t", `"`+strings.Repeat("p", pad)+text+`"`), answer("ok"))
+			config := stream.Config{Dialect: event.Claude, Secrets: list{secret}}
+			input += strings.Repeat(" ", (4-len(input)%3)%3) // So that it is read in two steps.
+			equal(t, text, read(t, config, input, exit(0), func() int { return len(input) }).printed(), read(t, config, input, exit(0), nil).printed())
 		}
 	}
 }
@@ -81,7 +92,7 @@ func FuzzReader(f *testing.F) {
 	f.Fuzz(func(t *testing.T, dialect, size uint8, input string) {
 		config := stream.Config{Dialect: dialects[int(dialect)%len(dialects)], Secrets: list{secret}}
 		whole := read(t, config, input, exit(0), nil)
-		pieces := read(t, config, input, exit(0), func() int { return 1 + int(size) })
+		pieces := read(t, config, input, exit(0), func() int { return 1 + int(size)*int(size)/16 })
 		printed := whole.printed()
 		equal(t, "in chunks", append(pieces.printed(), pieces.transcript), append(printed, whole.transcript))
 		for _, line := range printed {

@@ -30,10 +30,12 @@ type Reader struct {
 	wrapper wrapper
 	outlet  outlet
 	doc     jsonv.Doc
+	// masker and scanning are all that Scan uses.
+	masker   *mask.Masker
+	scanning *jsonv.Doc
 	// partial is the start of a line whose end has not come.
 	partial  []byte
 	skipping bool
-	lending  bool
 	hits     []mask.Span
 	seq      int64
 	// delivered is apart from the builder's events, to which the answer to a
@@ -51,7 +53,8 @@ func NewReader(config Config) (*Reader, error) {
 	}
 	agent, open := lookUp(config.Dialect)
 	config.Agent = cmp.Or(config.Agent, agent)
-	r := &Reader{b: builder{config: config, masker: mask.New(config.Secrets), dir: config.Dir}}
+	r := &Reader{masker: mask.New(config.Secrets), scanning: &jsonv.Doc{}}
+	r.b = builder{config: config, masker: r.masker, dir: config.Dir}
 	r.outlet.b = &r.b
 	r.dialect = open(&r.b)
 	return r, nil
@@ -64,18 +67,8 @@ func (r *Reader) Feed(chunk []byte) []event.Event {
 	if r.result != nil {
 		return nil
 	}
-	r.read(chunk)
+	r.read(chunk, nil)
 	return r.deliver()
-}
-
-// Lend is like [Reader.Feed], for a caller that stores events and seldom reads
-// them. A tool's output may come undecoded, as a RawText that points into chunk.
-// The returned slice is the caller's, and the reader takes spare in exchange.
-func (r *Reader) Lend(chunk []byte, spare []event.Event) []event.Event {
-	r.lending = true
-	events := r.Feed(chunk)
-	r.lending, r.delivered = false, spare
-	return events
 }
 
 // Line is like [Reader.Feed] for one whole line, with or without its newline.
@@ -83,8 +76,8 @@ func (r *Reader) Line(line []byte) []event.Event {
 	if r.result != nil {
 		return nil
 	}
-	r.read(bytes.TrimSuffix(line, []byte("\n")))
-	r.read([]byte("\n"))
+	r.read(bytes.TrimSuffix(line, []byte("\n")), nil)
+	r.read([]byte("\n"), nil)
 	return r.deliver()
 }
 
@@ -133,25 +126,23 @@ func (r *Reader) deliver() []event.Event {
 	return r.delivered
 }
 
-func (r *Reader) read(chunk []byte) {
-	if len(r.partial) > 0 || r.skipping {
-		end := bytes.IndexByte(chunk, '\n') + 1
-		if end == 0 {
-			r.extend(chunk)
-			return
-		}
-		r.extend(chunk[:end])
+// read reads data, whose whole lines may have been scanned already.
+func (r *Reader) read(data []byte, scanned *Chunk) {
+	head, whole, tail := split(data)
+	if len(r.partial) == 0 && !r.skipping {
+		r.search(head)
+	} else if head != nil {
+		r.extend(head)
 		r.endPartial()
-		chunk = chunk[end:]
 	}
-	whole := 0
-	if bytes.IndexByte(chunk, '\n') >= 0 { // far quicker than the search from the end
-		whole = bytes.LastIndexByte(chunk, '\n') + 1
+	if scanned == nil {
+		r.search(whole)
+	} else {
+		r.b.lendable = true
+		r.lines(whole, scanned.hits, &scanned.frames)
+		r.b.lendable = false
 	}
-	r.b.lendable = r.lending
-	r.lines(chunk[:whole])
-	r.b.lendable = false
-	r.extend(chunk[whole:])
+	r.extend(tail)
 }
 
 func (r *Reader) extend(part []byte) {
@@ -173,7 +164,7 @@ func (r *Reader) endPartial() {
 	if r.skipping {
 		r.skip()
 	}
-	r.lines(r.partial)
+	r.search(r.partial)
 	r.partial, r.skipping = r.partial[:0], false
 	if cap(r.partial) > maxIdleBuffer {
 		r.partial, r.doc = nil, jsonv.Doc{}
@@ -186,10 +177,14 @@ func (r *Reader) skip() {
 	r.b.warn(fmt.Sprintf("skipped a line of more than %d MiB", maxLine>>20))
 }
 
-// lines searches block for secrets once, and reads each of its lines.
-func (r *Reader) lines(block []byte) {
-	r.hits = r.b.masker.Find(block, r.hits[:0])
-	hits := r.hits
+// search searches block for secrets once, and reads its lines.
+func (r *Reader) search(block []byte) {
+	r.hits = r.masker.Find(block, r.hits[:0])
+	r.lines(block, r.hits, nil)
+}
+
+// lines reads each line of block. Its frames are on the reel, if there is one.
+func (r *Reader) lines(block []byte, hits []mask.Span, reel *jsonv.Reel) {
 	for start := 0; start < len(block); {
 		end := len(block)
 		if n := bytes.IndexByte(block[start:], '\n'); n >= 0 {
@@ -200,24 +195,27 @@ func (r *Reader) lines(block []byte) {
 		}
 		r.b.dirty = len(hits) > 0 && hits[0].Start < end
 		r.b.tainted = r.b.tainted || r.b.dirty
-		if end-start > maxLine {
-			r.skip()
-		} else {
-			r.line(block[start:end])
-		}
+		r.line(block[start:end], reel)
 		start = end
 	}
 	r.outlet.flush()
 }
 
-func (r *Reader) line(line []byte) {
+func (r *Reader) line(line []byte, reel *jsonv.Reel) {
 	b := &r.b
 	first := len(b.events)
 	b.fragment.lane.kind = ""
 	start, end := frameBounds(line)
 	var frame jsonv.Value
-	if start < end {
+	switch {
+	case start < end && reel != nil:
+		frame = reel.Next(&r.doc, line[start:end])
+	case start < end && len(line) <= maxLine:
 		frame = r.doc.Parse(line[start:end])
+	}
+	if len(line) > maxLine {
+		r.skip()
+		return
 	}
 	text, isText := r.dialect.(textDialect)
 	switch {

@@ -6,11 +6,13 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -65,8 +67,11 @@ func turn() {
 		}
 	}
 	stream, err := os.Open(os.Getenv("BENCH_STREAM"))
-	if err == nil {
-		_, err = io.Copy(os.Stdout, stream)
+	// The kernel does the copying, so that the agent takes little from either side's cores.
+	for n, offset := 1, int64(0); err == nil && n > 0; {
+		if n, err = syscall.Sendfile(1, int(stream.Fd()), &offset, 1<<20); errors.Is(err, syscall.EINTR) {
+			n, err = 1, nil
+		}
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"unicode/utf8"
 
 	"github.com/go-faster/jx"
 )
@@ -22,13 +23,15 @@ func NextLiteral(src []byte) (start, end int) {
 	return start, start + max(len(literal), 1)
 }
 
+// These test eight bytes at a time.
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
 var shortEscapes = [256]byte{'n': '\n', 't': '\t', 'r': '\r', '"': '"', '\\': '\\'}
 
 // AppendUnquoted appends the text of a valid string literal.
 func AppendUnquoted(dst, literal []byte) []byte {
 	// A tool's output is mostly lines, whose escapes stand for one byte each. So
 	// copy eight bytes at a time, and keep those before the first backslash.
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	text, rest := dst, literal[1:]
 	for len(rest) > 8 {
 		w := binary.LittleEndian.Uint64(rest)
@@ -59,6 +62,25 @@ func AppendUnquoted(dst, literal []byte) []byte {
 		text = append(text, c)
 	}
 	return text
+}
+
+// unambiguous reports whether a literal is valid UTF-8 with no \u escape, which
+// may be half a character, and no U+2028 or U+2029, which end a line for some.
+func unambiguous(literal []byte) bool {
+	var all, escapes uint64
+	rest := literal
+	for ; len(rest) > 8; rest = rest[8:] {
+		w := binary.LittleEndian.Uint64(rest)
+		pair := (w ^ ones*'\\') | (binary.LittleEndian.Uint64(rest[1:]) ^ ones*'u')
+		all, escapes = all|w, escapes|(pair-ones)&^pair
+	}
+	for i, c := range rest[:len(rest)-1] {
+		if all |= uint64(c); c == '\\' && rest[i+1] == 'u' {
+			return false
+		}
+	}
+	return escapes&highs == 0 &&
+		(all&highs == 0 || utf8.Valid(literal) && !bytes.Contains(literal, []byte("\u2028")) && !bytes.Contains(literal, []byte("\u2029")))
 }
 
 // AppendQuoted appends text as a string literal.

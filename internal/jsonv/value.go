@@ -123,20 +123,10 @@ func (v Value) Literal(limit int) []byte {
 	if !v.IsString() {
 		return nil
 	}
-	raw := v.raw()
-	if len(raw) > limit || !utf8.Valid(raw) || bytes.Contains(raw, []byte("\xe2\x80\xa8")) || bytes.Contains(raw, []byte("\xe2\x80\xa9")) {
-		return nil // U+2028 and U+2029 end a line for some.
+	if raw := v.raw(); len(raw) <= limit && unambiguous(raw) {
+		return raw
 	}
-	// An escape that starts \ud may be half a character. Backslashes are too common to search by.
-	for at := 0; ; {
-		n := bytes.IndexByte(raw[at:], 'u')
-		if n < 0 {
-			return raw
-		}
-		if at += n + 1; raw[at-2] == '\\' && raw[at]|0x20 == 'd' {
-			return nil
-		}
-	}
+	return nil
 }
 
 // Prefix returns Cut(v.Str(), limit), and decodes little more than that.
