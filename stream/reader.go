@@ -142,6 +142,7 @@ func (r *Reader) read(data []byte, scanned *Chunk) {
 		r.lines(whole, scanned.hits, &scanned.frames)
 		r.b.lendable = false
 	}
+	r.outlet.flush()
 	r.extend(tail)
 }
 
@@ -165,6 +166,7 @@ func (r *Reader) endPartial() {
 		r.skip()
 	}
 	r.search(r.partial)
+	r.outlet.flush() // Before the buffer is used again.
 	r.partial, r.skipping = r.partial[:0], false
 	if cap(r.partial) > maxIdleBuffer {
 		r.partial, r.doc = nil, jsonv.Doc{}
@@ -198,7 +200,6 @@ func (r *Reader) lines(block []byte, hits []mask.Span, reel *jsonv.Reel) {
 		r.line(block[start:end], reel)
 		start = end
 	}
-	r.outlet.flush()
 }
 
 func (r *Reader) line(line []byte, reel *jsonv.Reel) {
