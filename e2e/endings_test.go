@@ -50,7 +50,13 @@ func TestPassingFailureIsRetried(t *testing.T) {
 func TestHang(t *testing.T) {
 	each(t, all, func(t *testing.T, h subject) {
 		s := newScene(t, nil)
-		wantCause(t, s.play(h, reins.Spec{IdleTimeout: 4 * time.Second}, step{Say: "Working."}, step{Hang: true}), event.Stall)
+		spec, hang := reins.Spec{IdleTimeout: 4 * time.Second}, []step{{Say: "Working."}, {Hang: true}}
+		if h.Describe().Dialect != event.OpenCode {
+			wantCause(t, s.play(h, spec, hang...), event.Stall)
+		} else if spec.Timeout = 15 * time.Second; s.play(h, spec, hang...).ExitCode != 124 {
+			// Once a step has begun, its stream does not tell a hang from a long tool.
+			t.Error("the run ended in neither a stall nor a timeout")
+		}
 		if left := s.processes(); left != nil {
 			t.Errorf("left behind: %q", left)
 		}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -30,8 +31,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // A logWriter numbers events and appends them to a log.
 type logWriter struct {
-	file     *os.File
-	size     int64
+	*appender
 	seq      int64
 	modified time.Time
 	dialect  event.Dialect
@@ -46,7 +46,7 @@ func openLog(path string) (*logWriter, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &logWriter{file: file}
+	w := &logWriter{appender: &appender{file: file}}
 	if err := w.repair(); err != nil {
 		file.Close()
 		return nil, err
@@ -108,9 +108,13 @@ func (w *logWriter) write(events []event.Event, flush bool) error {
 		buf = w.appendJoined(buf)
 	}
 	err := checkSize(w.file, w.size+int64(len(buf)))
-	if w.failed = err != nil; err == nil {
-		err = w.put(buf)
+	if err == nil {
+		err = w.appender.write(buf)
 	}
+	if err == nil && flush {
+		err = w.flush()
+	}
+	w.failed = err != nil
 	*pooled = buf
 	buffers.Put(pooled)
 	return err
@@ -133,24 +137,16 @@ func (w *logWriter) appendEntry(buf []byte, ev event.Event) []byte {
 	return append(ev.AppendJSON(buf), '\n')
 }
 
-func (w *logWriter) put(lines []byte) error {
-	if len(lines) == 0 {
-		return nil
-	}
-	n, err := w.file.Write(lines)
-	w.size += int64(n)
-	w.failed = err != nil
-	return err
-}
-
 // close writes the log's last event. It tries even after a failure, when there
 // may be room again.
 func (w *logWriter) close(closing event.Event) error {
 	err := w.write(nil, true)
 	if w.failed {
+		_ = w.flush() // What it could not write is given up.
+		w.appender = &appender{file: w.file}
 		if err := w.repair(); err != nil {
 			return err
 		}
 	}
-	return errors.Join(err, w.put(w.appendEntry(nil, closing)))
+	return errors.Join(err, cmp.Or(w.appender.write(w.appendEntry(nil, closing)), w.flush()))
 }

@@ -2,6 +2,7 @@ package job
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -223,7 +224,7 @@ func (r *Run) Attempt(agent string, dialect event.Dialect) io.WriteCloser {
 			name := fmt.Sprintf("transcript-%d.jsonl", len(r.entry.Attempts)+1)
 			file, openErr := openFile(r.store.file(r.id, name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
 			if err = errors.Join(err, openErr); openErr == nil {
-				a.Transcript, w = name, &transcriptWriter{run: r, file: file}
+				a.Transcript, w = name, &transcriptWriter{run: r, out: appender{file: file}}
 			}
 		}
 		r.entry.Attempts = append(r.entry.Attempts, a)
@@ -233,17 +234,15 @@ func (r *Run) Attempt(agent string, dialect event.Dialect) io.WriteCloser {
 }
 
 type transcriptWriter struct {
-	run  *Run
-	file *os.File
-	size int64
-	err  error
+	run *Run
+	out appender
+	err error
 }
 
 func (w *transcriptWriter) Write(p []byte) (int, error) {
 	if w.err == nil {
-		w.size += int64(len(p))
-		if w.err = checkSize(w.file, w.size); w.err == nil {
-			_, w.err = w.file.Write(p)
+		if w.err = checkSize(w.out.file, w.out.size+int64(len(p))); w.err == nil {
+			w.err = w.out.write(p)
 		}
 		if w.err != nil {
 			w.run.change(func() error { return w.err })
@@ -253,7 +252,7 @@ func (w *transcriptWriter) Write(p []byte) (int, error) {
 }
 
 func (w *transcriptWriter) Close() error {
-	err := w.file.Close()
+	err := cmp.Or(w.out.flush(), w.out.file.Close())
 	w.run.change(func() error { return err })
 	return nil
 }

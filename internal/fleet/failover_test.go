@@ -3,6 +3,7 @@
 package fleet_test
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"path/filepath"
@@ -12,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"go.temporal.io/api/enums/v1"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/fleet"
@@ -67,21 +67,15 @@ func TestStoppedWorkerHandsOver(t *testing.T) {
 	if strings.Contains(s.stored(run), "Heartbeat timeout") {
 		t.Error("the run waited for a timeout")
 	}
+	// Temporal orders each partition of a queue by priority, so only the request is certain.
+	var priorities []int32
+	for _, e := range s.history(run).Events {
+		if try := e.GetActivityTaskScheduledEventAttributes(); try != nil {
+			priorities = append(priorities, try.GetPriority().GetPriorityKey())
+		}
+	}
+	s.equal("the priorities of the tries", fmt.Sprint(priorities), "[0 1]")
 	s.record("worker-stopped", run)
-}
-
-func TestRunThatLostItsWorkerGoesBeforeTheBacklog(t *testing.T) {
-	s := newScene(t)
-	first := s.start(worker{name: "first", args: []string{"--jobs", "1"}})
-	run := s.submit(spec{"prompt": `init; if [ $WORKER = first ]; then echo $$ >$SCENE/pid; sleep 600; fi; echo again >>$SCENE/order; result ok`})
-	s.pid()
-	backlog, _, _ := s.call(strings.Repeat(lines(spec{"prompt": "init; echo backlog >>$SCENE/order; result ok"}), 5), "submit", "-")
-	first.stop(syscall.SIGTERM)
-	s.start(worker{name: "other-agent", agents: []string{"codex"}})
-	s.await("the next try", func() bool { return s.count(run, enums.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED) == 2 })
-	s.start(worker{name: "second", args: []string{"--jobs", "1"}})
-	s.fleet(append([]string{"wait", run}, strings.Fields(backlog)...)...)
-	s.equal("the first to run", strings.Fields(s.read("order"))[0], "again")
 }
 
 // A link forwards connections to the server, except while it is locked.
