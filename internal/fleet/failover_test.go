@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/fleet"
 	"github.com/reins/reins/internal/proc"
