@@ -23,6 +23,7 @@ func (w *Work) Agent(ctx context.Context, spec Spec) event.Result {
 		result.Fail(event.CauseOf(err, event.Usage))
 		return result
 	}
+	w.overlookCheck(ctx)
 	return w.runPlan(ctx, p)
 }
 

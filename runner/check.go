@@ -32,6 +32,7 @@ func (w *Work) Check(ctx context.Context) *event.Cause {
 		return nil
 	}
 	w.Step("check: %s", w.spec.Check)
+	w.checked = true
 	process, err := proc.Start(proc.Spec{
 		Path: "/bin/sh", Args: []string{"-c", w.spec.Check}, Env: w.checkEnv(), Dir: w.spec.Dir, MergeOutput: true, Hold: w.run.Hold(), Grace: w.opts.Grace,
 	})
@@ -71,6 +72,16 @@ func (w *Work) Check(ctx context.Context) *event.Cause {
 	}
 	w.Step("check passed")
 	return nil
+}
+
+// overlookCheck keeps what the check wrote from counting as the next agent's work.
+func (w *Work) overlookCheck(ctx context.Context) {
+	if w.checked && w.tracker != nil {
+		if err := w.tracker.Overlook(context.WithoutCancel(ctx)); err != nil {
+			w.warn("what the check wrote counts among the changed files: " + err.Error())
+		}
+	}
+	w.checked = false
 }
 
 // checkEnv returns the run's environment without any agent's credentials: the

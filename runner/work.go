@@ -44,6 +44,8 @@ type Work struct {
 	// changes is the workspace's state after the last agent, if it is tracked.
 	changes  []event.Change
 	trackErr error
+	// checked says that the check has run since.
+	checked bool
 	// confined is the prefix that a workflow allows changed paths to have.
 	confined string
 	journal  journal

@@ -39,6 +39,7 @@ type Tracker struct {
 	predecessors []predecessor
 	last         *record // what changed between Begin and the latest call of Changes
 	failed       bool    // that call did
+	overlooked   map[string]edit
 }
 
 // Begin takes a snapshot of the whole repository that holds dir, and creates
@@ -135,6 +136,7 @@ func (t *Tracker) Close() error {
 func (t *Tracker) Changes(ctx context.Context) ([]event.Change, error) {
 	rec, _, err := t.compare(ctx)
 	if err == nil {
+		t.dropOverlooked(rec)
 		rec, err = t.record(ctx, rec)
 	}
 	if t.failed = err != nil; t.failed {
