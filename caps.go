@@ -20,7 +20,7 @@ func (r *run) overCap(spend event.Spend, turns int) *Cause {
 	if used := r.spent.Tokens() + spend.Tokens(); s.MaxTokens > 0 && used > s.MaxTokens {
 		return event.Failf(event.Budget, "the run used %d tokens, past its cap of %d", used, s.MaxTokens)
 	}
-	if used := cost(r.spent) + cost(spend); s.Budget > 0 && used > s.Budget {
+	if used := r.spent.Cost() + spend.Cost(); s.Budget > 0 && used > s.Budget {
 		return event.Failf(event.Budget, "the run cost $%.4f, past its budget of $%g", used, s.Budget)
 	}
 	if s.MaxTurns > 0 && r.turns+turns > s.MaxTurns {
@@ -50,7 +50,7 @@ func (r *run) remaining() (Spec, *Cause) {
 		if used.CostUSD == nil && (!used.Complete || used.Tokens() > 0) {
 			return s, event.Failf(event.Budget, "the cost so far is unknown, so the budget of $%g allows no further attempt", s.Budget)
 		}
-		if s.Budget -= cost(used); s.Budget <= 0 {
+		if s.Budget -= used.Cost(); s.Budget <= 0 {
 			return s, event.Failf(event.Budget, "the run used its budget of $%g and has not finished", r.spec.Budget)
 		}
 	}
@@ -59,11 +59,4 @@ func (r *run) remaining() (Spec, *Cause) {
 
 func (r *run) timedOut() *Cause {
 	return event.Failf(event.Timeout, "the agent was still working at its deadline, after %v", r.spec.Timeout.Round(100*time.Millisecond))
-}
-
-func cost(s event.Spend) float64 {
-	if s.CostUSD == nil {
-		return 0
-	}
-	return *s.CostUSD
 }

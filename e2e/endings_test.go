@@ -81,6 +81,9 @@ func TestStoppingLeavesNothing(t *testing.T) {
 			if left := s.processes(); left != nil || h.can.Resume && result.SessionID == nil || result.Spend.Complete || !h.fake && result.Spend.Tokens() == 0 {
 				t.Errorf("want no process, a session and a partial spend; got %q and %s", left, show(result))
 			}
+			if spend := result.Spend; h.can.Name == "claude" && (spend.Cost() == 0 || *spend.OutputTokens != 2*rehearse.OutputTokens) {
+				t.Errorf("want the cost and output of both responses, got %s", show(spend))
+			}
 			wantEntries(t, s.dir, ".git", "up.txt")
 		}
 	})

@@ -43,6 +43,14 @@ func sum[T int64 | float64](a, b *T, partial *bool) *T {
 	return new(*a + *b)
 }
 
+// Cost returns the cost that is known, in US dollars.
+func (s Spend) Cost() float64 {
+	if s.CostUSD == nil {
+		return 0
+	}
+	return *s.CostUSD
+}
+
 // Tokens returns the sum of the buckets that are known.
 func (s Spend) Tokens() int64 {
 	var total int64

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
@@ -97,9 +98,10 @@ func (c Claude) Command(_ context.Context, req reins.Request) (reins.Command, er
 	}
 
 	command := reins.Command{Path: path, Args: append(args, req.Args...), Env: env, Input: asText(req.Prompt)}
-	tidy := claudePlaceholders(req)
+	tidy, start := claudePlaceholders(req), time.Now()
 	command.Amend = func(result *reins.Result) {
 		tidy()
+		amendClaudeSpend(result, env, start)
 		// No field marks the refusal of an id that is not a UUID.
 		if cause := result.Cause; cause != nil && result.SessionID == nil && strings.Contains(cause.Message, "--resume requires a valid session") {
 			result.Fail(event.Failf(event.UnknownSession, "%s", cause.Message))

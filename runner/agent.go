@@ -75,7 +75,7 @@ func (w *Work) runSeat(ctx context.Context, p *plan, s *seat, reason event.Reaso
 func (w *Work) earlier() []event.Attempt {
 	attempts := slices.Concat(w.cutOff, w.total.Attempts)
 	for i := range w.cutOff {
-		attempts[i].Spend.CostUSD = cmp.Or(attempts[i].Spend.CostUSD, new(0.0))
+		attempts[i].Spend.CostUSD = new(attempts[i].Spend.Cost())
 	}
 	return attempts
 }

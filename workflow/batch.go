@@ -77,7 +77,7 @@ func (b Batch) Run(ctx context.Context, r *runner.Runner, specs []runner.Spec) (
 // It repeats nothing that has ended, and resumes the session of a job that was
 // cut off. Jobs and TotalBudget stay as they were unless b sets them.
 func (b Batch) Continue(ctx context.Context, r *runner.Runner, ref string) (Tally, error) {
-	id, was, err := findBatch(r.Jobs, ref)
+	id, _, err := findBatch(r.Jobs, ref)
 	if err != nil {
 		return Tally{}, err
 	}
@@ -88,7 +88,12 @@ func (b Batch) Continue(ctx context.Context, r *runner.Runner, ref string) (Tall
 		return Tally{}, err
 	}
 	defer unlock()
-	now := batchSettings{Version: was.Version, Jobs: cmp.Or(b.Jobs, was.Jobs), TotalBudget: cmp.Or(b.TotalBudget, was.TotalBudget)}
+	_, was, err := findBatch(r.Jobs, id) // The lock's last holder may have changed them.
+	if err != nil {
+		return Tally{}, err
+	}
+	now := was
+	now.Jobs, now.TotalBudget = cmp.Or(b.Jobs, was.Jobs), cmp.Or(b.TotalBudget, was.TotalBudget)
 	if now != was {
 		if err := now.save(r.Jobs, id); err != nil {
 			return Tally{}, err
@@ -96,7 +101,7 @@ func (b Batch) Continue(ctx context.Context, r *runner.Runner, ref string) (Tall
 	}
 	b.Jobs, b.TotalBudget = cmp.Or(now.Jobs, 4), now.TotalBudget
 
-	run := &batchRun{Batch: b, runner: r, tally: Tally{ID: id}, ended: event.Spend{Complete: true},
+	run := &batchRun{Batch: b, runner: r, settings: now, tally: Tally{ID: id}, ended: event.Spend{Complete: true},
 		waiting: map[string]runner.Spec{}, shares: map[string]float64{}, begun: map[string]event.Spend{}}
 	line, err := run.load()
 	if err != nil {
@@ -112,7 +117,8 @@ func (b Batch) Continue(ctx context.Context, r *runner.Runner, ref string) (Tall
 // A batchRun is one call of Continue.
 type batchRun struct {
 	Batch
-	runner *runner.Runner
+	runner   *runner.Runner
+	settings batchSettings
 
 	mu    sync.Mutex
 	tally Tally
@@ -140,13 +146,16 @@ func (b *batchRun) load() ([]string, error) {
 	var line []string
 	for _, j := range slices.Backward(jobs) {
 		if sofar := store.CutOff(j.ID); sofar != nil {
-			b.begun[j.ID], b.charged = sofar.Spend, b.charged+costOf(sofar.Spend)
+			b.begun[j.ID], b.charged = sofar.Spend, b.charged+sofar.Spend.Cost()
 		} else if j.State.Ended() {
 			b.tally.count(*j.Result)
 			b.settle(j.ID, j.Result.Spend, b.pastShare(j))
 			continue
 		}
 		if j.State.Ended() {
+			if err := b.writeOff(j); err != nil {
+				return nil, err
+			}
 			if err := store.Requeue(j.ID); err != nil {
 				return nil, err
 			}

@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/job"
@@ -13,7 +14,7 @@ const leastShare = 0.01
 
 // available returns the part of the total budget that is neither spent nor set aside.
 func (b *batchRun) available() float64 {
-	left := b.TotalBudget - b.charged
+	left := b.TotalBudget - b.charged - b.settings.WrittenOff
 	for _, share := range b.shares {
 		left -= share
 	}
@@ -23,7 +24,7 @@ func (b *batchRun) available() float64 {
 // setAside gives a waiting job its share, which is at most its own budget. A
 // job's budget covers all its tries, so the share takes in what it had spent.
 func (b *batchRun) setAside(id string, own float64) {
-	spent := costOf(b.begun[id])
+	spent := b.begun[id].Cost()
 	share := spent + max(b.available()/float64(min(b.Jobs-len(b.shares), len(b.waiting))), leastShare)
 	b.shares[id], b.charged = min(share, cmp.Or(own, share)), b.charged-spent
 }
@@ -31,7 +32,7 @@ func (b *batchRun) setAside(id string, own float64) {
 // settle charges the total budget for a job that has stopped. One whose cost is
 // not fully known is charged its whole share.
 func (b *batchRun) settle(id string, spend event.Spend, share float64) {
-	charge := costOf(spend)
+	charge := spend.Cost()
 	if !spend.Complete {
 		charge = max(charge, share)
 	}
@@ -50,6 +51,34 @@ func (b *batchRun) pastShare(j job.Job) float64 {
 	return spec.Budget
 }
 
+// writeOff deals with a job that is about to go back in the queue. If it was cut
+// off without a word of its cost, it may have used all of its share.
+func (b *batchRun) writeOff(j job.Job) error {
+	attempts := j.Result.Attempts
+	if len(attempts) == 0 {
+		return nil
+	}
+	last := attempts[len(attempts)-1]
+	if last.Spend.Complete || last.Spend.CostUSD != nil && last.Cause != event.Lost {
+		return nil
+	}
+	rest := b.pastShare(j) - j.Result.Spend.Cost()
+	if rest <= 0 {
+		return nil
+	}
+	b.settings.WrittenOff += rest
+	return b.settings.save(b.runner.Jobs, b.tally.ID)
+}
+
+// usedUp is the cause of a job for which nothing is left.
+func (b *batchRun) usedUp() *event.Cause {
+	cause := event.Failf(event.Budget, "the batch has used its total budget of $%g", b.TotalBudget)
+	if lost := b.settings.WrittenOff; lost > 0 {
+		cause.Message += fmt.Sprintf(", counting $%.2f for runs that were cut off at an unknown cost", lost)
+	}
+	return cause.WithHint("the run was not started; with a higher --total-budget, " + continueHint(b.tally.ID))
+}
+
 // addUp brings the tally's spend up to date.
 func (b *batchRun) addUp() {
 	b.tally.Spend = b.ended
@@ -57,5 +86,3 @@ func (b *batchRun) addUp() {
 		b.tally.Spend = b.tally.Spend.Add(spend)
 	}
 }
-
-func costOf(spend event.Spend) float64 { return *cmp.Or(spend.CostUSD, new(0.0)) }

@@ -23,6 +23,8 @@ type batchSettings struct {
 	Version     int     `json:"version"`
 	Jobs        int     `json:"jobs"`
 	TotalBudget float64 `json:"total_budget,omitempty"`
+	// WrittenOff is what tries that were cut off may have cost, beyond what is known.
+	WrittenOff float64 `json:"written_off,omitempty"`
 }
 
 const batchVersion = 1

@@ -36,8 +36,7 @@ func (b *batchRun) admit(id string) schedule.Turn {
 	case len(b.shares) > 0:
 		return schedule.Later
 	default:
-		cause = event.Failf(event.Budget, "the batch has used its total budget of $%g", b.TotalBudget).
-			WithHint("the run was not started; with a higher --total-budget, " + continueHint(b.tally.ID))
+		cause = b.usedUp()
 	}
 	delete(b.waiting, id)
 	b.leave(id, spec.Name, cause)
