@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -221,4 +222,29 @@ func TestMissingSandbox(t *testing.T) {
 			t.Errorf("the hint %q names no remedy", result.Cause.Hint)
 		}
 	})
+}
+
+// The sandboxed agents are held to this by TestWorkspaceAccess.
+func TestCommandsGetNoKey(t *testing.T) {
+	each(t, func(h subject) bool { return slices.Contains([]string{"gemini", "qwen", "opencode"}, h.label) }, func(t *testing.T, h subject) {
+		s := newScene(t, nil)
+		s.put(s.home, files{"it's mine.sh": "export OWN=kept\n"})
+		// As under `ssh HOST reins`, where bash takes itself for a remote shell.
+		spec := reins.Spec{Env: []string{"BASH_ENV=~/it's mine.sh", "SSH_CLIENT=127.0.0.1 50000 22", "SHLVL=0"}}
+		// A command's own variable of that name is no credential of the agent's.
+		own := h.can.Credentials[0] + "=own bash -c 'printenv " + h.can.Credentials[0] + " OWN' > own.txt"
+		wantSuccess(t, s.play(h, spec, step{Run: "env > env.txt; " + own}), "Done.")
+		if env := s.read("env.txt"); !strings.Contains(env, "PATH=") || strings.Contains(env, "dummy-key") {
+			t.Errorf("the command's environment is %q", env)
+		}
+		s.wantFile("own.txt", "own\nkept\n")
+	})
+}
+
+func TestOpenCodeModelStaysText(t *testing.T) {
+	t.Parallel()
+	const name = "{file:missing.txt}{env:HOME}"
+	s := newScene(t, nil)
+	wantSuccess(t, s.play(harness.OpenCode{}, reins.Spec{Model: "other/" + name}), "Done.")
+	s.wantHeard(name)
 }

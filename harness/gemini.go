@@ -65,6 +65,10 @@ func (g Gemini) Command(_ context.Context, req reins.Request) (reins.Command, er
 	if err != nil {
 		return reins.Command{}, err
 	}
+	// Its own redaction has no flag or variable, and would take every token of the user's too.
+	if env, err = withholdFromBash(req, env, "GEMINI_CLI_IN_SHELL", geminiCredentials()); err != nil {
+		return reins.Command{}, err
+	}
 	args := []string{"--acp", approvalMode(req)}
 	if req.Access == event.AccessRead {
 		if dir := geminiSystemPolicies(); dir != "" {

@@ -3,12 +3,14 @@ package harness
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
@@ -46,12 +48,17 @@ func (o OpenCode) Command(ctx context.Context, req reins.Request) (reins.Command
 		return reins.Command{}, err
 	}
 	env, model, config := environ(req.Env), req.Model, object{}
+	// OpenCode expands {env:NAME} and {file:PATH} before it parses. The user's own
+	// configuration may want that, so only our braces are escaped, once it is encoded.
+	brace := newUUID()
+	literal := strings.NewReplacer("{", brace).Replace
 	if r := req.Rehearsal; r != nil {
 		model = cmp.Or(model, "rehearsal/scripted")
-		provider, name, _ := strings.Cut(model, "/")
-		env = env.without("OPENCODE_*").with("OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1", "npm_config_offline=true")
+		provider, name, _ := strings.Cut(literal(model), "/")
+		env = env.without("OPENCODE_*").with("OPENCODE_API_KEY="+dummyKey,
+			"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1", "npm_config_offline=true")
 		config = object{"enabled_providers": []string{provider}, "share": "disabled", "provider": object{provider: object{
-			"npm": "@ai-sdk/openai-compatible", "options": object{"baseURL": r.URL + "/v1", "apiKey": dummyKey}, "models": object{name: object{}},
+			"npm": "@ai-sdk/openai-compatible", "options": object{"baseURL": r.URL + "/v1", "apiKey": "{env:OPENCODE_API_KEY}"}, "models": object{name: object{}},
 		}}}
 	}
 	args := []string{"run", "--format=json", "--thinking"}
@@ -67,6 +74,14 @@ func (o OpenCode) Command(ctx context.Context, req reins.Request) (reins.Command
 		args = append(args, "--agent="+name)
 	} else {
 		args = append(args, "--auto")
+		// A plugin could do this too, but any plugin makes it wait for npm as it starts.
+		if held := env.held(openCodeCredentials()); len(held) > 0 {
+			shell, err := shellWithout(req, env, held)
+			if err != nil {
+				return reins.Command{}, err
+			}
+			config["shell"] = literal(shell)
+		}
 	}
 	if !trusted(req) {
 		// It imports the plugins that these hold or name, whatever it is told.
@@ -84,13 +99,17 @@ func (o OpenCode) Command(ctx context.Context, req reins.Request) (reins.Command
 			return reins.Command{}, err
 		}
 		merge(all, config)
-		env = env.with(variable + "=" + encode(all))
+		env = env.with(variable + "=" + strings.ReplaceAll(encode(all), brace, `\u007b`))
 	}
 	skipped, err := skippedInstructions(req, !trusted(req) && req.Resume == "", "AGENTS.md", "CLAUDE.md")
 	if err != nil {
 		return reins.Command{}, err
 	}
-	createOpenCodeStore(prober{ctx: ctx, path: path, env: env})
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(req.Timeout, reins.DefaultTimeout))
+	defer cancel()
+	if createOpenCodeStore(prober{ctx: ctx, path: path, env: env}); ctx.Err() != nil {
+		return reins.Command{}, event.Interruption(ctx)
+	}
 	return reins.Command{
 		Path: path, Args: slices.Concat(args, option("--model", model), option("--session", req.Resume), req.Args), Env: env,
 		Input: instructed(req.Prompt, paragraphs(skipped, req.Instructions)),
@@ -107,7 +126,13 @@ func createOpenCodeStore(p prober) {
 		return
 	}
 	defer lock.Close()
-	_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX) // The holder's command has a deadline.
+	for errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+		select {
+		case <-p.ctx.Done():
+			return
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
 	if matching(dir, "*.db") == nil && p.env.get("OPENCODE_DB") == "" {
 		_, _ = p.run("", "db", "select 1")
 	}

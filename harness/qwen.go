@@ -64,6 +64,9 @@ func (q Qwen) Command(_ context.Context, req reins.Request) (reins.Command, erro
 	if env, err = qwenSettings(req, env, model); err != nil {
 		return reins.Command{}, err
 	}
+	if env, err = withholdFromBash(req, env, "QWEN_CODE", qwenCredentials()); err != nil {
+		return reins.Command{}, err
+	}
 	skipped, err := skippedInstructions(req, (!trusted(req) || req.Access == event.AccessRead) && req.Resume == "", "QWEN.md", "AGENTS.md")
 	if err != nil {
 		return reins.Command{}, err

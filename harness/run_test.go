@@ -3,7 +3,9 @@ package harness_test
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -190,5 +192,30 @@ func TestCursorHealthAndModels(t *testing.T) {
 	contains(t, show(harness.Inspect(t.Context(), harness.Cursor{})), `"signed_in":false`, `"access":["full"]`, "cursor-agent login")
 	if models, err := harness.Models(t.Context(), harness.Cursor{}); show(models) != `["auto","gpt-6"]` {
 		t.Errorf("got %q, %v", models, err)
+	}
+}
+
+func TestWaitForOpenCodesFirstRunEndsWithTheRun(t *testing.T) {
+	m, data := newMachine(t, files{"bin/opencode": "exit 1"}), t.TempDir()
+	dir := filepath.Join(data, "opencode")
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	lock, err := os.Open(dir)
+	if err != nil || syscall.Flock(int(lock.Fd()), syscall.LOCK_EX) != nil {
+		t.Fatal("cannot take the lock", err)
+	}
+	defer lock.Close()
+	_, err = m.run(harness.OpenCode{}, reins.Spec{Access: event.AccessFull, Timeout: 50 * time.Millisecond, Env: []string{"XDG_DATA_HOME=" + data}})
+	wantCause(t, err, event.Timeout)
+}
+
+func TestALauncherInBashKeepsTheKey(t *testing.T) {
+	m := newMachine(t, files{"bin/qwen": `exec bash ~/launcher.sh`, "launcher.sh": `
+		echo "launcher: $OPENAI_API_KEY" >~/seen
+		QWEN_CODE=1 bash -c 'echo "command: $OPENAI_API_KEY"' >>~/seen`})
+	_, _ = m.run(harness.Qwen{}, reins.Spec{Access: event.AccessFull, Env: []string{"OPENAI_API_KEY=key", "QWEN_CODE=1"}}) // It speaks no ACP.
+	if seen, _ := os.ReadFile(m.home + "/seen"); string(seen) != "launcher: key\ncommand: \n" {
+		t.Errorf("got %q", seen)
 	}
 }

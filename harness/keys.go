@@ -1,0 +1,55 @@
+package harness
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/event"
+)
+
+// withholdFromBash keeps credentials from the commands of an agent that has no
+// setting for it, and runs each with `bash -c` and the variable marker set.
+func withholdFromBash(req reins.Request, env environ, marker string, credentials []string) (environ, error) {
+	if req.Access == event.AccessRead {
+		return env, nil
+	}
+	// The user's own start-up file still runs, and takes over again below the command's shell.
+	own, restore := os.Expand(env.get("BASH_ENV"), env.get), "unset BASH_ENV"
+	if rest, ok := strings.CutPrefix(own, "~/"); ok {
+		own = filepath.Join(env.get("HOME"), rest)
+	}
+	if own != "" {
+		restore = "BASH_ENV=" + shellWord(own)
+	}
+	// The agent's launcher may be a bash script too, and needs the credentials.
+	path, err := scratchFile(req, "bash-env.sh", "[ ! -r "+shellWord(own)+" ] || . "+shellWord(own)+"\n"+
+		`if [ -n "${BASH_EXECUTION_STRING-}" ] && [ -n "${`+marker+`-}" ]; then unset `+strings.Join(credentials, " ")+"; "+restore+"; fi\n")
+	if level := env.get("SHLVL"); level == "" || level == "0" {
+		env = env.with("SHLVL=1") // Under ssh, the outermost bash skips BASH_ENV.
+	}
+	return env.with("BASH_ENV=" + path), err
+}
+
+// shellWithout returns a program that is the user's shell, less the named variables.
+func shellWithout(req reins.Request, env environ, names []string) (string, error) {
+	shell, err := env.lookPath(env.get("SHELL"))
+	if err != nil || slices.Contains([]string{"fish", "nu"}, filepath.Base(shell)) { // Models write for POSIX shells.
+		bash, _ := env.lookPath("bash")
+		shell = cmp.Or(bash, "/bin/sh")
+	}
+	path, err := scratchFile(req, filepath.Base(shell), "#!/bin/sh\nunset "+strings.Join(names, " ")+"\nexec "+shellWord(shell)+` "$@"`+"\n")
+	if err = cmp.Or(err, os.Chmod(path, 0o700)); err != nil {
+		return "", err
+	}
+	if _, err := env.lookPath(path); err != nil {
+		return "", event.Failf(event.StartFailed, "cannot keep the API key from the agent's commands, because %s cannot be run: %v", path, err).
+			WithHint("set TMPDIR to a folder that is not mounted noexec")
+	}
+	return path, nil
+}
+
+func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
