@@ -10,6 +10,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 )
 
 // A grokSession is the folder in which Grok keeps one attempt's session.
@@ -40,14 +41,14 @@ func openGrokSession(req reins.Request, env environ) (grokSession, error) {
 	}
 	folder := s.folder()
 	// With no store at all, the program keeps its sessions elsewhere, and its own words must tell.
-	if folder == "" && (exists(s.sessions) || req.Rehearsal != nil) {
+	if folder == "" && (paths.Exists(s.sessions) || req.Rehearsal != nil) {
 		return s, event.Failf(event.UnknownSession, "grok has no session %q in %s", s.id, s.sessions)
 	}
 	var was grokSummary
 	if folder == "" || !decodeFile(filepath.Join(folder, "summary.json"), &was) {
 		return s, nil
 	}
-	if was.Info.Dir != "" && realPath(was.Info.Dir) != realPath(req.Dir) {
+	if was.Info.Dir != "" && paths.Resolve(was.Info.Dir) != paths.Resolve(req.Dir) {
 		return s, event.Failf(event.Unsupported, "grok would go on working in %s, where this session began", was.Info.Dir).
 			WithHint("resume it in that folder, or start a new session")
 	}

@@ -1,13 +1,14 @@
 package rehearse
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/reins/reins/internal/paths"
 )
 
 // An object is JSON on its way to an agent.
@@ -55,7 +56,7 @@ func toolsets(offered []string) []toolset {
 		{[]string{"read"}, openCodeBash, writer("write", "filePath", "content", openCodeBash)},
 		{[]string{"view"}, copilotBash, func(path, content string) []call {
 			// create replaces no file and makes no folder.
-			if exists(path) || !exists(filepath.Dir(path)) {
+			if paths.Exists(path) || !paths.Exists(filepath.Dir(path)) {
 				return []call{copilotBash(shellWrite(path, content))}
 			}
 			return writer("create", "path", "file_text", copilotBash)(path, content)
@@ -107,15 +108,10 @@ func bash(step Step) call {
 
 // readFirst reads a file that exists with the named tool, for a write that refuses to replace one unread.
 func readFirst(name, path string, write call) []call {
-	if !exists(path) {
+	if !paths.Exists(path) {
 		return []call{write}
 	}
 	return []call{{name: name, arguments: object{"file_path": path}}, write}
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func shellCommand(step Step) call {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 	"github.com/reins/reins/job"
 	"github.com/reins/reins/workspace"
 )
@@ -43,9 +44,7 @@ func (w *Work) resolveWorkspace() error {
 	if err := w.spec.scope().Validate(); err != nil {
 		return event.CauseOf(err, event.Usage)
 	}
-	if dir, err := filepath.EvalSymlinks(w.spec.Dir); err == nil {
-		w.spec.Dir = dir
-	}
+	w.spec.Dir = paths.Resolve(w.spec.Dir)
 	var inGit bool
 	if w.root, inGit = workspace.Root(w.spec.Dir); !inGit && w.gitNeed() != "" {
 		return event.Failf(event.Usage, "%s needs a git repository, and %s is not in one", w.gitNeed(), w.spec.Dir).
@@ -250,10 +249,7 @@ func (w *Work) Diff(ctx context.Context, out io.Writer) error {
 // spec's own scope. It returns a cause if that folder had uncommitted changes
 // when the job began. The workflow must need git.
 func (w *Work) Confine(ctx context.Context, folder string) *event.Cause {
-	path := filepath.Join(w.spec.Dir, folder)
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
+	path := paths.Resolve(filepath.Join(w.spec.Dir, folder))
 	dirty, err := w.tracker.Dirty(ctx, path)
 	if err != nil {
 		return event.CauseOf(err, event.Usage)

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 	"github.com/reins/reins/internal/userfile"
 	"github.com/reins/reins/runner"
 	"github.com/reins/reins/workspace"
@@ -41,7 +42,7 @@ func (m *material) gather(ctx context.Context, sources []string) (err error) {
 	if len(sources) == 0 {
 		return event.Failf(event.Usage, "there is nothing to ingest").WithHint("name a file, a folder, git:diff, git:A..B or -")
 	}
-	if m.dir, err = realPath(m.spec.Dir); err != nil {
+	if m.dir, err = paths.Real(m.spec.Dir); err != nil {
 		return event.Failf(event.Usage, "the workspace: %v", err).WithHint("name a folder that exists")
 	}
 	for _, source := range sources {
@@ -73,7 +74,7 @@ func (m *material) add(ctx context.Context, source string) error {
 	if _, err := os.Lstat(filepath.Join(m.dir, source)); err == nil && !filepath.IsAbs(source) {
 		path = filepath.Join(m.dir, source)
 	}
-	root, err := realPath(path)
+	root, err := paths.Real(path)
 	if err != nil {
 		return errors.Unwrap(err)
 	}
@@ -179,12 +180,4 @@ func (m *material) refer(name, path string) {
 
 func (m *material) remove() {
 	_ = os.RemoveAll(m.scratch) // What cannot be removed is private, and in the temporary folder.
-}
-
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
 }

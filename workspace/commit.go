@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 )
 
 // Commit commits what the latest call of [Tracker.Changes] found, and what
@@ -75,7 +76,7 @@ func (c *committer) commit(ctx context.Context, message string) (commit string, 
 	if len(tree) == 0 {
 		return "", nil
 	}
-	if exists(filepath.Join(c.top.gitDir, "MERGE_HEAD")) {
+	if paths.Exists(filepath.Join(c.top.gitDir, "MERGE_HEAD")) {
 		return "", refuse("a merge is in progress")
 	}
 	if commit, err = c.write(ctx, tree, message); err != nil {
@@ -127,7 +128,7 @@ func (c *committer) choose(ctx context.Context, edits []edit) (map[string]versio
 // nestedAbove returns the outermost submodule or nested repository that holds a file, if any.
 func (c *committer) nestedAbove(name string) string {
 	for i, char := range name {
-		if dir := name[:i]; char == '/' && (c.head[dir].mode == modeSubmodule || exists(filepath.Join(c.root, dir, ".git"))) {
+		if dir := name[:i]; char == '/' && (c.head[dir].mode == modeSubmodule || paths.Exists(filepath.Join(c.root, dir, ".git"))) {
 			return dir
 		}
 	}
@@ -137,10 +138,10 @@ func (c *committer) nestedAbove(name string) string {
 // submodule returns the commit of a submodule that holds the run's changes to names.
 func (c *committer) submodule(ctx context.Context, dir string, names []string) (v version, err error) {
 	if c.top.latest.version(dir).mode != modeSubmodule {
-		if c.head[dir].mode == modeSubmodule && !exists(filepath.Join(c.root, dir)) {
+		if c.head[dir].mode == modeSubmodule && !paths.Exists(filepath.Join(c.root, dir)) {
 			return version{}, nil
 		}
-	} else if root := filepath.Join(c.root, dir); exists(filepath.Join(root, ".git")) {
+	} else if root := filepath.Join(c.root, dir); paths.Exists(filepath.Join(root, ".git")) {
 		var dirty []string
 		if v.id, dirty, err = status(ctx, root); err != nil {
 			return v, err

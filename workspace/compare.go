@@ -8,15 +8,17 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/reins/reins/internal/paths"
 )
 
 // compare takes a second snapshot and returns how it differs from the first, and the snapshot.
 func (t *Tracker) compare(ctx context.Context) (*record, snapshot, error) {
-	if !exists(filepath.Join(t.root, ".git")) || !exists(filepath.Join(t.checkouts[0].gitDir, "HEAD")) {
+	if !paths.Exists(filepath.Join(t.root, ".git")) || !paths.Exists(filepath.Join(t.checkouts[0].gitDir, "HEAD")) {
 		return nil, nil, errors.New("the git repository is gone")
 	}
 	for _, c := range t.checkouts {
-		if c.indexStamp() != c.latest.stamp && exists(filepath.Join(c.root, ".git")) {
+		if c.indexStamp() != c.latest.stamp && paths.Exists(filepath.Join(c.root, ".git")) {
 			latest, err := c.readIndex(ctx)
 			if err != nil {
 				return nil, nil, err
@@ -153,7 +155,7 @@ func (t *Tracker) recall(ctx context.Context, rec *record) error {
 	}
 	for c, ids := range wanted {
 		// The run may have removed a nested repository, and the content with it.
-		if !exists(filepath.Join(c.gitDir, "HEAD")) {
+		if !paths.Exists(filepath.Join(c.gitDir, "HEAD")) {
 			continue
 		}
 		r := *c.repo

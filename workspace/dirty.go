@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/reins/reins/internal/paths"
 )
 
 // Dirty lists the files in a folder that were untracked, or differed from HEAD
@@ -24,11 +26,11 @@ func (t *Tracker) Dirty(ctx context.Context, folder string) ([]string, error) {
 				continue
 			}
 		}
-		paths, err := t.dirtyIn(ctx, c, within)
+		names, err := t.dirtyIn(ctx, c, within)
 		if err != nil {
 			return nil, fmt.Errorf("compare %s with HEAD: %w", c.root, err)
 		}
-		for _, path := range paths {
+		for _, path := range names {
 			dirty = append(dirty, c.prefix+path)
 		}
 	}
@@ -40,14 +42,7 @@ func (t *Tracker) prefixOf(folder string) (string, error) {
 	if !filepath.IsAbs(folder) {
 		folder = filepath.Join(t.root, folder)
 	}
-	// Resolve the links in as much of the path as exists.
-	known, rest := filepath.Clean(folder), ""
-	resolved, err := filepath.EvalSymlinks(known)
-	for err != nil && known != filepath.Dir(known) {
-		known, rest = filepath.Dir(known), filepath.Join(filepath.Base(known), rest)
-		resolved, err = filepath.EvalSymlinks(known)
-	}
-	rel, err := filepath.Rel(t.root, filepath.Join(resolved, rest))
+	rel, err := filepath.Rel(t.root, paths.Resolve(folder))
 	if err != nil || !filepath.IsLocal(rel) {
 		return "", fmt.Errorf("%s is outside the repository %s", folder, t.root)
 	}

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/reins/reins/internal/paths"
 )
 
 // A predecessor is an earlier run whose work a commit takes in.
@@ -30,7 +32,7 @@ func (t *Tracker) BuildOn(ctx context.Context, store string, scopes ...Scope) er
 
 // load returns the changes that a store has for our repository, if any, and puts their content in the vault.
 func (t *Tracker) load(ctx context.Context, store string) (*record, error) {
-	if err := Recover(ctx, store); err != nil || !exists(filepath.Join(store, archiveName)) {
+	if err := Recover(ctx, store); err != nil || !paths.Exists(filepath.Join(store, archiveName)) {
 		return nil, err
 	}
 	a, err := openArchive(store)

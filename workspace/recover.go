@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/reins/reins/internal/paths"
 )
 
 // After its tracker's last sign of life, a change is the run's for certain
@@ -22,7 +24,7 @@ const (
 
 // Interrupted reports whether the store awaits [Recover], provided that its
 // tracker is no longer at work.
-func Interrupted(store string) bool { return exists(filepath.Join(store, startName)) }
+func Interrupted(store string) bool { return paths.Exists(filepath.Join(store, startName)) }
 
 // Recover records the changes of a run whose tracker died, from the workspace as
 // it is now. Files that changed after the run are left out. Those that may be

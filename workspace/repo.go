@@ -12,17 +12,18 @@ import (
 	"syscall"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 )
 
 // Root returns the real path of the root of the repository that holds dir.
 // It starts no process.
 func Root(dir string) (root string, ok bool) {
-	dir, err := realPath(dir)
+	dir, err := paths.Real(dir)
 	if err != nil {
 		return "", false
 	}
 	for {
-		if info, err := os.Stat(filepath.Join(dir, ".git")); err == nil && info.Mode().IsRegular() || exists(filepath.Join(dir, ".git", "HEAD")) {
+		if info, err := os.Stat(filepath.Join(dir, ".git")); err == nil && info.Mode().IsRegular() || paths.Exists(filepath.Join(dir, ".git", "HEAD")) {
 			return dir, true
 		}
 		if dir == filepath.Dir(dir) {
@@ -59,7 +60,7 @@ func locate(root string) (layout, error) {
 		l.gitDir = follow(root, to)
 	}
 	l.common = follow(l.gitDir, readText(filepath.Join(l.gitDir, "commondir")))
-	if !exists(filepath.Join(l.gitDir, "HEAD")) || !exists(filepath.Join(l.common, "objects")) {
+	if !paths.Exists(filepath.Join(l.gitDir, "HEAD")) || !paths.Exists(filepath.Join(l.common, "objects")) {
 		return l, fmt.Errorf("%s does not lead to a git repository", filepath.Join(root, ".git"))
 	}
 	return l, nil
@@ -110,7 +111,7 @@ func (r *repo) isolate(tmp string) (err error) {
 		return err
 	}
 	for _, name := range []string{"objects", "refs", "packed-refs", "reftable", "logs", "info", "shallow"} {
-		if target := filepath.Join(r.common, name); exists(target) {
+		if target := filepath.Join(r.common, name); paths.Exists(target) {
 			if err := os.Symlink(target, filepath.Join(r.private, name)); err != nil {
 				return err
 			}
@@ -223,19 +224,6 @@ func withTemp(parent string, use func(tmp string) error) error {
 	}
 	defer os.RemoveAll(tmp)
 	return use(tmp)
-}
-
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // readText reads one of git's optional files. As in git, one that is missing,

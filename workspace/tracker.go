@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 )
 
 // A Tracker follows one run. It is not safe for concurrent use.
@@ -70,11 +71,11 @@ func (t *Tracker) begin(ctx context.Context, store string, own []string) error {
 	if err := os.MkdirAll(store, 0o700); err != nil {
 		return err
 	}
-	if t.store, err = realPath(store); err != nil {
+	if t.store, err = paths.Real(store); err != nil {
 		return err
 	}
 	for _, path := range append([]string{store}, own...) {
-		if path, err := realPath(path); err == nil && strings.HasPrefix(path, t.root+"/") {
+		if path, err := paths.Real(path); err == nil && strings.HasPrefix(path, t.root+"/") {
 			t.own = append(t.own, path[len(t.root)+1:])
 		}
 	}

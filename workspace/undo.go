@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 )
 
 // Undo puts every file that the run changed back as it was just before the run,
@@ -36,7 +37,7 @@ func Undo(ctx context.Context, store string) ([]event.Change, error) {
 	defer root.Close()
 	// To bring a deleted file back destroys nothing, whoever deleted it.
 	a.Edits = slices.DeleteFunc(a.Edits, func(e edit) bool {
-		return e.Shared && (e.After != nil || exists(filepath.Join(root.Name(), string(e.Path))))
+		return e.Shared && (e.After != nil || paths.Exists(filepath.Join(root.Name(), string(e.Path))))
 	})
 	u := &undoer{archive: a, root: root, stage: ".reins-undo-" + rand.Text(), leaving: map[string]bool{}}
 	if err := u.check(); err != nil {
@@ -76,7 +77,7 @@ func (u *undoer) check() error {
 		} else if !same {
 			changed = append(changed, string(e.Path))
 		}
-		if e.Origin != "" && exists(filepath.Join(u.root.Name(), string(e.Origin))) {
+		if e.Origin != "" && paths.Exists(filepath.Join(u.root.Name(), string(e.Origin))) {
 			changed = append(changed, string(e.Origin))
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 )
 
 // AddWorktree checks out base ("" for HEAD) on a new branch, in a new worktree
@@ -24,7 +25,7 @@ func AddWorktree(ctx context.Context, dir, path, branch, base string) (workdir s
 	if err != nil {
 		return "", err
 	}
-	if dir, err = realPath(dir); err != nil {
+	if dir, err = paths.Real(dir); err != nil {
 		return "", err
 	}
 	base = cmp.Or(base, "HEAD")
@@ -42,7 +43,7 @@ func AddWorktree(ctx context.Context, dir, path, branch, base string) (workdir s
 		if err := os.Mkdir(path, 0o777); err != nil {
 			return err
 		}
-		if path, err = realPath(path); err != nil {
+		if path, err = paths.Real(path); err != nil {
 			return err
 		}
 		if err := r.addWorktree(ctx, path, "refs/heads/"+branch, commit); err != nil {
@@ -132,7 +133,7 @@ func (r *repo) deleteRef(ctx context.Context, ref, commit string) error {
 // ref contains. Branches beside branch (reins/b beside reins/a) do not count,
 // as they may be removed next. A worktree that is gone holds no work.
 func Unmerged(ctx context.Context, path, branch string) (unmerged bool, err error) {
-	if !exists(path) {
+	if !paths.Exists(path) {
 		return false, nil
 	}
 	err = withWorktree(ctx, path, func(r *repo) error {
@@ -166,7 +167,7 @@ func (r *repo) unmerged(ctx context.Context, commit, branch string) (bool, error
 // [Unmerged] first. It deletes branch too, unless that has unmerged commits.
 // A worktree that is gone is no error.
 func RemoveWorktree(ctx context.Context, path, branch string) error {
-	if !exists(path) {
+	if !paths.Exists(path) {
 		return nil
 	}
 	lock, err := lockFolder(ctx, path)
@@ -193,7 +194,7 @@ func RemoveWorktree(ctx context.Context, path, branch string) error {
 
 // withWorktree refuses a path unless it and a repository name each other as a linked worktree.
 func withWorktree(ctx context.Context, path string, use func(*repo) error) error {
-	root, err := realPath(path)
+	root, err := paths.Real(path)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 	"github.com/reins/reins/internal/term"
 	"github.com/reins/reins/job"
 	"github.com/reins/reins/runner"
@@ -124,8 +125,7 @@ func (a *app) listJobs(store *job.Store, filter job.Filter, output *format) erro
 		if err != nil {
 			return err
 		}
-		resolved, _ := filepath.EvalSymlinks(dir) // A folder that is gone may still have jobs.
-		filter.Dir = cmp.Or(resolved, dir)
+		filter.Dir = paths.Resolve(dir) // A folder that is gone may still have jobs.
 	}
 	jobs, err := store.List(filter)
 	if err != nil {

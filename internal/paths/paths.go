@@ -1,0 +1,33 @@
+// Package paths says where a file's name leads.
+package paths
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// Exists reports whether anything has that name, even a link that leads nowhere.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// Real returns the absolute path, without links, of a file that must exist.
+func Real(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+// Resolve follows the links in as much of path as exists.
+func Resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if path = filepath.Clean(path); path == filepath.Dir(path) {
+		return path
+	}
+	return filepath.Join(Resolve(filepath.Dir(path)), filepath.Base(path))
+}
