@@ -87,7 +87,8 @@ func (w *Work) enterWorkspace(ctx context.Context) (release func(), err error) {
 		held = append(held, w.takeOver(ctx))
 	}
 	store := w.runner.snapshots(w.run.ID())
-	w.tracker, err = workspace.Begin(ctx, w.spec.Dir, store, w.spec.Protect, append([]string{w.runner.Jobs.Home()}, w.opts.Own...)...)
+	own := append([]string{w.runner.Jobs.Home(), "/proc/self/fd/1", "/proc/self/fd/2"}, w.opts.Own...) // Our output may go to files there.
+	w.tracker, err = workspace.Begin(ctx, w.spec.Dir, store, w.spec.Protect, own...)
 	switch {
 	case err == nil:
 		held = append(held, func() { _ = w.tracker.Close() }) // It only frees space.

@@ -45,8 +45,8 @@ type Tracker struct {
 
 // Begin takes a snapshot of the whole repository that holds dir, and creates
 // the folder store. Files that git ignores are left out unless a glob in protect
-// covers them. So are store and the caller's own folders, should they lie in the
-// repository. The caller must call [Tracker.Close].
+// covers them. So are store and the caller's own files and folders, should they lie
+// in the repository. The caller must call [Tracker.Close].
 //
 // A store belongs to one run. If it has been used before, the run was cut off
 // and now goes on: its changes include the earlier ones, but not what others

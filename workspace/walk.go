@@ -248,6 +248,9 @@ func (f *folder) local() string { return strings.TrimSuffix(f.prefix[len(f.check
 
 // classify says whether git ignores a folder or a new file in f, and whether we follow it.
 func (w *walker) classify(f, old *folder, tracked *index, name string, isFolder bool) (ignored, wanted bool) {
+	if len(w.own) > 0 && slices.Contains(w.own, f.prefix+name) {
+		return true, false
+	}
 	// What the run began to track counts only if it is new: of an ignored file
 	// that was already there, we do not know what it held.
 	fresh := !old.skips(name)
@@ -255,9 +258,6 @@ func (w *walker) classify(f, old *folder, tracked *index, name string, isFolder 
 		return false, true
 	}
 	path := f.prefix + name
-	if slices.Contains(w.own, path) {
-		return true, false
-	}
 	if !f.ignored && !f.rules.ignore(path, isFolder) {
 		return false, true
 	}
