@@ -76,13 +76,30 @@ func (c *committer) commit(ctx context.Context, message string) (commit string, 
 	if len(tree) == 0 {
 		return "", nil
 	}
-	if paths.Exists(filepath.Join(c.top.gitDir, "MERGE_HEAD")) {
-		return "", refuse("a merge is in progress")
+	if err := c.checkMerged(); err != nil {
+		return "", err
 	}
 	if commit, err = c.write(ctx, tree, message); err != nil {
 		return "", err
 	}
 	return commit, c.publish(context.WithoutCancel(ctx), commit, staged)
+}
+
+// checkMerged refuses the work of a merge, rebase or the like that has stopped halfway.
+func (c *committer) checkMerged() error {
+	var conflicts []string
+	for _, e := range c.top.latest.entries {
+		if e.conflicted {
+			conflicts = append(conflicts, e.path)
+		}
+	}
+	if len(conflicts) > 0 {
+		return refuse("these files have unresolved conflicts: %s", NameFiles(slices.Compact(conflicts)))
+	}
+	if paths.Exists(filepath.Join(c.top.gitDir, "MERGE_HEAD")) {
+		return refuse("a merge is in progress")
+	}
+	return nil
 }
 
 func (c *committer) treeOf(ctx context.Context, commit string) (files map[string]version, err error) {

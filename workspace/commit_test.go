@@ -115,3 +115,14 @@ func TestDirty(t *testing.T) {
 	must(t, err)
 	equal(t, strings.Join(dirty, " "), "w/a w/b")
 }
+
+func TestConflictsAreNeverCommitted(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"git rebase other", "git cherry-pick other", "echo 3 >a; git stash -q; git checkout -q other; git stash pop"} {
+		f := setUp(t, "init; echo 0 >a; save; git checkout -qb other; echo 1 >a; save; git checkout -q main; echo 2 >a; save")
+		tracker := f.begin()
+		f.sh(command + " || true")
+		_, err := tracker.Commit(t.Context(), "work")
+		refused(t, err, event.DirtyScope, "unresolved conflicts: a")
+	}
+}
