@@ -90,6 +90,7 @@ func (w *Work) perform(ctx context.Context) (event.Result, error) {
 		w.run.Update(w.sessions[*result.SessionID])
 	}
 	w.leaveWorkspace(ctx, &result)
+	w.followBranch(ctx)
 	return result, nil
 }
 

@@ -238,6 +238,23 @@ func (w *Work) leaveWorkspace(ctx context.Context, result *event.Result) {
 	}
 }
 
+// followBranch makes the job's branch the one that has its work, since an agent may switch.
+func (w *Work) followBranch(ctx context.Context) {
+	if w.branch == "" || w.tracker == nil {
+		return
+	}
+	now, err := w.tracker.Branch(context.WithoutCancel(ctx))
+	if err != nil || now == w.branch {
+		return
+	}
+	where := "the branch " + now
+	if now == "" {
+		where = "no branch"
+	}
+	w.warn("the worktree is no longer on " + w.branch + ", but on " + where)
+	w.branch = w.masker().String(now)
+}
+
 // Changes returns the files that the job has changed so far, or nil if that is unknown.
 func (w *Work) Changes() []event.Change { return slices.Clone(w.changes) }
 

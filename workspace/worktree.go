@@ -128,6 +128,15 @@ func (r *repo) deleteRef(ctx context.Context, ref, commit string) error {
 	return r.git().withConfig("core.packedrefstimeout=10000").run(ctx, nil, "update-ref", "-d", ref, commit)
 }
 
+// Branch returns the branch that is checked out now, or "" if HEAD is detached.
+func (t *Tracker) Branch(ctx context.Context) (string, error) {
+	ref, err := t.checkouts[0].git().line(ctx, "symbolic-ref", "--quiet", "HEAD")
+	if exitCode(err) == 1 {
+		return "", nil
+	}
+	return strings.TrimPrefix(ref, "refs/heads/"), err
+}
+
 // Unmerged reports whether the worktree at path holds work that exists nowhere
 // else: uncommitted changes, or commits of its HEAD or of branch that no other
 // ref contains. Branches beside branch (reins/b beside reins/a) do not count,
