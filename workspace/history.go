@@ -48,6 +48,6 @@ func History(ctx context.Context, dir, revisions string, w io.Writer) error {
 		return event.Failf(event.Usage, "%q is not a range of commits", revisions).WithHint("write it as A..B")
 	}
 	return withRepo(ctx, root, func(r *repo) error {
-		return r.git().run(ctx, w, "log", "--reverse", "--patch", "--date=short", "--end-of-options", revisions, "--")
+		return r.git().withConfig(r.upstreams...).run(ctx, w, "log", "--reverse", "--patch", "--date=short", "--end-of-options", revisions, "--")
 	})
 }

@@ -37,6 +37,13 @@ func TestHistory(t *testing.T) {
 	var log strings.Builder
 	must(t, workspace.History(t.Context(), f.root, "HEAD~2..HEAD", &log))
 	equal(t, gist(log.String()), "two -one +two three -two +three")
+	log.Reset()
+	f.sh("git remote add origin ../none; git update-ref refs/remotes/origin/main HEAD~1; git branch -q -u origin/main")
+	must(t, workspace.History(t.Context(), f.root, "@{u}..HEAD", &log))
+	equal(t, gist(log.String()), "three -two +three")
+	tree, err := workspace.AddWorktree(t.Context(), f.root, f.store, "work", "@{upstream}")
+	must(t, err)
+	equal(t, f.sh("cat "+tree+"/a"), "two")
 	refused(t, workspace.History(t.Context(), f.root, "HEAD", io.Discard), event.Usage, "not a range")
 	for _, wrong := range []string{"none..HEAD", "--output=x..y"} {
 		if workspace.History(t.Context(), f.root, wrong, io.Discard) == nil {
@@ -44,6 +51,6 @@ func TestHistory(t *testing.T) {
 		}
 	}
 	equal(t, f.sh("ls"), "a")
-	_, err := workspace.Uncommitted(t.Context(), os.DevNull, io.Discard)
+	_, err = workspace.Uncommitted(t.Context(), os.DevNull, io.Discard)
 	refused(t, err, event.Usage, "not in a git repository")
 }

@@ -74,6 +74,8 @@ type repo struct {
 	private string
 	config  map[string]string // the settings that matter to us
 	options []string          // the harmless ones, as arguments
+	// upstreams are the settings that give a user's "@{upstream}" its meaning.
+	upstreams []string
 }
 
 // openRepo makes its private folder inside tmp, which the caller removes.
@@ -90,10 +92,13 @@ func openRepo(ctx context.Context, l layout, tmp string) (*repo, error) {
 			value = "true"
 		}
 		// The rest may hold credentials, and the settings are stored.
-		if harmless(key) || key == "core.attributesfile" || key == "core.excludesfile" || strings.HasPrefix(key, "extensions.") {
+		switch {
+		case harmless(key), key == "core.attributesfile", key == "core.excludesfile", strings.HasPrefix(key, "extensions."):
 			r.config[key] = value
-		} else if strings.HasPrefix(key, "filter.") && value != "" {
+		case strings.HasPrefix(key, "filter.") && value != "":
 			r.config[key] = "set"
+		case namesUpstream(key, value):
+			r.upstreams = append(r.upstreams, key+"="+value)
 		}
 	}
 	return r, r.isolate(tmp)
@@ -127,6 +132,16 @@ func harmless(key string) bool {
 		"core.sharedrepository", "core.logallrefupdates", "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse",
 		"user.name", "user.email", "author.name", "author.email", "committer.name", "committer.email":
 		return true
+	}
+	return false
+}
+
+func namesUpstream(key, value string) bool {
+	section, _, _ := strings.Cut(key, ".")
+	switch section + filepath.Ext(key) {
+	case "branch.remote", "branch.merge", "remote.fetch":
+		// Git would end the key at an equals sign, and a URL may hold credentials.
+		return !strings.Contains(key, "=") && !strings.Contains(value, "://")
 	}
 	return false
 }
@@ -195,7 +210,7 @@ func (r *repo) head(ctx context.Context) (string, error) {
 
 // resolve returns the commit that rev names, or "" when it names none.
 func (r *repo) resolve(ctx context.Context, rev string) (string, error) {
-	id, err := r.git().line(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", rev+"^{commit}")
+	id, err := r.git().withConfig(r.upstreams...).line(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", rev+"^{commit}")
 	if exitCode(err) == 1 {
 		return "", nil
 	}
