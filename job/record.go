@@ -69,8 +69,8 @@ func (s *Store) newEntry(j Job, created time.Time) (*entry, error) {
 
 // origin returns dir, or the origin of the job in whose worktree dir lies.
 func (s *Store) origin(dir string) string {
-	_, below, _ := strings.Cut(dir, "/"+jobsDir+"/")
-	if id, _, _ := strings.Cut(below, "/"); isID(id) {
+	for _, below := range strings.Split(dir, "/"+jobsDir+"/")[1:] {
+		id, _, _ := strings.Cut(below, "/")
 		if r, err := s.load(id); err == nil {
 			return r.origin()
 		}

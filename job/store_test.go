@@ -155,7 +155,7 @@ func TestList(t *testing.T) {
 }
 
 func TestWorktreeJobsBelongToTheirOrigin(t *testing.T) {
-	store := newStore(t)
+	store := open(t, filepath.Join(t.TempDir(), "jobs", "nightly", "state"))
 	paid := resultOf(event.Attempt{Agent: "claude", Spend: spent(1, 1)})
 	run := must(store.Start(job.Job{Dir: "/repo"}))
 	worktree := filepath.Join(run.Dir(), "worktree")
