@@ -18,17 +18,18 @@ const (
 	reach = 100
 )
 
-type resetPatterns struct{ cue, filler, epoch, span, seconds *regexp.Regexp }
+type resetPatterns struct{ cue, filler, epoch, span, seconds, countdown *regexp.Regexp }
 
 var resets = sync.OnceValue(func() resetPatterns {
 	return resetPatterns{
 		cue: regexp.MustCompile(`(?i)(connection[ _]?reset|econnreset|retry wait)|(retry[-_ ]?after(?:[-_]?(?:ms|seconds))?|resets?[-_]?in[-_]?seconds)|` +
 			`reset(?:s|ting)?(?:[-_]?(?:at|time(?:stamp)?|delay|date))?|reached\||try(?:ing)? again|\bretry(?:[-_]?(?:delay|at))?|` +
 			`\b(?:renews?|refresh(?:es)?|until|wait|available|(?:come|check) back|regain access|resumes?|cycle ends)\b`),
-		filler:  regexp.MustCompile(`(?i)^(?:[\s\p{Zs}"':=,~(]|(?:at|on|in|after|for|again|about|around|approximately|approx|roughly|least|another|the|next|this|of|is|time)\b)+`),
-		epoch:   regexp.MustCompile(`^(\d{10})(\d{3})?\b`),
-		span:    regexp.MustCompile(`(?i)^[\s,]*(?:and )?(\d+(?:\.\d+)?|an? |one )\s*(weeks?|w|days?|d|hours?|hrs?|h|milliseconds?|ms|minutes?|mins?|m|seconds?|secs?|s)(?:\(s\)|\b|(\d))`),
-		seconds: regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*(?:$|["',;)}\]]|\.(?:\s|$))`),
+		filler:    regexp.MustCompile(`(?i)^(?:[\s\p{Zs}"':=,~(]|(?:at|on|in|after|for|again|about|around|approximately|approx|roughly|least|another|the|next|this|of|is|time)\b)+`),
+		epoch:     regexp.MustCompile(`^(\d{10})(\d{3})?\b`),
+		span:      regexp.MustCompile(`(?i)^[\s,]*(?:and )?(\d+(?:\.\d+)?|an? |one )\s*(weeks?|w|days?|d|hours?|hrs?|h|milliseconds?|ms|minutes?|mins?|m|seconds?|secs?|s)(?:\(s\)|\b|(\d))`),
+		countdown: regexp.MustCompile(`(?i)^\W*(?:again )?(?:in|for)\W+(\d+ days?, )?(\d+):(\d\d)(?::(\d\d))?`),
+		seconds:   regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*(?:$|["',;)}\]]|\.(?:\s|$))`),
 	}
 })
 
@@ -65,6 +66,12 @@ func ResetTime(text string, now time.Time) (time.Time, bool) {
 // After a header such as Retry-After, a bare number is a duration.
 func timeAfter(header, text string, now time.Time) time.Time {
 	re := resets()
+	if match := re.countdown.FindStringSubmatch(text); match != nil {
+		if match[4] == "" {
+			return time.Time{} // It may be hours and minutes, or minutes and seconds.
+		}
+		text = match[1] + match[2] + "h" + match[3] + "m" + match[4] + "s"
+	}
 	text = skipFiller(text)
 	if match := re.epoch.FindStringSubmatch(text); match != nil {
 		return time.Unix(int64(number(match[1])), int64(number(match[2]))*int64(time.Millisecond))

@@ -47,6 +47,9 @@ var resets = []struct {
 		"try again in 2 days 17 hours":                          "2027-06-12T03:00:00Z",
 		"wait 1 hour, 2 minutes and 3 seconds":                  "2027-06-09T11:02:03Z",
 		"quota will reset after 1h30m":                          "2027-06-09T11:30:00Z",
+		"try again in 0:04:32":                                  "2027-06-09T10:04:32Z",
+		"resets in 1 day, 2:03:04":                              "2027-06-10T12:03:04Z",
+		"try again after 14:30:00":                              "2027-06-09T14:30:00Z",
 		"try again in 189ms":                                    "2027-06-09T10:00:00.189Z",
 		"Please retry in 6.5s.":                                 "2027-06-09T10:00:06.5Z",
 		"try again in about an hour":                            "2027-06-09T11:00:00Z",
@@ -58,6 +61,7 @@ var resets = []struct {
 
 		"try again later":                         "",
 		"try again in a moment":                   "",
+		"try again in 04:32":                      "",
 		"try again in 3":                          "",
 		"resets 13pm":                             "",
 		"resets 25:00":                            "",
