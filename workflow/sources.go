@@ -74,9 +74,20 @@ func (m *material) add(ctx context.Context, source string) error {
 	if _, err := os.Lstat(filepath.Join(m.dir, source)); err == nil && !filepath.IsAbs(source) {
 		path = filepath.Join(m.dir, source)
 	}
-	root, err := paths.Real(path)
+	info, err := os.Stat(path)
 	if err != nil {
 		return errors.Unwrap(err)
+	}
+	if info.Mode()&fs.ModeNamedPipe != 0 {
+		text, err := userfile.Read(path)
+		if err != nil {
+			return err
+		}
+		return m.addText(source, bytes.NewReader(text))
+	}
+	root, err := paths.Real(path)
+	if err != nil {
+		return err
 	}
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		hidden := err == nil && path != root && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules")
@@ -129,7 +140,7 @@ func (m *material) addFile(path string) error {
 	if err != nil || !filepath.IsLocal(name) {
 		return m.addText(filepath.Base(path), file)
 	}
-	if m.spec.Worktree { // The file may be uncommitted, and so not be there.
+	if m.spec.Worktree || m.spec.Resume != "" { // The agent may work in another folder, which lacks the file.
 		return m.addText(name, file)
 	}
 	if _, done, err := m.include(name, file); done {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -47,6 +48,12 @@ func (c *jobCommand) run(ctx context.Context, args []string, prepare func(*runne
 	spec, args, err := c.flags.parse(args)
 	if err != nil {
 		return err
+	}
+	if spec.PromptFile == "/dev/stdin" {
+		spec.PromptFile = "-"
+	}
+	if i := slices.Index(spec.Attach, "/dev/stdin"); i >= 0 {
+		spec.Attach[i] = "-"
 	}
 	if err := prepare(&spec, append(c.prompt, args...)); err != nil {
 		return err

@@ -21,12 +21,6 @@ const pipeWait = 3 * time.Second
 // takeStdin gives standard input its part in spec: the prompt if there is no
 // other, or else an attachment if anything is piped.
 func (a *app) takeStdin(spec *runner.Spec, hasPrompt bool) error {
-	if spec.PromptFile == "/dev/stdin" {
-		spec.PromptFile = "-"
-	}
-	if i := slices.Index(spec.Attach, "/dev/stdin"); i >= 0 {
-		spec.Attach[i] = "-"
-	}
 	switch {
 	case spec.PromptFile == "-" || slices.Contains(spec.Attach, "-"):
 		return a.readStdinIf(spec, true)
