@@ -30,7 +30,7 @@ type survey struct {
 var (
 	// linkPattern matches [text](target), [label]: target and [[page|text]].
 	linkPattern = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\]\(\s*(?:<([^>]+)>|((?:[^\s()]|\([^\s()]*\))+))|^ {0,3}\[[^\]^][^\]]*\]:\s*<?([^\s>]+)|\[\[([^\]|#]+)[^\]]*\]\]`)
+		return regexp.MustCompile(`\]\(\s*(?:<([^>]+)>|((?:[^\s()]|\([^\s()]*\))+))|^ {0,3}\[[^\]^][^\]]*\]:\s*<?([^\s>]+)|\[\[([^\]|#\\]+)[^\]]*\]\]`)
 	})
 	codePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("``.*?``|`[^`]*`") })
 )
@@ -91,13 +91,15 @@ func findLinks(text string) []link {
 	var links []link
 	fence := ""
 	for i, line := range strings.Split(text, "\n") {
-		switch trimmed := strings.TrimSpace(line); {
+		inner := strings.TrimLeft(strings.TrimSpace(line), " \t>-*+.)0123456789") // A fence may be in a list or a quotation.
+		info := strings.TrimLeft(inner, "`~")
+		switch marks := strings.TrimSuffix(inner, info); {
 		case fence != "":
-			if strings.HasPrefix(trimmed, fence) {
+			if info == "" && strings.HasPrefix(marks, fence) {
 				fence = ""
 			}
-		case strings.HasPrefix(trimmed, "```") || strings.HasPrefix(trimmed, "~~~"):
-			fence = trimmed[:len(trimmed)-len(strings.TrimLeft(trimmed, trimmed[:1]))]
+		case len(marks) >= 3 && !strings.Contains(info, "`"):
+			fence = marks
 		case strings.Contains(line, "]"):
 			for _, match := range linkPattern().FindAllStringSubmatch(codePattern().ReplaceAllString(line, ""), -1) {
 				links = append(links, link{target: cmp.Or(match[1:]...), line: i + 1, byName: match[4] != ""})
@@ -107,8 +109,7 @@ func findLinks(text string) []link {
 	return links
 }
 
-// resolve returns the file that a link on page leads to. A link out of the
-// repository is taken to exist.
+// resolve returns the file that a link on page leads to. A URL is taken to exist.
 func (l link) resolve(page, root string, named map[string]string) (target string, exists bool) {
 	if l.byName {
 		if target, exists = named[pageName(l.target)]; exists {
