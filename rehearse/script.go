@@ -3,10 +3,8 @@ package rehearse
 import (
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -93,25 +91,8 @@ func (f *Failure) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// A Duration is written as "300ms" or "2h", or as a number of seconds.
-type Duration time.Duration
-
-// MarshalText writes d as "300ms".
-func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
-
-// UnmarshalJSON reads either form.
-func (d *Duration) UnmarshalJSON(text []byte) error {
-	spelt := strings.Trim(string(text), `"`)
-	if seconds, err := strconv.ParseFloat(spelt, 64); err == nil && !math.IsNaN(seconds) {
-		spelt = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
-	}
-	length, err := time.ParseDuration(spelt)
-	if err != nil || length < 0 {
-		return fmt.Errorf(`%s is not a length of time such as "300ms" or "2h"`, text)
-	}
-	*d = Duration(length)
-	return nil
-}
+// A Duration is a [time.Duration] above zero, written as "300ms", "2h", "7d" or a number of seconds.
+type Duration = userfile.Duration
 
 // Load reads the script in the named file. Its errors hold an [*event.Cause].
 func Load(name string) (Script, error) {

@@ -64,6 +64,10 @@ type Spec struct {
 	NoTranscript  bool     `json:"no_transcript,omitempty"`
 }
 
+// A Duration is a [time.Duration] above zero, written as 90s, 20m, 1h30m, 7d or
+// bare seconds. It is also a [flag.Value].
+type Duration = userfile.Duration
+
 // DecodeSpec reads one JSON object, whose keys override defaults. An unknown
 // key is an error that names it.
 func DecodeSpec(text []byte, defaults Spec) (Spec, error) {

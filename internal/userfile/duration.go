@@ -1,7 +1,6 @@
-package runner
+package userfile
 
 import (
-	"encoding/json"
 	"errors"
 	"math"
 	"strconv"
@@ -23,8 +22,8 @@ func (d Duration) String() string {
 // Set reads a duration above zero.
 func (d *Duration) Set(text string) error {
 	text, scale := strings.TrimSpace(text), time.Duration(1)
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
+	if seconds, err := strconv.ParseFloat(text, 64); err == nil {
+		text = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
 	} else if days, ok := strings.CutSuffix(text, "d"); ok && strings.Trim(days, "0123456789.") == "" {
 		text, scale = days+"h", 24
 	}
@@ -39,10 +38,10 @@ func (d *Duration) Set(text string) error {
 // Type names the value in a command's help.
 func (Duration) Type() string { return "duration" }
 
-// MarshalJSON implements [json.Marshaler].
-func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(d.String()) }
+// MarshalText writes d as "1m30s".
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-// UnmarshalJSON implements [json.Unmarshaler].
+// UnmarshalJSON reads a string or a number, and null as no duration.
 func (d *Duration) UnmarshalJSON(text []byte) error {
 	if string(text) == "null" {
 		*d = 0
