@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -197,6 +198,13 @@ func RemoveWorktree(ctx context.Context, path, branch string) error {
 		if err != nil {
 			return err
 		}
+		// Caches such as Go's have read-only folders. What stays in the way is reported below.
+		_ = filepath.WalkDir(r.root, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				_ = os.Chmod(path, 0o700)
+			}
+			return nil
+		})
 		return errors.Join(os.RemoveAll(r.root), os.RemoveAll(r.gitDir))
 	})
 }

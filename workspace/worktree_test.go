@@ -113,3 +113,13 @@ func TestRemovalWaitsForACheckoutThatOutlivedUs(t *testing.T) {
 	must(t, workspace.RemoveWorktree(t.Context(), tree, "reins/1"))
 	f.sh("test ! -e '" + tree + "'")
 }
+
+func TestWorktreeWithReadOnlyFoldersIsRemoved(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "init; echo cache >.gitignore; save")
+	tree, err := workspace.AddWorktree(t.Context(), f.root, f.store, "reins/a", "")
+	must(t, err)
+	f.sh("cd " + tree + "; mkdir -p cache/mod; touch cache/mod/a.go; chmod -R a-w cache")
+	must(t, workspace.RemoveWorktree(t.Context(), tree, "reins/a"))
+	equal(t, f.sh("ls .."), "repo")
+}
