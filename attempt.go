@@ -80,7 +80,7 @@ func (r *run) start(ctx context.Context, reason event.Reason, prompt string) (lo
 	if err == nil && spec.Recorder != nil {
 		transcript = spec.Recorder.Attempt(r.agent.Name, r.agent.Dialect)
 	}
-	sink := newSink(r.events, transcript)
+	sink := &sink{events: r.events, transcript: transcript}
 	if transcript != nil {
 		defer transcript.Close()
 		config.Transcript = sink
@@ -107,9 +107,12 @@ func (r *run) start(ctx context.Context, reason event.Reason, prompt string) (lo
 		}
 		r.judge(result, reader.State().Turns)
 	}
+	last := new(batch)
+	sink.begin(last)
 	events, result := reader.Finish(ending)
 	done := events[len(events)-1]
-	sink.close(events[:len(events)-1])
+	last.Events = events[:len(events)-1]
+	sink.record(last)
 	if ending.Lingered {
 		r.warn(&result, "the agent did not exit after its result, so reins stopped it")
 	}

@@ -3,91 +3,78 @@ package reins
 import (
 	"bufio"
 	"io"
+	"sync"
+	"time"
 
+	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/pipes"
 	"github.com/reins/reins/internal/proc"
-	"github.com/reins/reins/stream"
 )
 
-// output drains both of a process's pipes until its tree is gone.
-type output struct {
-	// batches carries standard output, and is closed at its end.
-	batches chan *batch
-	// stderr may be read once stderrEnded is closed. Until then noise ticks as
-	// it is written, and verdicts has the first cause that a line of it gave.
-	stderr      pipes.Tail
-	stderrEnded chan struct{}
-	noise       chan struct{}
-	verdicts    chan *Cause
-}
-
-// readOutput reads standard output into the batches that empty gives, and has reader scan them.
-func readOutput(process *proc.Process, reader *stream.Reader, empty <-chan *batch, watch func(string) *Cause) *output {
-	out := &output{
-		batches: make(chan *batch, batches),
-		stderr:  pipes.Tail{Size: pipes.StderrKept}, stderrEnded: make(chan struct{}),
-		noise: make(chan struct{}, 1), verdicts: make(chan *Cause, 1),
-	}
+// drain reads both of the process's pipes until its tree is gone, and returns
+// the end of its standard error.
+func (s *supervisor) drain(watch func(string) *Cause) string {
+	process := s.process
+	defer process.Stdout.Close()
+	defer process.Stderr.Close()
 	stdout, stderr := pipes.NewReader(process.Stdout), pipes.NewReader(process.Stderr)
-	go func() {
+	tail := &pipes.Tail{Size: pipes.StderrKept}
+
+	var busy sync.WaitGroup
+	busy.Go(func() {
+		<-process.Exited()
+		s.act(func() { s.over = true })
 		process.Wait()
 		stdout.Finish()
 		stderr.Finish()
-	}()
-	go func() {
-		defer close(out.batches)
-		defer process.Stdout.Close()
-		out.readStdout(stdout, reader, empty, func() { proc.Widen(process.Stdout) })
-	}()
-	go func() {
-		defer close(out.stderrEnded)
-		defer process.Stderr.Close()
-		out.readStderr(stderr, watch)
-	}()
-	return out
+	})
+	busy.Go(func() { s.readStderr(io.TeeReader(stderr, tail), watch) })
+	from := &source{pipe: stdout, byLine: s.agent.Dialect != event.Plain}
+	from.flood = func() {
+		proc.Widen(process.Stdout)
+		busy.Go(func() { s.pump(from) })
+	}
+	s.pump(from)
+	busy.Wait()
+	return tail.String()
 }
 
-func (o *output) readStdout(r io.Reader, reader *stream.Reader, empty <-chan *batch, widen func()) {
-	for size := firstChunk; ; {
-		b := <-empty
-		if cap(b.Data) < size {
-			b.Data = make([]byte, size)
+// pump takes batches all the way from the pipe to the sink. A flood has two
+// pumps, which seldom need the same step at once.
+func (s *supervisor) pump(from *source) {
+	for b := new(batch); from.fill(b); {
+		if !b.midLine {
+			s.reader.Scan(&b.Chunk)
 		}
-		n, err := r.Read(b.Data[:min(size, max(len(b.Data), firstChunk))])
-		if err != nil {
-			return
-		}
-		b.Data = b.Data[:n]
-		reader.Scan(&b.Chunk)
-		o.batches <- b
-		if n == size && size < maxChunk {
-			if size *= 2; size == 4*firstChunk {
-				widen()
-			}
-		}
+		b.reading.await()
+		s.act(func() { s.read(b) })
+		b.reading.end()
+		s.sink.record(b)
 	}
 }
 
-func (o *output) readStderr(r io.Reader, watch func(string) *Cause) {
-	lines := bufio.NewReader(io.TeeReader(r, o))
+func (s *supervisor) readStderr(r io.Reader, watch func(string) *Cause) {
+	if s.agent.Dialect == event.Plain { // It has no other way to show progress.
+		r = io.TeeReader(r, noise{s})
+	}
+	lines := bufio.NewReader(r)
 	for watch != nil {
 		line, _, err := lines.ReadLine() // A long line comes in pieces.
 		if err != nil {
 			return
 		}
 		if cause := watch(string(line)); cause != nil {
-			o.verdicts <- cause
+			s.act(func() { s.stop(cause) })
 			break
 		}
 	}
 	_, _ = lines.WriteTo(io.Discard) // An error is its end too.
 }
 
-// Write takes standard error as it is read.
-func (o *output) Write(p []byte) (int, error) {
-	select {
-	case o.noise <- struct{}{}:
-	default:
-	}
-	return o.stderr.Write(p)
+// noise counts whatever is written to it as progress.
+type noise struct{ *supervisor }
+
+func (n noise) Write(p []byte) (int, error) {
+	n.act(func() { n.advanced = time.Now() })
+	return len(p), nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/reins/reins/event"
@@ -25,85 +26,78 @@ const (
 )
 
 // A supervisor feeds one process's output to its reader, and decides when the
-// process must be stopped. All but its channels belong to one goroutine.
+// process must be stopped. Whatever happens reaches it through act.
 type supervisor struct {
 	*run
 	process *proc.Process
 	reader  *stream.Reader
 	sink    *sink
-	state   stream.State
-	ending  stream.Ending
+
+	mu sync.Mutex
+	// alarm is set for the next limit.
+	alarm  *time.Timer
+	state  stream.State
+	ending stream.Ending
 	// advanced is when the agent last showed progress, and ended when its turn
 	// ended. interrupted is when it was asked to stop.
 	advanced, ended, interrupted time.Time
 	// awake is when reins will have caught up after it was last suspended.
 	awake time.Time
-	// over is set once the process has exited or been signalled.
-	over bool
+	// over is set once the process has exited or been signalled, and gone once
+	// its output has been read too.
+	over, gone bool
 	// wrapper is set for a process whose own verdict follows its agent's last result.
 	wrapper bool
-	// input is a two-way agent's standard input, and answers brings the
-	// caller's permission decisions and the reader's timers to this goroutine
-	// until gone is closed.
-	input   *relay.Writer
-	answers chan func()
-	gone    chan struct{}
+	// input is a two-way agent's standard input.
+	input *relay.Writer
 }
 
 // supervise returns when the process's whole tree is gone and its output read.
 func (r *run) supervise(ctx context.Context, process *proc.Process, command Command, config stream.Config, sink *sink) (*stream.Reader, stream.Ending) {
-	s := &supervisor{run: r, process: process, sink: sink, wrapper: command.Wrapper, advanced: time.Now(), gone: make(chan struct{})}
-	defer close(s.gone)
-	if process.Stdin != nil {
-		config.Turn = s.connect(command)
-		defer s.disconnect()
-	}
-	s.reader, _ = stream.NewReader(config) // The dialect was checked before the run.
-	out := readOutput(process, s.reader, sink.empty, command.Watch)
-
-	alarm := time.NewTimer(s.check(time.Now()))
-	defer alarm.Stop()
-	chunks, cancelled, exited, stderrEnded := out.batches, ctx.Done(), process.Exited(), out.stderrEnded
-	for chunks != nil || exited != nil || stderrEnded != nil {
-		select {
-		case b, open := <-chunks:
-			if !open {
-				chunks = nil
-				continue
-			}
-			if s.ending.Lingered { // What answers our own clean-up is not part of the turn.
-				b.Data = b.Data[:0]
-			}
-			s.sink.read(s.reader, b)
-			s.observe()
-		case answer := <-s.answers:
-			answer()
-			s.sink.flush(s.reader.Feed(nil))
-			s.observe()
-		case cause := <-out.verdicts:
-			s.stop(cause)
-		case <-out.noise:
-			if r.agent.Dialect == event.Plain { // It has no other way to show progress.
-				s.advanced = time.Now()
-			}
-		case <-cancelled:
-			cancelled = nil
-			s.stop(event.Interruption(ctx))
-		case <-exited:
-			exited, s.over = nil, true
-		case <-stderrEnded:
-			stderrEnded = nil
-		case <-alarm.C:
+	s := &supervisor{run: r, process: process, sink: sink, wrapper: command.Wrapper, advanced: time.Now()}
+	s.act(func() {
+		s.alarm = time.AfterFunc(time.Hour, func() { s.act(func() {}) })
+		if process.Stdin != nil {
+			config.Turn = s.connect(command)
 		}
-		alarm.Reset(s.check(time.Now()))
-	}
+		s.reader, _ = stream.NewReader(config) // The dialect was checked before the run.
+	})
+	defer context.AfterFunc(ctx, func() { s.act(func() { s.stop(event.Interruption(ctx)) }) })()
+	stderr := s.drain(command.Watch)
 
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.gone = true
+	s.alarm.Stop()
+	s.disconnect()
 	exit := process.Wait()
-	s.ending.ExitCode, s.ending.Stderr = exit.Code, out.stderr.String()
+	s.ending.ExitCode, s.ending.Stderr = exit.Code, stderr
 	if s.ending.Stopped == nil && exit.Err != nil && !errors.Is(exit.Err, proc.ErrSurvivors) {
 		s.ending.Stopped = processFailure(command.Path, exit.Err)
 	}
 	return s.reader, s.ending
+}
+
+// act calls f under the lock and then checks the limits. It reports false if
+// the attempt is over, and it did neither.
+func (s *supervisor) act(f func()) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.gone {
+		f()
+		s.alarm.Reset(s.check(time.Now()))
+	}
+	return !s.gone
+}
+
+// read has the reader take b, which the caller must then record.
+func (s *supervisor) read(b *batch) {
+	s.sink.begin(b)
+	if s.ending.Lingered { // What answers our own clean-up is not part of the turn.
+		b.Data = b.Data[:0]
+	}
+	s.reader.Take(&b.Chunk)
+	s.observe()
 }
 
 // connect gives the agent its prompt, or returns the turn that will.
@@ -117,7 +111,7 @@ func (s *supervisor) connect(command Command) *stream.Turn {
 		}()
 		return nil
 	}
-	s.input, s.answers = relay.NewWriter(stdin), make(chan func())
+	s.input = relay.NewWriter(stdin)
 	turn := &stream.Turn{
 		Prompt: prompt, Instructions: s.spec.Instructions, Model: s.spec.Model, Effort: s.spec.Effort,
 		Writable: s.spec.Writable, Network: s.spec.Network,
@@ -142,11 +136,11 @@ func (s *supervisor) connect(command Command) *stream.Turn {
 	return turn
 }
 
-// post has the supervisor's goroutine call f, unless the attempt is over.
+// post calls one of the reader's callbacks, and records the events that it gives.
 func (s *supervisor) post(f func()) {
-	select {
-	case s.answers <- f:
-	case <-s.gone:
+	b := new(batch)
+	if s.act(func() { f(); s.read(b) }) {
+		s.sink.record(b)
 	}
 }
 
@@ -164,7 +158,7 @@ func (s *supervisor) hangUp() {
 // disconnect ends any write that the agent left unread.
 func (s *supervisor) disconnect() {
 	s.hangUp()
-	_ = s.process.Stdin.Close() // It may be closed already.
+	_ = s.process.Stdin.Close() // It may be closed already, or nil.
 }
 
 // observe acts on what the reader has just read.

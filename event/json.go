@@ -120,10 +120,32 @@ func appendOptional(dst []byte, opening, s string) []byte {
 	return appendString(dst, opening, s)
 }
 
+// special marks the bytes that a string cannot simply copy.
+var special = func() (marks [256]byte) {
+	for c := range marks {
+		if c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf {
+			marks[c] = 1
+		}
+	}
+	return marks
+}()
+
 // appendString appends opening, which ends in a quote, then s escaped and the closing quote.
 func appendString(dst []byte, opening, s string) []byte {
+	return appendEscaped(append(dst, opening...), s)
+}
+
+func appendEscaped(dst []byte, s string) []byte {
 	const hex = "0123456789abcdef"
-	dst = append(dst, opening...)
+	if len(s) < 16 {
+		var found byte
+		for i := range len(s) {
+			found |= special[s[i]]
+		}
+		if found == 0 {
+			return append(append(dst, s...), '"')
+		}
+	}
 	for {
 		if dst, s = appendASCII(dst, s); s == "" {
 			return append(dst, '"')

@@ -101,7 +101,7 @@ func (w *logWriter) write(events []event.Event, flush bool) error {
 				buf = w.appendJoined(buf)
 			}
 		default:
-			buf = w.appendEntry(buf, *ev)
+			buf = w.appendEntry(buf, ev)
 		}
 	}
 	if flush && w.fragment != nil {
@@ -125,15 +125,18 @@ func continues(ev, first *event.Event) bool {
 }
 
 func (w *logWriter) appendJoined(buf []byte) []byte {
-	ev := *w.fragment
+	ev := w.fragment
 	ev.Text = string(w.joined)
 	w.fragment, w.joined = nil, w.joined[:0]
 	return w.appendEntry(buf, ev)
 }
 
-func (w *logWriter) appendEntry(buf []byte, ev event.Event) []byte {
-	w.seq++
-	ev.Seq = w.seq
+func (w *logWriter) appendEntry(buf []byte, ev *event.Event) []byte {
+	if w.seq++; ev.Seq != w.seq {
+		renumbered := *ev
+		renumbered.Seq = w.seq
+		ev = &renumbered
+	}
 	return append(ev.AppendJSON(buf), '\n')
 }
 
@@ -148,5 +151,5 @@ func (w *logWriter) close(closing event.Event) error {
 			return err
 		}
 	}
-	return errors.Join(err, cmp.Or(w.appender.write(w.appendEntry(nil, closing)), w.flush()))
+	return errors.Join(err, cmp.Or(w.appender.write(w.appendEntry(nil, &closing)), w.flush()))
 }

@@ -27,7 +27,7 @@ func (s *appServer) item(t *thread, item jsonv.Value, completed bool) {
 		s.respond(t)
 		if completed && !t.streamed {
 			for part := range item.Get("summary").Items() {
-				b.message(event.SubThought, part.Str())
+				b.thought(part)
 			}
 		}
 		t.streamed = false

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -151,6 +152,25 @@ func (b *builder) ended(text string) {
 func (b *builder) message(subtype event.Subtype, text string) {
 	b.act()
 	b.emit(event.KindMessage, subtype, text)
+}
+
+// thought is message for a thought that no dialect needs to read.
+func (b *builder) thought(v jsonv.Value) {
+	literal := b.lend(v, math.MaxInt)
+	if literal == nil {
+		b.message(event.SubThought, v.Str())
+		return
+	}
+	b.act()
+	b.emit(event.KindMessage, event.SubThought, "").RawText = literal
+}
+
+// lend returns a string of at most limit bytes as an event's RawText, or nil if it must be decoded.
+func (b *builder) lend(v jsonv.Value, limit int) []byte {
+	if !b.lendable || b.dirty {
+		return nil
+	}
+	return v.Literal(limit)
 }
 
 // delta reports the string v as a fragment of a text or thought, and returns

@@ -8,50 +8,48 @@ import (
 	"github.com/reins/reins/internal/mask"
 )
 
-// A Chunk carries bytes through a [Reader] in two steps that can run on two
-// cores, for a caller that stores events and seldom reads them. It is meant to
-// be reused.
+// A Chunk carries bytes through a [Reader] for a caller that stores events and
+// seldom reads them. It is meant to be reused.
 type Chunk struct {
 	// Data is the next bytes of the stream, which may end anywhere.
 	Data []byte
-	// Events are those of the lines that Data completes. A tool's output may
-	// come undecoded, as a RawText that points into Data.
+	// Events are those of the lines that Data completes. A thought or a tool's
+	// output may come undecoded, as a RawText that points into Data.
 	Events []event.Event
 
-	// hits and frames cover the lines that start and end in Data, but for the first.
+	// ends, hits and frames describe Data's whole lines, once it is scanned.
+	ends   []int
 	hits   []mask.Span
 	frames jsonv.Reel
 }
 
-// split cuts data after its first newline and after its last.
-func split(data []byte) (head, whole, tail []byte) {
-	first := bytes.IndexByte(data, '\n') + 1 // far quicker than the search from the end
-	if first == 0 {
-		return nil, nil, data
-	}
-	last := bytes.LastIndexByte(data, '\n') + 1
-	return data[:first], data[first:last], data[last:]
-}
-
-// Scan parses a chunk's lines and searches them for secrets. One goroutine may
-// scan chunks while another calls the reader's other methods.
+// Scan does part of [Reader.Take]'s work beforehand, which saves time if the
+// chunk starts a line. Any goroutines may scan chunks while another calls the
+// reader's other methods.
 func (r *Reader) Scan(c *Chunk) {
-	_, whole, _ := split(c.Data)
-	c.hits = r.masker.Find(whole, c.hits[:0])
+	whole := jsonv.WholeLines(c.Data)
+	c.ends, c.hits = c.ends[:0], r.masker.Find(whole, c.hits[:0])
 	c.frames.Reset()
+	at := 0
 	for line := range bytes.Lines(whole) {
+		at += len(line)
+		c.ends = append(c.ends, at)
 		if start, end := frameBounds(line); start < end {
-			c.frames.Add(r.scanning, line[start:end])
+			c.frames.Add(line[start:end])
 		}
 	}
 }
 
-// Take is like [Reader.Feed] for a chunk that has been scanned. It sets its Events.
+func (c *Chunk) scanned(whole []byte) bool {
+	return len(c.ends) > 0 && c.ends[len(c.ends)-1] == len(whole)
+}
+
+// Take is like [Reader.Feed] for a chunk. It sets its Events.
 func (r *Reader) Take(c *Chunk) {
 	if r.result != nil {
 		c.Events = nil
 		return
 	}
 	r.read(c.Data, c)
-	c.Events, r.delivered = r.deliver(), c.Events
+	c.Events, r.delivered, c.ends = r.deliver(), c.Events, c.ends[:0]
 }

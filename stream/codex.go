@@ -68,7 +68,7 @@ func (c *codex) item(item jsonv.Value, completed bool) {
 	case "reasoning":
 		if completed {
 			c.respond()
-			b.message(event.SubThought, item.Get("text").Str())
+			b.thought(item.Get("text"))
 		}
 	case "todo_list":
 		b.plan(item.Get("items"), "text")

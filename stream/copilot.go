@@ -43,7 +43,7 @@ func (c *copilot) frame(f jsonv.Value) {
 		b.delta(event.SubThought, data.Get("deltaContent"))
 	case "assistant.reasoning":
 		if text := data.Get("content"); !c.mused && text.IsString() {
-			b.message(event.SubThought, text.Str())
+			b.thought(text)
 		}
 		c.mused = false
 	case "assistant.message":

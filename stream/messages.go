@@ -116,7 +116,7 @@ func (m *messages) assistant(message jsonv.Value) {
 			}
 		case "thinking":
 			if !streamed.thought || streamed.actor != b.actor {
-				b.message(event.SubThought, block.Get("thinking").Str())
+				b.thought(block.Get("thinking"))
 			} else {
 				m.streamed.thought = false
 			}

@@ -45,7 +45,7 @@ func (o *openCode) frame(f jsonv.Value) {
 			b.message(event.SubText, text)
 		}
 	case "reasoning":
-		b.message(event.SubThought, part.Get("text").Str())
+		b.thought(part.Get("text"))
 	case "tool_use":
 		o.tool(part)
 	case "step_finish":

@@ -30,9 +30,8 @@ type Reader struct {
 	wrapper wrapper
 	outlet  outlet
 	doc     jsonv.Doc
-	// masker and scanning are all that Scan uses.
-	masker   *mask.Masker
-	scanning *jsonv.Doc
+	// masker is all that Scan uses.
+	masker *mask.Masker
 	// partial is the start of a line whose end has not come.
 	partial  []byte
 	skipping bool
@@ -53,7 +52,7 @@ func NewReader(config Config) (*Reader, error) {
 	}
 	agent, open := lookUp(config.Dialect)
 	config.Agent = cmp.Or(config.Agent, agent)
-	r := &Reader{masker: mask.New(config.Secrets), scanning: &jsonv.Doc{}}
+	r := &Reader{masker: mask.New(config.Secrets)}
 	r.b = builder{config: config, masker: r.masker, dir: config.Dir}
 	r.outlet.b = &r.b
 	r.dialect = open(&r.b)
@@ -126,22 +125,29 @@ func (r *Reader) deliver() []event.Event {
 	return r.delivered
 }
 
-// read reads data, whose whole lines may have been scanned already.
-func (r *Reader) read(data []byte, scanned *Chunk) {
-	head, whole, tail := split(data)
-	if len(r.partial) == 0 && !r.skipping {
-		r.search(head)
-	} else if head != nil {
-		r.extend(head)
+// read reads data, which is that of the chunk if there is one.
+func (r *Reader) read(data []byte, c *Chunk) {
+	whole := jsonv.WholeLines(data)
+	tail, midLine := data[len(whole):], len(r.partial) > 0 || r.skipping
+	if midLine && len(whole) > 0 {
+		first := bytes.IndexByte(whole, '\n') + 1
+		r.extend(whole[:first])
 		r.endPartial()
+		whole = whole[first:]
 	}
-	if scanned == nil {
+	r.b.lendable = c != nil
+	if c == nil || midLine || !c.scanned(whole) {
 		r.search(whole)
 	} else {
-		r.b.lendable = true
-		r.lines(whole, scanned.hits, &scanned.frames)
-		r.b.lendable = false
+		start := 0
+		hits := c.hits
+		for _, end := range c.ends {
+			hits = r.taint(hits, start, end)
+			r.line(whole[start:end], &c.frames)
+			start = end
+		}
 	}
+	r.b.lendable = false
 	r.outlet.flush()
 	r.extend(tail)
 }
@@ -182,26 +188,25 @@ func (r *Reader) skip() {
 // search searches block for secrets once, and reads its lines.
 func (r *Reader) search(block []byte) {
 	r.hits = r.masker.Find(block, r.hits[:0])
-	r.lines(block, r.hits, nil)
-}
-
-// lines reads each line of block. Its frames are on the reel, if there is one.
-func (r *Reader) lines(block []byte, hits []mask.Span, reel *jsonv.Reel) {
-	for start := 0; start < len(block); {
-		end := len(block)
-		if n := bytes.IndexByte(block[start:], '\n'); n >= 0 {
-			end = start + n + 1
-		}
-		for len(hits) > 0 && hits[0].End <= start {
-			hits = hits[1:]
-		}
-		r.b.dirty = len(hits) > 0 && hits[0].Start < end
-		r.b.tainted = r.b.tainted || r.b.dirty
-		r.line(block[start:end], reel)
-		start = end
+	start, hits := 0, r.hits
+	for line := range bytes.Lines(block) {
+		hits = r.taint(hits, start, start+len(line))
+		r.line(block[start:start+len(line)], nil) // Its capacity shows what follows it.
+		start += len(line)
 	}
 }
 
+// taint notes whether the line from start to end holds any of hits, and drops those before it.
+func (r *Reader) taint(hits []mask.Span, start, end int) []mask.Span {
+	for len(hits) > 0 && hits[0].End <= start {
+		hits = hits[1:]
+	}
+	r.b.dirty = len(hits) > 0 && hits[0].Start < end
+	r.b.tainted = r.b.tainted || r.b.dirty
+	return hits
+}
+
+// line reads a line, whose frame is on the reel if there is one.
 func (r *Reader) line(line []byte, reel *jsonv.Reel) {
 	b := &r.b
 	first := len(b.events)

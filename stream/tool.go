@@ -64,8 +64,8 @@ func (b *builder) startTool(c call) {
 // endToolWith is endTool for output that is a string or a list of content blocks.
 func (b *builder) endToolWith(id string, ok bool, exitCode, output jsonv.Value) {
 	// A failed call's output is searched for the sandbox's own faults.
-	if code, _ := exitCode.Int(); ok && code == 0 && b.lendable && !b.dirty {
-		if literal := output.Literal(maxOutput); literal != nil {
+	if code, _ := exitCode.Int(); ok && code == 0 {
+		if literal := b.lend(output, maxOutput); literal != nil {
 			b.endTool(id, ok, exitCode, "")
 			b.events[len(b.events)-1].RawText = literal
 			return

@@ -45,6 +45,8 @@ type node struct {
 	key, keyLen, start, length int32
 	next                       int32
 	kind                       uint8
+	// plain is set for a string with no escape.
+	plain bool
 	// keyRead and wordRead record what the caller took for protocol words.
 	keyRead, wordRead bool
 }
@@ -102,6 +104,7 @@ func (d *Doc) value(key []byte, depth int) bool {
 	if !container || depth >= maxDepth {
 		raw, err := d.dec.Raw()
 		n.start, n.length, d.irregular = d.offset(raw), int32(len(raw)), d.irregular || container
+		n.plain = isPlain(kind, raw)
 		return err == nil
 	}
 	var ok bool
@@ -112,6 +115,10 @@ func (d *Doc) value(key []byte, depth int) bool {
 	}
 	d.tape[at].next = int32(len(d.tape))
 	return ok
+}
+
+func isPlain(kind jx.Type, raw []byte) bool {
+	return kind == jx.String && bytes.IndexByte(raw, '\\') < 0
 }
 
 func (d *Doc) members(depth int) bool {
@@ -167,11 +174,11 @@ func (d *Doc) keep(b []byte) string {
 	return d.slab.String()[at:]
 }
 
-// unquote returns the text of a valid string literal, good until the next call.
-func (d *Doc) unquote(literal []byte) []byte {
-	if bytes.IndexByte(literal, '\\') < 0 {
-		return literal[1 : len(literal)-1]
+// unquote returns the text of a string, good until the next call.
+func (d *Doc) unquote(n *node) []byte {
+	if n.plain {
+		return d.src[n.start+1 : n.start+n.length-1]
 	}
-	d.scratch = AppendUnquoted(d.scratch[:0], literal)
+	d.scratch = AppendUnquoted(d.scratch[:0], d.src[n.start:n.start+n.length])
 	return d.scratch
 }

@@ -1,7 +1,20 @@
 package jsonv
 
-// A Reel holds frames that one [Doc] has parsed, for another to read.
+import "bytes"
+
+// WholeLines returns data up to its last newline.
+func WholeLines(data []byte) []byte {
+	const step = 512
+	// Searching forwards is many times quicker, so it passes over a long line.
+	for len(data) > step && bytes.IndexByte(data[len(data)-step:], '\n') < 0 {
+		data = data[:len(data)-step]
+	}
+	return data[:bytes.LastIndexByte(data, '\n')+1]
+}
+
+// A Reel holds frames that were parsed ahead, for a [Doc] to read.
 type Reel struct {
+	doc   Doc
 	nodes []node
 	// ends has where each frame's tape ends. One that was not kept has none.
 	ends []int32
@@ -11,9 +24,9 @@ type Reel struct {
 // Reset empties the reel.
 func (r *Reel) Reset() { r.nodes, r.ends, r.read = r.nodes[:0], r.ends[:0], 0 }
 
-// Add has d parse src, which may be anything, onto the reel.
-func (r *Reel) Add(d *Doc, src []byte) {
-	if d.Parse(src).Exists() && d.escapedKeys == nil {
+// Add parses src, which may be anything, onto the reel.
+func (r *Reel) Add(src []byte) {
+	if d := &r.doc; d.Parse(src).Exists() && d.escapedKeys == nil {
 		r.nodes = append(r.nodes, d.tape...)
 	}
 	r.ends = append(r.ends, int32(len(r.nodes)))

@@ -88,7 +88,7 @@ func (d *Doc) fit(s *shape) bool {
 		if length == 0 || !s.takes(i, kind, src[n.start:n.start+length]) {
 			return false
 		}
-		n.kind, n.length = uint8(kind), length
+		n.kind, n.length, n.plain = uint8(kind), length, isPlain(kind, src[n.start:n.start+length])
 		shift = n.start + length - end
 		same = end + commonPrefix(src[end+shift:], s.src[end:])
 	}

@@ -92,21 +92,23 @@ func (v Value) Word() []byte {
 		return nil
 	}
 	v.doc.tape[v.at].wordRead = true
-	return v.doc.unquote(v.raw())
+	return v.doc.unquote(&v.doc.tape[v.at])
 }
 
 // Is reports whether v is the protocol word given, which must not be empty.
 func (v Value) Is(word string) bool { return string(v.Word()) == word }
 
 // Equals reports whether v is the string s, which need not be a protocol word.
-func (v Value) Equals(s string) bool { return v.IsString() && string(v.doc.unquote(v.raw())) == s }
+func (v Value) Equals(s string) bool {
+	return v.IsString() && string(v.doc.unquote(&v.doc.tape[v.at])) == s
+}
 
 // Str returns a string as valid UTF-8, or "".
 func (v Value) Str() string {
 	if !v.IsString() {
 		return ""
 	}
-	return v.doc.keep(v.doc.unquote(v.raw()))
+	return v.doc.keep(v.doc.unquote(&v.doc.tape[v.at]))
 }
 
 // Ptr is like Str, but tells an absent string from an empty one.

@@ -1,0 +1,78 @@
+package reins
+
+import (
+	"io"
+	"math/bits"
+	"sync"
+
+	"github.com/reins/reins/internal/jsonv"
+)
+
+const (
+	// Batches start small, for the many runs that say little, and grow while
+	// reads fill them. They hold about batchEvents, since small frames take more
+	// room as events.
+	firstBatch  = 16 << 10
+	fullBatch   = 128 << 10
+	batchEvents = 512
+	// maxCarried is the longest line that waits in a batch for its end.
+	maxCarried = 512 << 10
+)
+
+// A source cuts an agent's standard output into batches, for any number of goroutines.
+type source struct {
+	pipe io.Reader
+	// byLine ends each batch with a line, so that every line is read where it lies.
+	byLine bool
+	// flood is called once, when the agent turns out to have much to say.
+	flood func()
+
+	mu   sync.Mutex
+	size int
+	// carried starts the next batch. It lies in the last one, past its end.
+	carried        []byte
+	midLine, ended bool
+	last           turn
+}
+
+// fill puts the next bytes in b and gives it its turn to be read, or reports that there are none.
+func (s *source) fill(b *batch) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	want := len(b.Data) * batchEvents / max(len(b.Events), 1)
+	b.Data, s.carried = append(b.Data[:0], s.carried...), nil
+	for !s.ended {
+		had := len(b.Data)
+		s.read(b, want)
+		if !s.byLine || len(b.Data) >= maxCarried {
+			break
+		}
+		if end := had + len(jsonv.WholeLines(b.Data[had:])); end > had {
+			b.Data, s.carried = b.Data[:end], b.Data[end:]
+			break
+		}
+	}
+	if len(b.Data) == 0 {
+		return false
+	}
+	b.midLine, s.midLine = s.midLine, b.Data[len(b.Data)-1] != '\n'
+	s.last = s.last.next()
+	b.reading = s.last
+	return true
+}
+
+// read adds to b what the pipe has, up to about want bytes.
+func (s *source) read(b *batch, want int) {
+	had := len(b.Data)
+	if size := max(s.size, 1<<bits.Len(uint(had+firstBatch-1))); cap(b.Data) < size {
+		b.Data = append(make([]byte, 0, size), b.Data...)
+	}
+	n, err := s.pipe.Read(b.Data[had:min(cap(b.Data), had+max(want, had, firstBatch))])
+	b.Data, s.ended = b.Data[:had+n], err != nil
+	if len(b.Data) == cap(b.Data) && s.size < fullBatch {
+		if s.size == 0 {
+			s.flood()
+		}
+		s.size = min(2*cap(b.Data), fullBatch)
+	}
+}
