@@ -20,8 +20,14 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+    staticcheck:
+      dot-import-whitelist: [maragu.dev/gomponents/html]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # staticcheck refuses every dot import but the one named above.
+      - linters: [revive]
+        text: dot-imports
 formatters:
   enable: [gofmt, goimports]
 issues:

@@ -40,3 +40,17 @@ func TestImports(t *testing.T) {
 		}
 	}
 }
+
+// Templates call methods by name, so the linker would keep every exported method: megabytes in each run.
+func TestNoTemplates(t *testing.T) {
+	t.Parallel()
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(out)) {
+		if fields := strings.Fields(line); slices.Contains(fields, "html/template") || slices.Contains(fields, "text/template") {
+			t.Errorf("%s imports a template package", fields[0])
+		}
+	}
+}

@@ -22,21 +22,24 @@ func (c card) Title() string {
 // Folder is where the job was asked to work.
 func (c card) Folder() string { return cmp.Or(c.Origin, c.Dir) }
 
-// Cause is nil unless the job failed or was cancelled.
-func (c card) Cause() *event.Cause {
+// result is empty until the job has one.
+func (c card) result() event.Result {
 	if c.Result == nil {
-		return nil
+		return event.Result{}
 	}
-	return c.Result.Cause
+	return *c.Result
 }
 
-// Files counts the files that the job is known to have changed.
-func (c card) Files() int {
-	if c.Result == nil {
-		return 0
+// Failure is nil unless the job failed.
+func (c card) Failure() *event.Cause {
+	if c.State != job.Failed {
+		return nil
 	}
-	return len(c.Result.ChangedFiles)
+	return c.result().Cause
 }
+
+// Changes is nil unless the files that the job changed are known.
+func (c card) Changes() []event.Change { return c.result().ChangedFiles }
 
 // Took is how long the job ran, or has been running.
 func (c card) Took() string {
@@ -68,7 +71,7 @@ func dollars(cost *float64, partial bool) string {
 // mentions reports whether the job's description holds all of the lower-case words.
 func (c card) mentions(words []string) bool {
 	parts := []string{c.ID, c.Name, c.Prompt, c.Kind, c.Agent, c.Model, c.Folder(), c.Batch, string(c.State)}
-	if cause := c.Cause(); cause != nil {
+	if cause := c.result().Cause; cause != nil {
 		parts = append(parts, string(cause.Code), cause.Message)
 	}
 	text := strings.ToLower(strings.Join(parts, " "))

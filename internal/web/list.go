@@ -21,7 +21,7 @@ type listView struct {
 	Older string
 	// Stored and InState count all the jobs, whatever the filter.
 	Stored  int
-	InState map[string]int
+	InState map[job.State]int
 	Agents  []string
 	// Done and Failed count the jobs created in the last 24 hours.
 	Done, Failed int
@@ -42,7 +42,7 @@ func (s *server) listPage(w http.ResponseWriter, r *http.Request) error {
 	if err := s.summarize(&v); err != nil {
 		return err
 	}
-	return render(w, http.StatusOK, "list", v)
+	return render(w, http.StatusOK, v.page())
 }
 
 // findJobs fills in the page's jobs, by day. Without a filter the running ones
@@ -100,10 +100,10 @@ func (s *server) summarize(v *listView) error {
 	totals, errs[3] = s.store.Spend(now.AddDate(0, 0, -chartDays), job.ByDayAndAgent)
 	v.Limits, errs[4] = s.store.Limits()
 
-	v.InState = map[string]int{}
+	v.InState = map[job.State]int{}
 	for _, c := range counts {
 		v.Stored += c.Jobs
-		v.InState[string(c.State)] += c.Jobs
+		v.InState[c.State] += c.Jobs
 		if c.Agent != "" {
 			v.Agents = append(v.Agents, c.Agent)
 		}
@@ -113,23 +113,7 @@ func (s *server) summarize(v *listView) error {
 	return errors.Join(errs[:]...)
 }
 
-// With returns the address of the list's first page with one parameter changed.
-func (v listView) With(name, value string) string {
+// with returns the address of the list's first page with one parameter changed.
+func (v listView) with(name, value string) string {
 	return link("/", v.Query, "cursor", "", name, value)
-}
-
-// States are the choices of the filter, where the empty one stands for all.
-func (listView) States() []job.State {
-	return []job.State{"", job.Running, job.Queued, job.Done, job.Failed, job.Cancelled}
-}
-
-// Narrowings are the filters in force that have no control of their own.
-func (v listView) Narrowings() map[string]string {
-	set := map[string]string{}
-	for _, name := range []string{"dir", "batch", "since"} {
-		if value := v.Query.Get(name); value != "" {
-			set[name] = value
-		}
-	}
-	return set
 }

@@ -3,36 +3,33 @@ package web
 import (
 	"bytes"
 	"embed"
-	"html/template"
 	"maps"
 	"net/http"
 	"net/url"
 	"path"
-	"path/filepath"
 	"strings"
-	"sync"
 	"time"
+
+	g "maragu.dev/gomponents"
 
 	"github.com/reins/reins/internal/jsonv"
 	"github.com/reins/reins/internal/term"
 )
 
-//go:embed assets templates
+//go:embed assets
 var files embed.FS
-
-var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{
-		"line": func(text string) string { return term.Line(cut(text, maxLine)) },
-		"text": func(text string) string { return strings.Trim(fragment(text), "\n") }, "fragment": fragment,
-		"base": filepath.Base, "spend": term.Spend, "plural": term.Plural, "when": when,
-	}).ParseFS(files, "templates/*.html"))
-})
 
 // The most bytes of one line, and of one text, that a page shows.
 const (
 	maxLine = 1000
 	maxText = 64 << 10
 )
+
+// oneLine makes text fit to show on a line.
+func oneLine(text string) string { return term.Line(cut(text, maxLine)) }
+
+// prose makes text fit to show as a block.
+func prose(text string) string { return strings.Trim(fragment(text), "\n") }
 
 // fragment makes text fit to show, and keeps the space at its ends.
 func fragment(text string) string {
@@ -49,9 +46,9 @@ func cutOf(start string, size, limit int) string {
 	return jsonv.Cut(start, limit) + " [… " + term.Count(int64(size-limit)) + " more bytes]"
 }
 
-func render(w http.ResponseWriter, status int, name string, view any) error {
+func render(w http.ResponseWriter, status int, view g.Node) error {
 	var page bytes.Buffer
-	err := templates().ExecuteTemplate(&page, name, view)
+	err := view.Render(&page)
 	if err == nil {
 		send(w, status, "text/html; charset=utf-8", page.Bytes())
 	}
@@ -71,7 +68,8 @@ func sendAsset(w http.ResponseWriter, r *http.Request) error {
 }
 
 // link returns path with the query, changed by names and values given by turns.
-// An empty value is left out.
+// An empty value is left out. Views escape only HTML, so every address that
+// holds a name is made here.
 func link(path string, query url.Values, changes ...string) string {
 	changed := url.Values{}
 	maps.Copy(changed, query)

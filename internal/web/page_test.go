@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -35,6 +37,38 @@ func TestMarkupStaysText(t *testing.T) {
 	}
 }
 
+// click returns the page behind the link that follows a part of another page.
+func (s *site) click(body, after string) string {
+	s.t.Helper()
+	match := regexp.MustCompile(regexp.QuoteMeta(after) + ` href="([^"]*)"`).FindStringSubmatch(body)
+	if match == nil {
+		s.t.Fatalf("no link follows %s in:\n%s", after, body)
+	}
+	return s.get(must(url.Parse(html.UnescapeString(match[1]))).RequestURI())
+}
+
+func TestLinksCarryAnyName(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	const name = `z &amp; b=#?%41%"<+`
+	dir := filepath.Join(must(filepath.EvalSymlinks(t.TempDir())), name)
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	id, other := s.record(job.Job{Dir: dir, Batch: name}, 0), s.record(job.Job{Dir: filepath.Dir(dir) + "/z ", Batch: "z "}, 0)
+	for filter, label := range map[string]string{"dir": "Folder", "batch": "Batch"} {
+		list := s.click(s.get("/jobs/"+id), "<dt>"+label+"</dt><dd><a")
+		only := []string{"job-" + id, "!job-" + other, filter + " " + html.EscapeString(name) + " ×"}
+		contains(t, list, only...)
+		contains(t, s.click(list, `aria-label="Measure"><a`), only...) // The list's own links keep the filter.
+		contains(t, s.click(list, `class="narrowing"`), "job-"+id, "job-"+other)
+	}
+
+	id = s.await(s.post(newTask(t, repository(t), `echo first >a; echo second >'`+name+`'; result ok`)), job.Done).ID
+	changes := s.get("/jobs/" + id + "/changes")
+	contains(t, s.click(changes, "<code>a</code></a></li><li><a"), `data-path="`+html.EscapeString(name)+`"`, "<code>second<", "!<code>first<")
+}
+
 func TestTheListTellsUnknownCostFromNone(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
@@ -47,7 +81,7 @@ func TestTheListTellsUnknownCostFromNone(t *testing.T) {
 	contains(t, s.get("/jobs/"+id), "cost unknown", "!$0")
 
 	paid := s.await(s.post(newTask(t, t.TempDir(), "result ok 1.5")), job.Done).ID
-	contains(t, s.get("/"), "Spend today</span><b>$1.50&#43;", "2 runs, 1 of unknown cost", `y="0.00" height="100.00"`)
+	contains(t, s.get("/"), "Spend today</span><b>$1.50+", "2 runs, 1 of unknown cost", `y="0.00" height="100.00"`)
 	contains(t, s.get("/?q=wiki+tidy"), "job-"+id, "!job-"+paid)
 	contains(t, s.get("/?agent=claude"), "job-"+paid, "!job-"+id)
 	contains(t, s.get("/?state=failed"), "No jobs match")

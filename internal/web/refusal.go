@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"html/template"
 	"net/http"
 	"strings"
 
@@ -62,11 +61,7 @@ func (r refusal) render(w http.ResponseWriter) error {
 	}
 	sum := sha256.Sum256(style)
 	w.Header().Set("Content-Security-Policy", contentPolicy+" 'sha256-"+base64.StdEncoding.EncodeToString(sum[:])+"'")
-	return render(w, r.status, "refusal", struct {
-		Heading string
-		Cause   *event.Cause
-		Style   template.HTML
-	}{http.StatusText(r.status), r.Cause, template.HTML("<style>" + string(style) + "</style>")})
+	return render(w, r.status, r.page(style))
 }
 
 func sendJSON(w http.ResponseWriter, status int, v any) error {

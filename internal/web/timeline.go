@@ -25,9 +25,6 @@ type timeline struct {
 	Last int64
 }
 
-// Earlier counts the events that were left for another page.
-func (t timeline) Earlier() int { return int(t.Skipped - t.After) }
-
 // readTimeline reads the events above after, up to until or else the log's end.
 func (s *server) readTimeline(ctx context.Context, id string, after, until int64) (*timeline, error) {
 	last, err := s.store.LastSeq(id)
@@ -84,9 +81,6 @@ func (e entry) Look() string {
 	return ""
 }
 
-// Words is the text of an entry that is not a tool's.
-func (e entry) Words() string { return cmp.Or(e.Text, e.Progress, string(e.Subtype)) }
-
 // Subject says what a tool was used on.
 func (e entry) Subject() string {
 	var detail string
@@ -94,15 +88,4 @@ func (e entry) Subject() string {
 		detail = strings.TrimLeft(strings.TrimPrefix(e.Text, e.Tool.Name), ": ")
 	}
 	return cmp.Or(e.Tool.Command, detail, e.Tool.Path)
-}
-
-// Failed reports whether a tool's result is a failure.
-func (e entry) Failed() bool { return e.Tool.OK != nil && !*e.Tool.OK || e.Exit() != 0 }
-
-// Exit is the exit code of a tool's command, or 0.
-func (e entry) Exit() int {
-	if e.Tool.ExitCode == nil {
-		return 0
-	}
-	return *e.Tool.ExitCode
 }
