@@ -50,8 +50,14 @@ func (r *run) start(ctx context.Context, reason event.Reason, prompt string) (lo
 		spec.Resume, spec.Baseline = *r.result.SessionID, r.result.Attempts[len(r.result.Attempts)-1].SessionTotal
 	}
 
+	var process *proc.Process
 	scratch := ""
-	defer func() { _ = os.RemoveAll(scratch) }() // What cannot be removed is private, and in the temporary folder.
+	defer func() {
+		_ = os.RemoveAll(scratch) // What cannot be removed is private, and in the temporary folder.
+		if process != nil {
+			process.Wait()
+		}
+	}()
 	command, err := r.harness.Command(ctx, Request{Spec: spec, Given: r.given, Scratch: sync.OnceValues(func() (dir string, err error) {
 		scratch, err = os.MkdirTemp("", "reins-")
 		return scratch, err
@@ -64,7 +70,6 @@ func (r *run) start(ctx context.Context, reason event.Reason, prompt string) (lo
 	if spec.Resume != "" {
 		config.SessionID, config.Resumed, config.Baseline = spec.Resume, true, spec.Baseline
 	}
-	var process *proc.Process
 	if err == nil {
 		if command.Env == nil {
 			command.Env = spec.Env
@@ -119,8 +124,8 @@ func (r *run) start(ctx context.Context, reason event.Reason, prompt string) (lo
 	if process != nil && !process.Contained {
 		r.warn(&result, "this program cannot host a keeper, so processes that left the agent's group may have survived")
 	}
-	if process != nil && errors.Is(process.Wait().Err, proc.ErrSurvivors) {
-		r.warn(&result, process.Wait().Err.Error())
+	if process != nil && errors.Is(process.Gone().Err, proc.ErrSurvivors) {
+		r.warn(&result, process.Gone().Err.Error())
 	}
 	r.events.Send(done)
 

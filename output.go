@@ -24,7 +24,7 @@ func (s *supervisor) drain(watch func(string) *Cause) string {
 	busy.Go(func() {
 		<-process.Exited()
 		s.act(func() { s.over = true })
-		process.Wait()
+		process.Gone()
 		stdout.Finish()
 		stderr.Finish()
 	})

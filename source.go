@@ -27,7 +27,8 @@ type source struct {
 	// flood is called once, when the agent turns out to have much to say.
 	flood func()
 
-	mu   sync.Mutex
+	mu sync.Mutex
+	// size is the least room that a batch gets. It is 0 until a flood.
 	size int
 	// carried starts the next batch. It lies in the last one, past its end.
 	carried        []byte

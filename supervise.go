@@ -70,7 +70,7 @@ func (r *run) supervise(ctx context.Context, process *proc.Process, command Comm
 	s.gone = true
 	s.alarm.Stop()
 	s.disconnect()
-	exit := process.Wait()
+	exit := process.Gone()
 	s.ending.ExitCode, s.ending.Stderr = exit.Code, stderr
 	if s.ending.Stopped == nil && exit.Err != nil && !errors.Is(exit.Err, proc.ErrSurvivors) {
 		s.ending.Stopped = processFailure(command.Path, exit.Err)

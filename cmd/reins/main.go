@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/reins/reins/internal/cli"
+	_ "github.com/reins/reins/internal/headstart"
 )
 
 func main() { os.Exit(cli.Main()) }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/reins/reins/internal/cli"
 	"github.com/reins/reins/internal/fake"
+	_ "github.com/reins/reins/internal/headstart"
 	"github.com/reins/reins/internal/proc/proctest"
 )
 

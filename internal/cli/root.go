@@ -13,6 +13,7 @@ import (
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/build"
+	"github.com/reins/reins/internal/proc"
 	"github.com/reins/reins/internal/term"
 	"github.com/reins/reins/rehearse"
 )
@@ -39,6 +40,7 @@ func exitWith(code int) error {
 // Main runs the command that the process's arguments name, and returns its exit code.
 func Main() int {
 	rehearse.AgentMain()
+	defer proc.Unprepare()
 	a := newApp()
 	return a.execute(a.root())
 }

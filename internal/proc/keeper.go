@@ -12,7 +12,7 @@ import (
 // keeperName is the argv[0] that makes this executable a keeper.
 const keeperName = "reins-keeper"
 
-// The keeper's descriptors 0 to 2 are the agent's.
+// The keeper's descriptors 0 to 2 are the null device.
 const (
 	controlFD = 3
 	reportFD  = 4
@@ -32,7 +32,7 @@ func init() {
 func canKeep() bool { return rerunnable && !privileged() }
 
 // privileged reports a set-id executable, which must not run whatever a caller
-// writes to its control pipe.
+// writes to its control socket.
 func privileged() bool {
 	return os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid()
 }
@@ -52,24 +52,29 @@ func keep() {
 	signal.Notify(changed, syscall.SIGCHLD)
 	closeOnExec()
 
-	control := os.NewFile(controlFD, "control")
+	// The agent gets a group of its own so that its "kill 0" misses the keeper.
+	sys := &syscall.SysProcAttr{Setpgid: true}
+	becomeKeeper(sys)
+
+	files, control := receiveFiles(), os.NewFile(controlFD, "control")
 	spec, ok := readSpec(control)
 	if !ok {
 		report(reportExited, uint32(syscall.SIGTERM))
 		report(reportGone, 0)
 		return
 	}
-	// The agent gets a group of its own so that its "kill 0" misses the keeper.
-	sys := &syscall.SysProcAttr{Setpgid: true}
-	becomeKeeper(sys)
-	agent, err := spawn(spec, []uintptr{0, 1, 2}, sys)
+	if len(files) < 3 {
+		report(reportFailed, uint32(syscall.EMFILE))
+		return
+	}
+	agent, err := spawn(spec, files[:3], sys)
 	if err != nil {
 		errno, _ := errors.AsType[syscall.Errno](err)
 		report(reportFailed, uint32(errno))
 		return
 	}
-	for fd := range 3 {
-		syscall.Close(fd)
+	for _, fd := range files[:3] {
+		syscall.Close(int(fd))
 	}
 	go func() {
 		_, _ = control.Read(make([]byte, 1)) // nothing more is sent, so this is the end
@@ -113,7 +118,7 @@ func (t *tree) reapAll() bool {
 	}
 }
 
-// closeOnExec keeps from the agent the keeper's pipes, and any descriptor that
+// closeOnExec keeps from the agent the keeper's own descriptors, and any that
 // the supervisor itself inherited.
 func closeOnExec() {
 	syscall.CloseOnExec(controlFD)

@@ -133,7 +133,7 @@ func TestKeeperShowsNothingOfTheAgent(t *testing.T) {
 // The initialisers that run before the keeper's cost time at every start, and
 // run without the host's environment.
 func TestKeeperInitialisesEarly(t *testing.T) {
-	out, err := exec.Command("go", "list", "-deps", ".").Output()
+	out, err := exec.Command("go", "list", "-deps", ".", "../headstart").Output()
 	if err != nil || slices.Contains(strings.Fields(string(out)), "unicode") {
 		t.Errorf("the package depends on unicode (%v):\n%s", err, out)
 	}

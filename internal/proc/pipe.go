@@ -14,15 +14,15 @@ type plumbing struct {
 	err    error
 }
 
-func (p *plumbing) toChild() *os.File   { return p.pipe(1) }
-func (p *plumbing) fromChild() *os.File { return p.pipe(0) }
+func (p *plumbing) toChild() *os.File   { return p.connect(pipe, 1) }
+func (p *plumbing) fromChild() *os.File { return p.connect(pipe, 0) }
 
-func (p *plumbing) pipe(ours int) *os.File {
+func (p *plumbing) connect(open func(ends []int) error, ours int) *os.File {
 	if p.err != nil {
 		return nil
 	}
 	var ends [2]int
-	if p.err = os.NewSyscallError("pipe", pipe(ends[:])); p.err != nil {
+	if p.err = os.NewSyscallError("pipe", open(ends[:])); p.err != nil {
 		return nil
 	}
 	p.err = os.NewSyscallError("fcntl", syscall.SetNonblock(ends[ours], true))

@@ -2,8 +2,8 @@
 // its supervisor.
 //
 // Each agent runs under a keeper: this executable run again, in a new session.
-// The keeper adopts orphans and holds a pipe whose other end only the
-// supervisor has. When the agent exits, or that pipe closes, it ends the tree.
+// The keeper adopts orphans and holds a socket whose other end only the
+// supervisor has. When the agent exits, or that socket closes, it ends the tree.
 //
 // The keeper takes over in this package's init. On Linux the package imports
 // nothing that depends on unicode (so no fmt, strings, bytes or reflect), which
@@ -69,9 +69,9 @@ type Process struct {
 	// whole tree if the host is killed.
 	Contained bool
 
-	stop         func()
-	exited, gone chan struct{}
-	exit         Exit
+	stop                 func()
+	exited, gone, reaped chan struct{}
+	exit                 Exit
 }
 
 // Start starts the process without waiting for it to be running. A failure to
@@ -84,7 +84,7 @@ func Start(spec Spec) (*Process, error) {
 	spec.Env = slices.DeleteFunc(lastWins(spec.Env), isServerToken)
 
 	var pipes plumbing
-	p := &Process{Contained: canKeep(), exited: make(chan struct{}), gone: make(chan struct{})}
+	p := &Process{Contained: canKeep(), exited: make(chan struct{}), gone: make(chan struct{}), reaped: make(chan struct{})}
 	if spec.Stdin {
 		p.Stdin = pipes.toChild()
 	} else {
@@ -100,7 +100,10 @@ func Start(spec Spec) (*Process, error) {
 	if p.Contained {
 		start = p.startKeeper
 	}
-	err := start(spec, &pipes)
+	err := pipes.err
+	if err == nil {
+		err = start(spec, &pipes)
+	}
 	pipes.release(err != nil)
 	if err != nil {
 		return nil, err
@@ -115,86 +118,23 @@ func (p *Process) Stop() { p.stop() }
 // Exited is closed when the agent's own process has ended or failed to start.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
-// Wait returns once the whole tree is gone. Any goroutine may call it, any
+// Gone returns once the whole tree is gone. Any goroutine may call it, any
 // number of times.
-func (p *Process) Wait() Exit {
+func (p *Process) Gone() Exit {
 	<-p.gone
 	return p.exit
 }
 
-func (p *Process) startKeeper(spec Spec, pipes *plumbing) error {
-	control, reports := pipes.toChild(), pipes.fromChild()
-	if pipes.err != nil {
-		return pipes.err
-	}
-	self, err := executable()
-	if err != nil {
-		return err
-	}
-	files := slices.Clip(pipes.child)
-	if spec.Hold != nil {
-		files = append(files, spec.Hold.Fd())
-	}
-	pid, err := syscall.ForkExec(self, []string{keeperName}, &syscall.ProcAttr{
-		Env:   keeperEnv(),
-		Files: files,
-		Sys:   &syscall.SysProcAttr{Setsid: true},
-	})
-	if err != nil {
-		return &os.PathError{Op: "start the process keeper", Path: self, Err: err}
-	}
-	var reaping sync.Once // after which pid may be another process's
-	p.stop = func() {
-		control.Close()
-		// A stopped keeper would never see the pipe close.
-		reaping.Do(func() { _ = syscall.Kill(pid, syscall.SIGCONT) })
-	}
-	go func() {
-		// The write fails only if the keeper is stopped or lost, and its
-		// reports tell which.
-		_, _ = control.Write(encodeSpec(spec))
-		p.follow(spec, pid, reports)
-		reports.Close()
-		control.Close()
-		reaping.Do(func() {})
-		reap(pid)
-		close(p.gone)
-	}()
-	return nil
-}
-
-// follow reads the keeper's reports until the tree is gone.
-func (p *Process) follow(spec Spec, keeper int, reports *os.File) {
-	exited := sync.OnceFunc(func() { close(p.exited) })
-	defer exited()
-	p.exit.Code = -1
-	for {
-		switch kind, value := readReport(reports); kind {
-		case reportFailed:
-			p.exit.Err = startError(spec, syscall.Errno(value))
-			return
-		case reportExited:
-			p.exit = exitOf(syscall.WaitStatus(value))
-			exited()
-		case reportGone:
-			return
-		case reportSurvivors:
-			p.exit.Err = ErrSurvivors
-			return
-		default:
-			p.exit.Err = ErrLost
-			t := &tree{session: keeper}
-			t.kill(t.empty, nil)
-			return
-		}
-	}
+// Wait is like [Process.Gone], and waits for the keeper to end as well. Each
+// process needs one call.
+func (p *Process) Wait() Exit {
+	<-p.reaped
+	return p.Gone()
 }
 
 // startSession does what it can of the keeper's work from within the host.
 func (p *Process) startSession(spec Spec, pipes *plumbing) error {
-	if pipes.err != nil {
-		return pipes.err
-	}
+	close(p.reaped)
 	stopped := make(chan struct{})
 	p.stop = sync.OnceFunc(func() { close(stopped) })
 	pid, err := spawn(spec, pipes.child, &syscall.SysProcAttr{Setsid: true})

@@ -250,6 +250,55 @@ func TestKeeperKilled(t *testing.T) {
 	proctest.Gone(t, agent)
 }
 
+func TestAPreparedKeeperServesTheNextStartOrEnds(t *testing.T) {
+	proc.Prepare()
+	p := start(t, shell("echo first; exit 3", 0))
+	proc.Unprepare()
+	if out := readAll(t, p.Stdout); out != "first\n" {
+		t.Errorf("got %q", out)
+	}
+	wantExit(t, p, proc.Exit{Code: 3})
+
+	// A keeper holds what it inherits, so this pipe ends only when it has.
+	var ends [2]int
+	if err := syscall.Pipe(ends[:]); err != nil {
+		t.Fatal(err)
+	}
+	defer syscall.Close(ends[0])
+	proc.Prepare()
+	proc.Unprepare()
+	if err := errors.Join(syscall.Close(ends[1]), syscall.SetNonblock(ends[0], true)); err != nil {
+		t.Fatal(err)
+	}
+	if n, err := syscall.Read(ends[0], make([]byte, 1)); n != 0 {
+		t.Errorf("the unused keeper is still there: %v", err)
+	}
+}
+
+func TestTheKeeperHoldsALockUntilTheTreeIsGone(t *testing.T) {
+	dir := t.TempDir()
+	lock := func() (*os.File, error) {
+		f, err := os.Open(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { f.Close() })
+		return f, syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	}
+	spec := shell("sleep 600", shortGrace)
+	spec.Hold, _ = lock()
+	p := start(t, spec)
+	spec.Hold.Close()
+	if _, err := lock(); !errors.Is(err, syscall.EWOULDBLOCK) {
+		t.Errorf("while it ran, locking gave %v", err)
+	}
+	p.Stop()
+	wait(t, p)
+	if _, err := lock(); err != nil {
+		t.Errorf("once it had gone, locking gave %v", err)
+	}
+}
+
 func BenchmarkStart(b *testing.B) {
 	path, err := exec.LookPath("true")
 	if err != nil {

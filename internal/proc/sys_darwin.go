@@ -32,10 +32,21 @@ func isGoProgram() bool {
 	return true
 }
 
-func pipe(ends []int) error {
+func pipe(ends []int) error { return openPrivate(ends, syscall.Pipe) }
+
+func socketPair(ends []int) error {
+	return openPrivate(ends, func(ends []int) error {
+		pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+		copy(ends, pair[:])
+		return err
+	})
+}
+
+// openPrivate opens two descriptors that no child inherits.
+func openPrivate(ends []int, open func([]int) error) error {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	if err := syscall.Pipe(ends); err != nil {
+	if err := open(ends); err != nil {
 		return err
 	}
 	syscall.CloseOnExec(ends[0])

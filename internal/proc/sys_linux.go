@@ -33,6 +33,12 @@ func isGoProgram() bool { return syscall.Gettid() == syscall.Getpid() }
 
 func pipe(ends []int) error { return syscall.Pipe2(ends, syscall.O_CLOEXEC) }
 
+func socketPair(ends []int) error {
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	copy(ends, pair[:])
+	return err
+}
+
 // becomeKeeper prepares the calling thread to start the agent with sys.
 func becomeKeeper(sys *syscall.SysProcAttr) {
 	const setChildSubreaper, setMask, maskSize = 36, 2, 8

@@ -2,13 +2,15 @@ package proc
 
 import (
 	"io"
+	"os"
 	"strconv"
 	"syscall"
 	"time"
 )
 
-// The supervisor sends the keeper one spec, as its size in bytes and then each
-// field after its length. The keeper answers with reports of two numbers each.
+// The supervisor sends the keeper one byte with the agent's three descriptors and
+// any to hold. Then comes one spec, as its size in bytes and each field after its
+// length. The keeper answers with reports of two numbers each.
 const (
 	reportFailed    = iota + 1 // with the errno; the last report
 	reportExited               // with the agent's wait status
@@ -17,6 +19,33 @@ const (
 )
 
 const fixedFields = 4
+
+func sendFiles(control *os.File, files []uintptr) error {
+	fds := make([]int, len(files))
+	for i, fd := range files {
+		fds[i] = int(fd)
+	}
+	conn, err := control.SyscallConn()
+	if err == nil { // The socket is empty, so one byte cannot block.
+		_ = conn.Control(func(fd uintptr) { err = syscall.Sendmsg(int(fd), []byte{0}, syscall.UnixRights(fds...), nil, 0) })
+	}
+	return err
+}
+
+// receiveFiles returns none if the socket closed first.
+func receiveFiles() (files []uintptr) {
+	rights := make([]byte, syscall.CmsgSpace(4*4))
+	_, n, _, _, _ := syscall.Recvmsg(controlFD, make([]byte, 1), rights, 0)
+	messages, _ := syscall.ParseSocketControlMessage(rights[:n])
+	for i := range messages {
+		fds, _ := syscall.ParseUnixRights(&messages[i])
+		for _, fd := range fds {
+			syscall.CloseOnExec(fd)
+			files = append(files, uintptr(fd))
+		}
+	}
+	return files
+}
 
 func encodeSpec(spec Spec) []byte {
 	fixed := [fixedFields]string{spec.Path, spec.Dir, strconv.FormatInt(int64(spec.Grace), 10), strconv.Itoa(len(spec.Args))}
@@ -30,7 +59,7 @@ func encodeSpec(spec Spec) []byte {
 	return b
 }
 
-// readSpec reports false if the pipe closed before the whole spec was sent.
+// readSpec reports false if the socket closed before the whole spec was sent.
 func readSpec(r io.Reader) (Spec, bool) {
 	var size [4]byte
 	if _, err := io.ReadFull(r, size[:]); err != nil {

@@ -1,0 +1,17 @@
+// Package headstart starts the keeper of a command that runs an agent while the
+// rest of the program initialises. To come early, it imports no more than package
+// proc does.
+package headstart
+
+import (
+	"os"
+	"slices"
+
+	"github.com/reins/reins/internal/proc"
+)
+
+func init() {
+	if len(os.Args) > 1 && slices.Contains([]string{"run", "task", "ingest", "garden", "wrap"}, os.Args[1]) {
+		proc.Prepare()
+	}
+}
