@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 	"github.com/reins/reins/internal/proc"
 	"github.com/reins/reins/stream"
 )
@@ -59,7 +60,7 @@ func (r *run) start(ctx context.Context, reason event.Reason, prompt string) (lo
 		}
 	}()
 	command, err := r.harness.Command(ctx, Request{Spec: spec, Given: r.given, Scratch: sync.OnceValues(func() (dir string, err error) {
-		scratch, err = os.MkdirTemp("", "reins-")
+		scratch, err = paths.TempDir("", "reins-")
 		return scratch, err
 	})})
 

@@ -19,8 +19,11 @@ const (
 	buckets
 )
 
-// maxFigure is more than any real count or cost, and keeps sums from overflowing.
-const maxFigure = 1 << 53
+// These are more than any real count or cost, and keep sums from overflowing.
+const (
+	maxFigure = 1 << 53
+	maxCost   = 1e6
+)
 
 // A tally is an amount used, of which any figure may be unknown.
 type tally struct {
@@ -48,7 +51,7 @@ func apiUsage(v jsonv.Value) tally {
 // withCost returns t with the cost that v gives, or with none.
 func (t tally) withCost(v jsonv.Value) tally {
 	t.cost, t.hasCost = v.Float()
-	if t.cost < 0 || t.cost > maxFigure {
+	if t.cost < 0 || t.cost > maxCost {
 		t.cost, t.hasCost = 0, false
 	}
 	return t
@@ -61,7 +64,7 @@ func (t tally) withoutCached() tally {
 }
 
 func (t tally) plus(u tally) tally {
-	t.cost, t.hasCost = t.cost+u.cost, t.hasCost || u.hasCost
+	t.cost, t.hasCost = min(t.cost+u.cost, maxCost), t.hasCost || u.hasCost
 	for i := range buckets {
 		t.tokens[i], t.has[i] = min(t.tokens[i]+u.tokens[i], maxFigure), t.has[i] || u.has[i]
 	}

@@ -2,6 +2,7 @@ package stream_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/reins/reins/event"
@@ -36,6 +37,7 @@ func TestSpend(t *testing.T) {
 		{name: "each response counts once", frames: list{block("a"), block("b"), block("a")},
 			want: want{"spend.input_tokens": 60, "spend.cost_usd": nil, "spend.complete": false, "attempt.turns": 2}},
 		{name: "totals replace sums and count every model", frames: list{block("a"), total}, want: want{"spend.input_tokens": 1000, "spend.cost_usd": 0.3, "spend.complete": true}},
+		{name: "a cost that no run has is unknown", frames: list{strings.Replace(total, `"total_cost_usd":0.3`, `"total_cost_usd":1e10`, 1)}, want: want{"spend.cost_usd": nil}},
 		{name: "totals are not added up", frames: list{total, total}, want: want{"spend.cost_usd": 0.3}},
 		{name: "work after the totals", frames: list{total, block("a")}, want: want{"spend.input_tokens": 1030, "spend.complete": false}},
 		{name: "deltas are", config: stream.Config{Resumed: true}, frames: list{delta, delta},

@@ -157,7 +157,7 @@ func (m *material) addText(name string, r io.Reader) error {
 		return err
 	}
 	if m.scratch == "" {
-		if m.scratch, err = os.MkdirTemp("", "reins-sources-"); err != nil {
+		if m.scratch, err = paths.TempDir("", "reins-sources-"); err != nil {
 			return err
 		}
 	}

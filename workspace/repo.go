@@ -233,7 +233,7 @@ func withRepo(ctx context.Context, root string, use func(*repo) error) error {
 }
 
 func withTemp(parent string, use func(tmp string) error) error {
-	tmp, err := os.MkdirTemp(parent, "reins-")
+	tmp, err := paths.TempDir(parent, "reins-")
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 	"github.com/reins/reins/internal/term"
 	"github.com/reins/reins/rehearse"
 	"github.com/reins/reins/runner"
@@ -66,7 +67,7 @@ func (c *jobCommand) demo(ctx context.Context, agent string) error {
 		spec.Rehearse.Inline, intro = demoScript, term.Line(agent)+", talking to a scripted model,"
 	}
 	var err error
-	if spec.Dir, err = os.MkdirTemp("", "reins-demo-"); err != nil {
+	if spec.Dir, err = paths.TempDir("", "reins-demo-"); err != nil {
 		return err
 	}
 	defer os.RemoveAll(spec.Dir)

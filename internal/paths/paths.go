@@ -31,3 +31,13 @@ func Resolve(path string) string {
 	}
 	return filepath.Join(Resolve(filepath.Dir(path)), filepath.Base(path))
 }
+
+// TempDir is like [os.MkdirTemp], but its result holds for a process in another
+// folder even if TMPDIR is relative.
+func TempDir(parent, pattern string) (string, error) {
+	dir, err := os.MkdirTemp(parent, pattern)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(dir)
+}

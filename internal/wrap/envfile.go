@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 	"github.com/reins/reins/internal/probe"
 	"github.com/reins/reins/internal/proc"
 	"github.com/reins/reins/internal/userfile"
@@ -64,7 +65,7 @@ func (w *wrapper) source(ctx context.Context, path string) error {
 	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 	sourced := path
 	if saved, _ := os.ReadFile(path); !bytes.Equal(saved, text) {
-		dir, err := os.MkdirTemp("", "reins-")
+		dir, err := paths.TempDir("", "reins-")
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 	"github.com/reins/reins/internal/relay"
 	"github.com/reins/reins/internal/term"
 )
@@ -44,7 +45,7 @@ func openLogs(root, slug string) (*logs, error) {
 		}
 	}
 	var l *logs
-	dir, err := os.MkdirTemp("", "reins-logs-")
+	dir, err := paths.TempDir("", "reins-logs-")
 	if err == nil {
 		l, err = createLogs(dir, pattern)
 	}
