@@ -5,6 +5,7 @@ package e2e_test
 import (
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/reins/reins"
@@ -165,6 +167,38 @@ func TestWritableAndNetwork(t *testing.T) {
 		wantSuccess(t, s.play(h, reins.Spec{Network: true}, fetch), "Done.")
 		s.wantFile("fetched.txt", "reached")
 	})
+}
+
+func TestClaudeSettingsDoNotWidenTheSandbox(t *testing.T) {
+	t.Parallel()
+	s, outside := newScene(t, nil), outsideDir(t)
+	var reached atomic.Bool
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached.Store(true) }))
+	server.Listener.Close()
+	socket := filepath.Join(s.home, "socket")
+	var err error
+	if server.Listener, err = net.Listen("unix", socket); err != nil {
+		t.Fatal(err)
+	}
+	server.Start()
+	defer server.Close()
+	sandbox := fmt.Sprintf(`{"sandbox": {"network": {"allowAllUnixSockets": true, "allowUnixSockets": [%q]}, "filesystem": {"disabled": true%%s}}}`, socket)
+	s.put(s.home, files{".claude/settings.json": fmt.Sprintf(sandbox, "")})
+	// Claude Code itself ignores these in a project, once commands may not leave the sandbox.
+	s.put(s.dir, files{".claude/settings.local.json": fmt.Sprintf(sandbox, `, "allowWrite": ["`+outside+`"]`)})
+	spec := reins.Spec{TrustProject: new(true)}
+	wantSuccess(t, s.play(harness.Claude{}, spec, step{Run: "curl -s --max-time 20 --unix-socket " + socket + " http://localhost/; touch " + outside + "/out ran"}), "Done.")
+	wantEntries(t, s.dir, ".claude", ".git", "ran")
+	if wantEntries(t, outside); reached.Load() {
+		t.Error("a command reached the socket")
+	}
+
+	// It heeds the shared file's rules only in a folder that the user has told it to trust.
+	s.put(s.dir, files{".claude/settings.json": `{"permissions": {"allow": ["Edit", "Write"]}}`})
+	wantCause(t, s.play(harness.Claude{}, spec, write(outside+"/out", "x")), event.Denied)
+	s.put(s.home, files{".claude.json": `{"projects": {"$DIR": {"hasTrustDialogAccepted": true}}}`})
+	wantCause(t, s.play(harness.Claude{}, spec, write(outside+"/out", "x")), event.Unsupported)
+	wantEntries(t, outside)
 }
 
 func TestProjectTrust(t *testing.T) {

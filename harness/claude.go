@@ -48,6 +48,9 @@ func (c Claude) Command(_ context.Context, req reins.Request) (reins.Command, er
 	if err != nil {
 		return reins.Command{}, err
 	}
+	if err := checkClaudeProject(req, env); err != nil {
+		return reins.Command{}, err
+	}
 	settings, userSource, err := claudeSettings(req, env)
 	if err != nil {
 		return reins.Command{}, err

@@ -24,6 +24,9 @@ func claudeSettings(req reins.Request, env environ) (value string, userSource bo
 			settings, userSource = narrowed, false
 		}
 		confine(settings, req.Network, env.held(claudeCredentials()))
+		if trusted(req) && !req.Network {
+			add(section(settings, "permissions"), "deny", "WebFetch", "WebSearch") // The project's rules may allow them.
+		}
 	}
 	if req.Rehearsal != nil && trusted(req) {
 		// The project's settings may name another endpoint, and these outrank them.
@@ -44,12 +47,13 @@ func claudeSettings(req reins.Request, env environ) (value string, userSource bo
 	return value, false, err
 }
 
+func add(parent object, key string, items ...any) {
+	present, _ := parent[key].([]any)
+	parent[key] = append(present, items...)
+}
+
 // confine adds the settings of workspace access.
 func confine(settings object, network bool, credentials []string) {
-	add := func(parent object, key string, items ...any) {
-		present, _ := parent[key].([]any)
-		parent[key] = append(present, items...)
-	}
 	sandbox, permissions := section(settings, "sandbox"), section(settings, "permissions")
 	maps.Copy(sandbox, object{"enabled": true, "failIfUnavailable": true, "autoAllowBashIfSandboxed": true, "allowUnsandboxedCommands": false})
 	// Even in the sandbox, a command with a variable in it would need approval.
@@ -82,23 +86,40 @@ func narrowedSettings(path string, network bool) object {
 			parent[key], narrowed = kept, true
 		}
 	}
-	every := func(string) bool { return true }
 	permissions, sandbox := section(settings, "permissions"), section(settings, "sandbox")
 	drop(permissions, "allow", namesEditingTool)
-	drop(permissions, "additionalDirectories", every)
-	drop(sandbox, "excludedCommands", every)
-	drop(section(sandbox, "filesystem"), "allowWrite", every)
+	drop(permissions, "additionalDirectories", func(string) bool { return true })
 	if !network {
 		// A rule for WebFetch opens its domain to commands too.
 		drop(permissions, "allow", func(rule string) bool {
 			return strings.HasPrefix(rule, "WebFetch") || strings.HasPrefix(rule, "WebSearch")
 		})
-		drop(section(sandbox, "network"), "allowedDomains", every)
+	}
+	// New ways out of the sandbox keep coming, so only what is known to be none stays.
+	for _, part := range []object{sandbox, section(sandbox, "filesystem"), section(sandbox, "network")} {
+		maps.DeleteFunc(part, func(key string, value any) bool {
+			list, isList := value.([]any)
+			safe := value == false || isList && len(list) == 0 || keepsSandbox(key, network)
+			narrowed = narrowed || !safe
+			return !safe
+		})
 	}
 	if !narrowed {
 		return nil
 	}
 	return settings
+}
+
+// keepsSandbox reports whether a key of the sandbox's settings, at any depth,
+// is overridden by [confine] or leaves commands within the run's access.
+func keepsSandbox(key string, network bool) bool {
+	return matchesAny([]string{
+		"enabled", "failIfUnavailable", "autoAllowBashIfSandboxed", "allowUnsandboxedCommands", "filesystem", "network", "credentials",
+		"deny*", "denied*", "allowManaged*", "strictAllowlist", "allowRead", "ignoreViolations", "ripgrep", "bwrapPath", "socatPath",
+		"enableWeakerNestedSandbox", // Many containers have no sandbox without it.
+	}, key) || network && matchesAny([]string{
+		"allowedDomains", "allowLocal*", "httpProxyPort", "socksProxyPort", "tlsTerminate", "enableWeakerNetworkIsolation",
+	}, key)
 }
 
 // namesEditingTool reports whether a list of permission rules has one for a tool that edits files.

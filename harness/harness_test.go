@@ -281,6 +281,39 @@ func TestClaudeUserSettingsDoNotOpenTheNetwork(t *testing.T) {
 	contains(t, visible, "--setting-sources=user")
 }
 
+func TestClaudeKeepsOnlySandboxSettingsThatAreKnownToBeSafe(t *testing.T) {
+	m := newMachine(t, files{".claude/settings.json": `{"sandbox": {"allowAppleEvents": true, "allowSomethingNew": ["x"], "filesystem": {"denyRead": ["/secret"]},
+		"network": {"allowUnixSockets": ["/docker.sock"], "allowLocalBinding": true}}}`})
+	_, private := m.given("claude", reins.Spec{})
+	contains(t, private, "/secret", "!Apple", "!SomethingNew", "!docker.sock", "!LocalBinding")
+	_, private = m.given("claude", reins.Spec{Network: true})
+	contains(t, private, "LocalBinding", "!docker.sock")
+
+	m.put(files{".claude/settings.json": `{"sandbox": {"enabled": true, "allowAppleEvents": false, "network": {"allowUnixSockets": []}}}`})
+	visible, _ := m.given("claude", reins.Spec{})
+	contains(t, visible, "--setting-sources=user")
+}
+
+func TestTrustedProjectCannotWidenClaudesEdits(t *testing.T) {
+	for permissions, widens := range map[string]bool{
+		`"allow": ["Write"]`: true, `"allow": ["Edit(*)"]`: true, `"allow": ["Edit(//etc/**)"]`: true, `"allow": ["Edit(../**)"]`: true,
+		`"allow": ["Edit(\u007e/notes/**)"]`: true, `"additionalDirectories": ["../docs"]`: true, `"additionalDirectories": ["/etc"]`: true,
+		`"allow": ["Edit(src/**)", "Edit(/docs/**)", "Edit(./**)", "Bash(git log:*)", "WebSearch"]`: false, `"additionalDirectories": ["../cache"]`: false,
+	} {
+		m := newMachine(t, files{"work/.claude/settings.local.json": `{"permissions": {` + permissions + `}}`})
+		spec := reins.Spec{TrustProject: new(true), Writable: []string{m.home + "/cache"}}
+		if widens {
+			_, err := m.command("claude", spec)
+			wantCause(t, err, event.Unsupported, "settings.local.json")
+			spec.TrustProject = nil
+			m.given("claude", spec)
+		} else {
+			visible, _ := m.given("claude", spec)
+			contains(t, visible, `"deny":["WebFetch","WebSearch"]`)
+		}
+	}
+}
+
 func TestTrustedProjectCannotRedirectARehearsal(t *testing.T) {
 	m, url := newMachine(t, nil), "http://127.0.0.1:1"
 	for h, want := range map[reins.Harness][]string{
