@@ -97,6 +97,13 @@ func (r *Runner) RunQueued(ctx context.Context, id string, opts Options) (event.
 // Held returns the remembered limit that ends first, if one is in force on every
 // agent that spec could use.
 func (r *Runner) Held(spec Spec) (first job.Limit, held bool) {
+	if spec.Resume != "" { // The session says which agent.
+		w := r.newWork(spec, Options{})
+		if w.resolveResume() != nil {
+			return job.Limit{}, false
+		}
+		spec = w.spec
+	}
 	seats, err := new(inputs).findSeats(spec, nil)
 	if err != nil {
 		return job.Limit{}, false

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/schedule"
@@ -102,7 +103,7 @@ func (b Batch) Continue(ctx context.Context, r *runner.Runner, ref string) (Tall
 	b.Jobs, b.TotalBudget = cmp.Or(now.Jobs, 4), now.TotalBudget
 
 	run := &batchRun{Batch: b, runner: r, settings: now, tally: Tally{ID: id}, ended: event.Spend{Complete: true},
-		waiting: map[string]runner.Spec{}, shares: map[string]float64{}, begun: map[string]event.Spend{}}
+		waiting: map[string]runner.Spec{}, shares: map[string]float64{}, begun: map[string]event.Spend{}, announced: map[string]time.Time{}}
 	line, err := run.load()
 	if err != nil {
 		return run.tally, err
@@ -126,7 +127,9 @@ type batchRun struct {
 	ended event.Spend
 	// waiting has the jobs that have not started, as far as their turn depends on their specs.
 	waiting map[string]runner.Spec
-	holds   holds
+	holds   schedule.Holds
+	// announced has the reset of each limit that the observer has heard of.
+	announced map[string]time.Time
 	// charged is what the jobs that are not running count for against the total
 	// budget, and shares is what each running job may spend.
 	charged float64
@@ -208,7 +211,7 @@ func (b *batchRun) carry(ctx context.Context, id string, locked []string) {
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.holds.forget()
+	b.holds.Forget()
 	if result.Job == nil {
 		b.settle(id, cmp.Or(b.begun[id], event.Spend{Complete: true}), 0)
 		b.leave(id, "", event.CauseOf(err, event.StartFailed))

@@ -1,18 +1,10 @@
 package workflow
 
 import (
-	"cmp"
-	"time"
-
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/schedule"
 	"github.com/reins/reins/job"
-	"github.com/reins/reins/runner"
 )
-
-// defaultHold is the longest that a job with no Wait is held back for a limit.
-// It covers the vendors' five-hour windows.
-const defaultHold = 6 * time.Hour
 
 // admit decides whether a job's turn has come.
 func (b *batchRun) admit(id string) schedule.Turn {
@@ -20,15 +12,11 @@ func (b *batchRun) admit(id string) schedule.Turn {
 	defer b.mu.Unlock()
 	spec := b.waiting[id]
 	var cause *event.Cause
-	switch limit, held := b.holds.on(b.runner, spec); {
-	case held:
-		hopeless := limit.Cause.Code == event.Credit && limit.Cause.RetryAt == nil
-		if !hopeless && time.Until(limit.Until) <= cmp.Or(time.Duration(spec.Wait), defaultHold) {
-			if b.holds.isNews(limit) {
-				b.tell(func(o BatchObserver) { o.Held(limit) })
-			}
-			return schedule.Later
-		}
+	switch limit, turn := b.holds.On(b.runner, spec); {
+	case turn == schedule.Later:
+		b.announce(limit)
+		return turn
+	case turn == schedule.Never:
 		cause = &limit.Cause
 		cause.Hint = "the run was not started; when the limit has lifted, " + continueHint(b.tally.ID)
 	case b.TotalBudget == 0 || b.available() >= leastShare:
@@ -55,41 +43,10 @@ func (b *batchRun) starting(id string) {
 	b.tell(func(o BatchObserver) { o.Started(id, spec.Name) })
 }
 
-// holds saves looking up the same limit for each of thousands of waiting jobs.
-type holds struct {
-	read   time.Time
-	limits map[seatKey]job.Limit
-	told   map[string]time.Time
-}
-
-// A seatKey is what decides the agents that a spec may use.
-type seatKey struct {
-	agent, model, preset, seat string
-	rehearsed                  bool
-}
-
-func (h *holds) on(r *runner.Runner, spec runner.Spec) (job.Limit, bool) {
-	if h.limits == nil || time.Since(h.read) > 200*time.Millisecond {
-		h.read, h.limits = time.Now(), map[seatKey]job.Limit{}
+// announce tells of a limit that jobs are waiting for, once.
+func (b *batchRun) announce(limit job.Limit) {
+	if key := limit.Agent + "\x00" + limit.Model; !b.announced[key].Equal(limit.Until) {
+		b.announced[key] = limit.Until
+		b.tell(func(o BatchObserver) { o.Held(limit) })
 	}
-	key := seatKey{spec.Agent, spec.Model, spec.Preset, spec.Seat, !spec.Rehearse.IsZero()}
-	limit, known := h.limits[key]
-	if !known {
-		limit, _ = r.Held(spec)
-		h.limits[key] = limit
-	}
-	return limit, !limit.Until.IsZero()
-}
-
-// forget is for when a job has ended, and may have met a limit.
-func (h *holds) forget() { h.limits = nil }
-
-func (h *holds) isNews(limit job.Limit) bool {
-	if h.told == nil {
-		h.told = map[string]time.Time{}
-	}
-	key := limit.Agent + "\x00" + limit.Model
-	news := !h.told[key].Equal(limit.Until)
-	h.told[key] = limit.Until
-	return news
 }

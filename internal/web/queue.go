@@ -20,12 +20,41 @@ const (
 
 // openQueue starts the queue with the jobs that earlier servers left.
 func (s *server) openQueue() error {
-	s.queue = schedule.New(schedule.Config{Runner: s.Runner, Slots: s.Jobs, Carry: s.carryOut})
+	g := &gate{runner: s.Runner, specs: map[string]runner.Spec{}}
+	s.queue = schedule.New(schedule.Config{
+		Runner: s.Runner, Slots: s.Jobs, Admit: g.admit, Starting: func(id string) { delete(g.specs, id) },
+		Carry: func(ctx context.Context, id string, locked []string) {
+			s.carryOut(ctx, id, locked)
+			g.holds.Forget()
+		},
+	})
 	left, err := s.store.List(job.Filter{State: job.Queued, Owner: owner})
 	for _, j := range slices.Backward(left) {
 		s.queue.Add(j.ID)
 	}
 	return err
+}
+
+// A gate keeps jobs queued while a vendor's limit would turn them away.
+type gate struct {
+	runner *runner.Runner
+	holds  schedule.Holds
+	// specs has the waiting jobs, as far as their turn depends on their specs.
+	specs map[string]runner.Spec
+}
+
+func (g *gate) admit(id string) schedule.Turn {
+	spec, known := g.specs[id]
+	if !known {
+		text, _ := g.runner.Jobs.Peek(id)
+		spec, _ = runner.DecodeSpec(text, runner.Spec{}) // If it cannot be read, its run says why.
+		spec.Prompt = ""
+		g.specs[id] = spec
+	}
+	if _, turn := g.holds.On(g.runner, spec); turn == schedule.Later {
+		return turn
+	}
+	return schedule.Start // Nothing would continue a job that was left, so it meets the limit itself.
 }
 
 func (s *server) carryOut(ctx context.Context, id string, locked []string) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/proc/proctest"
@@ -56,6 +57,26 @@ func TestWritersTakeTurnsAndHoldNoSlotMeanwhile(t *testing.T) {
 	if order := string(must(os.ReadFile(filepath.Join(dir, "order")))); order != "abc" {
 		t.Errorf("they ran in the order %s", order)
 	}
+}
+
+func TestALimitHoldsBackTheQueue(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	limit := job.Limit{Agent: "claude", Cause: *event.Failf(event.UsageLimit, "used up"), Until: time.Now().Add(time.Hour)}
+	if err := s.Jobs.SetLimit(limit); err != nil {
+		t.Fatal(err)
+	}
+	held, free := s.post(newTask(t, t.TempDir(), "result ok")), newTask(t, t.TempDir(), "codex_result ok")
+	free.Agent = "codex"
+	first := s.await(s.post(free), job.Done)
+	free.Agent, free.Resume = "", first.ID // Its agent is the session's, not the default.
+	s.await(s.post(free), job.Done)
+	s.expectState(held, job.Queued)
+
+	if err := s.Jobs.SetLimit(job.Limit{Agent: "claude"}); err != nil {
+		t.Fatal(err)
+	}
+	s.await(held, job.Done)
 }
 
 // launch starts reins serve as a process of its own.
