@@ -17,7 +17,8 @@ const (
 	maxShaped = 16 << 10
 	// shapeNodes keeps the shapes of a Doc to a few hundred KiB.
 	shapeNodes = 256
-	maxChecked = 16
+	// Of a frame's values, maxChecked longer than minChecked are remembered between tries.
+	minChecked, maxChecked = 24, 16
 )
 
 // A shape is a frame that was valid, and its tape.
@@ -85,7 +86,7 @@ func (d *Doc) fit(s *shape) bool {
 			return false
 		}
 		kind, length := d.leaf(n.start)
-		if length == 0 || !s.takes(i, kind, src[n.start:n.start+length]) {
+		if length == 0 || kind != jx.String && !s.takes(i, kind, src[n.start:n.start+length]) {
 			return false
 		}
 		n.kind, n.length, n.plain = uint8(kind), length, isPlain(kind, src[n.start:n.start+length])
@@ -104,16 +105,17 @@ func (d *Doc) leaf(start int32) (jx.Type, int32) {
 			return jx.Type(n.kind), n.length
 		}
 	}
-	d.dec.ResetBytes(d.src[start:])
-	kind := d.dec.Next()
-	if kind == jx.Object {
-		return kind, 0
+	rest, kind := d.src[start:], jx.String
+	if d.dec.ResetBytes(rest); len(rest) == 0 || rest[0] != '"' {
+		if kind = d.dec.Next(); kind == jx.Object {
+			return kind, 0
+		}
 	}
 	raw, err := d.dec.Raw()
-	if err != nil || d.offset(raw) != start {
+	if err != nil || cap(raw) != cap(rest) {
 		return kind, 0
 	}
-	if len(d.checked) < maxChecked {
+	if len(raw) > minChecked && len(d.checked) < maxChecked {
 		d.checked = append(d.checked, node{start: start, length: int32(len(raw)), kind: uint8(kind)})
 	}
 	return kind, int32(len(raw))

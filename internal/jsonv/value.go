@@ -33,14 +33,18 @@ func (v Value) IsString() bool { return v.is(jx.String) }
 
 // Get returns the first member of an object with exactly this key.
 func (v Value) Get(key string) Value {
-	if !v.is(jx.Object) {
+	d := v.doc
+	if d == nil || d.tape[v.at].kind != uint8(jx.Object) {
 		return Value{}
 	}
-	tape := v.doc.tape
-	for at, end := v.at+1, tape[v.at].next; at < end; at = tape[at].next {
-		if n := &tape[at]; (int(n.keyLen) == len(key) || n.keyLen < 0) && string(v.doc.key(n)) == key {
-			n.keyRead = true
-			return Value{v.doc, at}
+	tape := d.tape[:d.tape[v.at].next]
+	for at := int(v.at) + 1; at < len(tape); at = int(tape[at].next) {
+		n := &tape[at]
+		if int(n.keyLen) == len(key) && (key == "" || d.src[int(n.key)+len(key)-1] == key[len(key)-1]) || n.keyLen < 0 {
+			if string(d.key(n)) == key {
+				n.keyRead = true
+				return Value{d, int32(at)}
+			}
 		}
 	}
 	return Value{}
