@@ -11,7 +11,7 @@ import (
 
 const (
 	// memoryLimit is the size of the backlog that is held in memory.
-	memoryLimit = 256 << 10
+	memoryLimit = 64 << 10
 	// patience is how long a producer waits for room before it turns to the
 	// disk. Without it, a fast consumer that lost the processor for a moment
 	// would pay for decoding the rest of the stream.
