@@ -33,7 +33,7 @@ func Run(ctx context.Context, h Harness, spec Spec) (Result, error) {
 			}
 		}
 	}
-	r.events = relay.NewEvents(record, deliver, nil)
+	r.events = relay.NewEvents(record, deliver, relay.Wanted{})
 	defer r.events.Close()
 
 	if err := r.prepare(); err != nil {

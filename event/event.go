@@ -20,7 +20,7 @@ type Event struct {
 	// Text is the event in words. A tool's output is cut at 4 KiB.
 	Text string `json:"text"`
 	// RawText may stand in for Text in the events that a recorder gets, and in no
-	// others. It is the text as a JSON string, borrowed from the stream for the call.
+	// others unless asked for. It is the text as a JSON string, and is good only during the call.
 	RawText []byte `json:"-"`
 	// Progress, when set, is one line for a person, free of control characters.
 	Progress string `json:"progress,omitempty"`

@@ -65,4 +65,12 @@ func toolOutcome(tool *event.Tool, output string) string {
 	return text
 }
 
-func oneLine(text string) string { return strings.Join(strings.Fields(term.Line(text)), " ") }
+func oneLine(text string) string {
+	squeeze := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	// Most texts hold nothing unsafe but white space, and those are quick to check.
+	text = squeeze(text)
+	if safe := term.Line(text); safe != text {
+		return squeeze(safe)
+	}
+	return text
+}

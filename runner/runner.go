@@ -53,6 +53,9 @@ type Options struct {
 	// Filter picks the events that OnEvents gets, by anything but their text. It
 	// is called as they are read, and saves the cost of passing the others on.
 	Filter func(*event.Event) bool
+	// RawText lets OnEvents get a thought or a tool's output as an
+	// [event.Event.RawText], which saves time if it only writes them as JSON.
+	RawText bool
 	// OnPermission is as in [reins.Spec].
 	OnPermission func(reins.Permission) bool
 	// Grace is as in [reins.Spec], and holds for the check too.

@@ -63,7 +63,7 @@ func (r *Runner) newWork(spec Spec, opts Options) *Work {
 		if w.run != nil {
 			w.run.Record(events)
 		}
-	}, opts.OnEvents, opts.Filter)
+	}, opts.OnEvents, relay.Wanted{Filter: opts.Filter, RawText: opts.RawText})
 	return w
 }
 

@@ -75,7 +75,7 @@ func (c *jobCommand) start(ctx context.Context, spec runner.Spec, do jobFunc) er
 	if c.options.OnEvents = c.report.show; c.detach {
 		c.leaveTerminalOnceBegun()
 	} else {
-		c.options.Filter = c.report.shows
+		c.options.Filter, c.options.RawText = c.report.shows, true
 	}
 	c.report.begin()
 	result, _ := do(ctx, r, spec, c.options) // The result holds the error.

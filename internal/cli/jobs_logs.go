@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -38,7 +39,7 @@ prints the entries whole, as JSON.`,
 			}
 			after = last - int64(*tail)
 		}
-		out := bufio.NewWriter(a.stdout)
+		out := bufio.NewWriterSize(a.stdout, 64<<10)
 		endLine := func() error {
 			if err := out.WriteByte('\n'); err != nil || !*follow {
 				return err
@@ -65,11 +66,21 @@ prints the entries whole, as JSON.`,
 
 func (a *app) logEntry(ev event.Event) string {
 	channel := job.Channel(ev)
-	return a.stdout.Paint(term.Dim, fmt.Sprint(ev.Seq)) + "\t" + a.stdout.Paint(channelStyle(channel), channel) + "\t" + job.Text(ev)
+	return a.stdout.Paint(term.Dim, strconv.FormatInt(ev.Seq, 10)) + "\t" + a.stdout.Paint(channelStyle(channel), channel) + "\t" + job.Text(ev)
 }
 
 func channelStyle(channel string) term.Style {
-	return map[string]term.Style{"output": term.Green, "tool": term.Cyan, "warning": term.Yellow, "error": term.Red, "status": term.Dim}[channel]
+	switch channel {
+	case "output":
+		return term.Green
+	case "tool":
+		return term.Cyan
+	case "warning":
+		return term.Yellow
+	case "error":
+		return term.Red
+	}
+	return term.Dim
 }
 
 func (a *app) jobsTranscriptCommand() *cobra.Command {

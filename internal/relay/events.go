@@ -19,13 +19,18 @@ type Events struct {
 	queue  *queue[event.Event]
 }
 
+// Wanted says what is to be delivered. Its zero value is every event, decoded.
+type Wanted struct {
+	Filter  func(*event.Event) bool
+	RawText bool
+}
+
 // NewEvents returns a relay that calls record at once, and deliver from another
 // goroutine at its own pace. Either may be nil, and neither may keep its slice.
-// If wanted is set, deliver gets only the events that it picks.
-func NewEvents(record, deliver func([]event.Event), wanted func(*event.Event) bool) *Events {
+func NewEvents(record, deliver func([]event.Event), wanted Wanted) *Events {
 	r := &Events{record: record}
 	if deliver != nil {
-		r.queue = newQueue(eventCodec{wanted}, deliver)
+		r.queue = newQueue(eventCodec(wanted), deliver)
 	}
 	return r
 }
@@ -55,21 +60,23 @@ func (r *Events) Close() {
 	}
 }
 
-type eventCodec struct{ wanted func(*event.Event) bool }
+type eventCodec Wanted
 
 func (c eventCodec) keep(kept, events []event.Event) (_ []event.Event, size int) {
 	var text []byte
 	for i := range events {
-		if c.wanted != nil && !c.wanted(&events[i]) {
+		if c.Filter != nil && !c.Filter(&events[i]) {
 			continue
 		}
 		kept = append(kept, events[i])
 		e := &kept[len(kept)-1]
-		if e.RawText != nil {
+		if c.RawText {
+			e.RawText = bytes.Clone(e.RawText)
+		} else if e.RawText != nil {
 			text = jsonv.AppendUnquoted(text[:0], e.RawText)
 			e.Text, e.RawText = string(text), nil
 		}
-		if size += int(unsafe.Sizeof(*e)) + len(e.Text); e.Tool != nil {
+		if size += int(unsafe.Sizeof(*e)) + len(e.Text) + len(e.RawText); e.Tool != nil {
 			size += len(e.Tool.Command)
 		}
 	}
