@@ -8,6 +8,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 	"github.com/reins/reins/internal/userfile"
 )
 
@@ -27,7 +28,7 @@ func checkClaudeProject(req reins.Request, env environ) error {
 	for _, dir := range folders {
 		for _, name := range []string{"settings.local.json", "settings.json"} {
 			path := filepath.Join(dir, ".claude", name)
-			if path == filepath.Join(realPath(claudeHome(env)), "settings.json") {
+			if path == filepath.Join(paths.Resolve(claudeHome(env)), "settings.json") {
 				continue // These are the user's.
 			}
 			if entry := outwardEntry(req, env, dir, path); entry != "" && (name != "settings.json" || claudeTrusts(env, places)) {
@@ -55,9 +56,9 @@ func outwardEntry(req reins.Request, env environ, dir, path string) string {
 		if rest, ok := strings.CutPrefix(place, "~"); ok {
 			place = filepath.Join(env.get("HOME"), rest)
 		} else if !filepath.IsAbs(place) {
-			place = filepath.Join(realPath(req.Dir), place)
+			place = filepath.Join(paths.Resolve(req.Dir), place)
 		}
-		return !slices.ContainsFunc(append([]string{req.Dir}, req.Writable...), func(open string) bool { return within(realPath(open), realPath(place)) })
+		return !slices.ContainsFunc(append([]string{req.Dir}, req.Writable...), func(open string) bool { return within(paths.Resolve(open), paths.Resolve(place)) })
 	}
 	for _, entry := range settings.Permissions.Folders {
 		if folder, _ := entry.(string); outside(folder) {
@@ -88,7 +89,7 @@ func claudeTrusts(env environ, places []string) bool {
 	}
 	decodeFile(filepath.Join(cmp.Or(env.get("CLAUDE_CONFIG_DIR"), env.get("HOME")), ".claude.json"), &state)
 	for folder, saved := range state.Projects {
-		if saved.Trusted && slices.ContainsFunc(places, func(place string) bool { return within(realPath(folder), place) }) {
+		if saved.Trusted && slices.ContainsFunc(places, func(place string) bool { return within(paths.Resolve(folder), place) }) {
 			return true
 		}
 	}

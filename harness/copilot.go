@@ -10,6 +10,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 )
 
 // Copilot runs GitHub Copilot CLI.
@@ -130,7 +131,7 @@ func readCopilotConfig(env environ) (config copilotConfig) {
 func copilotTrusts(env environ, dir string) bool {
 	places := projectOf(dir).places()
 	return slices.ContainsFunc(readCopilotConfig(env).Trusted, func(folder string) bool {
-		return slices.ContainsFunc(places, func(place string) bool { return within(realPath(folder), place) })
+		return slices.ContainsFunc(places, func(place string) bool { return within(paths.Resolve(folder), place) })
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 )
 
 // Gemini runs Gemini CLI over ACP.
@@ -128,7 +129,7 @@ func geminiEnv(req reins.Request) (environ, error) {
 
 // createWhole creates a file unless it exists. No other run sees it half written.
 func createWhole(path, text string) error {
-	if exists(path) {
+	if paths.Exists(path) {
 		return nil
 	}
 	draft := path + "." + newUUID()
@@ -201,7 +202,7 @@ func (Gemini) inspect(p prober, health *Health) {
 		health.signIn("saved login", "")
 	case len(held) > 0:
 		health.signIn(held[0], "")
-	case !exists(path): // With settings, it may have a key in the keychain or an env file.
+	case !paths.Exists(path): // With settings, it may have a key in the keychain or an env file.
 		health.signIn("", "run `gemini` and sign in, or set GEMINI_API_KEY")
 	}
 	if dir := geminiSystemPolicies(); dir != "" {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 )
 
 // Grok runs Grok Build. Its workspace sandbox always lets commands use the
@@ -225,7 +226,7 @@ func watchGrok(line string) *reins.Cause {
 func (Grok) inspect(p prober, health *Health) {
 	held := p.env.held(grokCredentials())
 	switch {
-	case exists(filepath.Join(grokHome(p.env), "auth.json")):
+	case paths.Exists(filepath.Join(grokHome(p.env), "auth.json")):
 		health.signIn("saved login", "")
 		if len(held) > 0 {
 			health.lacks("the saved login overrides "+held[0], "run `grok logout` if runs should bill the key")

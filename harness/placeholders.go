@@ -6,6 +6,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 )
 
 // placeholders notes which of the named files are missing from the writable
@@ -18,7 +19,7 @@ func placeholders(req reins.Request, names ...string) (remove func()) {
 	var missing []string
 	for _, dir := range append([]string{req.Dir}, req.Writable...) {
 		for _, name := range names {
-			if path := filepath.Join(dir, name); !exists(path) {
+			if path := filepath.Join(dir, name); !paths.Exists(path) {
 				missing = append(missing, path)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 	"github.com/reins/reins/internal/userfile"
 )
 
@@ -19,10 +20,10 @@ import (
 type project []string
 
 func projectOf(dir string) project {
-	dir = realPath(dir)
+	dir = paths.Resolve(dir)
 	for folders := (project{dir}); ; {
 		top := folders[0]
-		if exists(filepath.Join(top, ".git")) {
+		if paths.Exists(filepath.Join(top, ".git")) {
 			return folders
 		}
 		if filepath.Dir(top) == top {
@@ -32,23 +33,11 @@ func projectOf(dir string) project {
 	}
 }
 
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 // find returns the path of the first of the named files that any folder has, or "".
 func (p project) find(names ...string) string {
 	for _, dir := range p {
 		for _, name := range names {
-			if path := filepath.Join(dir, name); exists(path) {
+			if path := filepath.Join(dir, name); paths.Exists(path) {
 				return path
 			}
 		}
@@ -69,7 +58,7 @@ func (p project) instructions(choose func(dir string) []string) (string, error) 
 				continue
 			}
 			// A link that leaves the checkout could send any of the user's files to the model.
-			if !within(p[0], realPath(path)) {
+			if !within(p[0], paths.Resolve(path)) {
 				continue
 			}
 			text, err := userfile.Read(path)
