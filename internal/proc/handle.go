@@ -57,31 +57,50 @@ func launch() handle {
 	return h
 }
 
-// close returns once the keeper has ended.
+// close ends a keeper that has nothing left to do, even one that is stopped.
 func (h handle) close() {
 	if h.err == nil {
+		_ = syscall.Kill(h.pid, syscall.SIGKILL)
 		h.control.Close()
 		h.reports.Close()
 		reap(h.pid)
 	}
 }
 
-func (p *Process) startKeeper(spec Spec, pipes *plumbing) error {
-	launched := launch
-	select {
-	case launched = <-spare:
-	default:
-	}
-	h, files := launched(), slices.Clip(pipes.child)
-	if spec.Hold != nil {
-		files = append(files, spec.Hold.Fd())
-	}
+// give sends the keeper its files, and closes h if it cannot.
+func (h handle) give(files []uintptr) error {
 	err := h.err
 	if err == nil {
 		err = sendFiles(h.control, files)
 	}
 	if err != nil {
 		h.close()
+	}
+	return err
+}
+
+// engage returns a keeper that has been given files.
+func engage(files []uintptr) (handle, error) {
+	select {
+	case launched := <-spare:
+		// It may have waited for hours, and been killed or stopped meanwhile.
+		if h := launched(); h.give(files) == nil {
+			_ = syscall.Kill(h.pid, syscall.SIGCONT)
+			return h, nil
+		}
+	default:
+	}
+	h := launch()
+	return h, h.give(files)
+}
+
+func (p *Process) startKeeper(spec Spec, pipes *plumbing) error {
+	files := slices.Clip(pipes.child)
+	if spec.Hold != nil {
+		files = append(files, spec.Hold.Fd())
+	}
+	h, err := engage(files)
+	if err != nil {
 		return os.NewSyscallError("start the process keeper", err)
 	}
 	var reaping sync.Once // after which the pid may be another process's

@@ -6,6 +6,7 @@ import (
 	"os/signal"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -47,9 +48,17 @@ func inPlugin() bool {
 
 // keep is the keeper's whole life. It runs on the main thread, as every init does.
 func keep() {
-	stop, changed := make(chan os.Signal, 1), make(chan os.Signal, 1)
-	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	told, changed, stop := make(chan os.Signal, 1), make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(told, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 	signal.Notify(changed, syscall.SIGCHLD)
+	var engaged atomic.Bool
+	go func() {
+		sig := <-told
+		if !engaged.Load() { // The signal must not wait here for an agent that starts later.
+			syscall.Exit(0)
+		}
+		stop <- sig
+	}()
 	closeOnExec()
 
 	// The agent gets a group of its own so that its "kill 0" misses the keeper.
@@ -57,6 +66,7 @@ func keep() {
 	becomeKeeper(sys)
 
 	files, control := receiveFiles(), os.NewFile(controlFD, "control")
+	engaged.Store(true)
 	spec, ok := readSpec(control)
 	if !ok {
 		report(reportExited, uint32(syscall.SIGTERM))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -147,5 +148,42 @@ func TestWiden(t *testing.T) {
 	}
 	if size, err := unix.FcntlInt(p.Stdout.Fd(), unix.F_GETPIPE_SZ, 0); size != 1<<20 {
 		t.Errorf("the pipe holds %d bytes (%v)", size, err)
+	}
+}
+
+// keepers returns this process's children that have become keepers.
+func keepers() (pids []int) {
+	stats, _ := filepath.Glob("/proc/[0-9]*/stat")
+	for _, path := range stats {
+		var pid, parent int
+		var state string
+		text, _ := os.ReadFile(path) // It may have ended.
+		if _, err := fmt.Sscanf(string(text), "%d (reins-keeper) %s %d", &pid, &state, &parent); err == nil && parent == os.Getpid() {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// A run may wait for hours before it needs its keeper.
+func TestAPreparedKeeperThatWasSignalledCostsNothing(t *testing.T) {
+	for _, sig := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGSTOP} {
+		prepare := func(t *testing.T) {
+			earlier := keepers()
+			proc.Prepare()
+			var added []int
+			for ; len(added) == 0; time.Sleep(time.Millisecond) {
+				added = slices.DeleteFunc(keepers(), func(pid int) bool { return slices.Contains(earlier, pid) })
+			}
+			if _ = syscall.Kill(added[0], sig); sig != syscall.SIGSTOP {
+				proctest.AwaitGone(t, added[0])
+			}
+		}
+		t.Run(sig.String(), func(t *testing.T) {
+			prepare(t)
+			wantExit(t, start(t, shell("exit 3", 0)), proc.Exit{Code: 3})
+			prepare(t)
+			proc.Unprepare() // It must return.
+		})
 	}
 }
