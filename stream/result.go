@@ -83,7 +83,11 @@ func (b *builder) attempt(result *event.Result) event.Attempt {
 		attempt.Cause = result.Cause.Code
 	}
 	if l := &b.ledger; l.session.known() {
-		attempt.SessionTotal = new(spendCell).set(l.session, l.since.zero() && !b.announced)
+		total := l.session
+		if total.hasCost { // A cost that an amendment added will be in the agent's next total.
+			total.cost += max(result.Spend.Cost()-l.spend().Cost(), 0)
+		}
+		attempt.SessionTotal = new(spendCell).set(total, l.since.zero() && !b.announced)
 	} else if spend := result.Spend; spend.Complete && spend.Tokens() == 0 && (spend.CostUSD == nil || *spend.CostUSD == 0) {
 		attempt.SessionTotal = b.config.Baseline // the session is as it was
 	}

@@ -65,3 +65,14 @@ func TestSpend(t *testing.T) {
 		{name: "an error's totals", frames: list{frame("error", tokens, `"total_cost_usd":0.5`)}, want: want{"spend.cost_usd": 0.5}},
 	})
 }
+
+// A stopped agent's session file may show a cost beyond its last result.
+func TestACostThatIsLearntAfterwardsIsNotBilledAgain(t *testing.T) {
+	config := stream.Config{Dialect: event.Claude}
+	ending := stream.Ending{Stopped: event.Failf(event.Timeout, "late"), Amend: func(r *event.Result) { r.Spend.CostUSD = new(0.75) }}
+	first := read(t, config, lines(result("success", `"total_cost_usd":0.25`), says("more")), ending, nil).result
+
+	config.Resumed, config.Baseline = true, first.Attempts[0].SessionTotal
+	second := read(t, config, lines(result("success", `"total_cost_usd":1`)), exit(0), nil).result
+	equal(t, "cost", first.Then(second).Spend.Cost(), 1)
+}
