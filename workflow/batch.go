@@ -220,7 +220,11 @@ func (b *batchRun) carry(ctx context.Context, id string, locked []string) {
 	if !cutOff {
 		b.tally.count(result)
 	}
-	b.settle(id, result.Spend, b.shares[id])
+	least := b.shares[id]
+	if accounted(result) {
+		least = 0
+	}
+	b.settle(id, result.Spend, least)
 	b.addUp()
 	b.tell(func(o BatchObserver) { o.Ended(result, b.tally) })
 }

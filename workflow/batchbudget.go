@@ -29,21 +29,30 @@ func (b *batchRun) setAside(id string, own float64) {
 	b.shares[id], b.charged = min(share, cmp.Or(own, share)), b.charged-spent
 }
 
-// settle charges the total budget for a job that has stopped. One whose cost is
-// not fully known is charged its whole share.
-func (b *batchRun) settle(id string, spend event.Spend, share float64) {
-	charge := spend.Cost()
-	if !spend.Complete {
-		charge = max(charge, share)
-	}
-	b.charged, b.ended = b.charged+charge, b.ended.Add(spend)
+// settle charges the total budget for a job that has stopped, at least the given amount.
+func (b *batchRun) settle(id string, spend event.Spend, least float64) {
+	b.charged, b.ended = b.charged+max(spend.Cost(), least), b.ended.Add(spend)
 	delete(b.shares, id)
 	delete(b.begun, id)
 }
 
+// accounted reports whether a job's cost is known, but for earlier tries that
+// were cut off, which writeOff has dealt with. If not, it is charged its whole share.
+func accounted(result event.Result) bool {
+	rest, cutOff := event.Spend{Complete: true}, false
+	for i, a := range result.Attempts {
+		if i < len(result.Attempts)-1 && (a.Cause == event.CancelledRun || a.Cause == event.Lost) {
+			cutOff = true
+		} else {
+			rest = rest.Add(a.Spend)
+		}
+	}
+	return result.Spend.Complete || cutOff && rest.Complete
+}
+
 // pastShare returns the share of a job that ended in an earlier call, if it matters.
 func (b *batchRun) pastShare(j job.Job) float64 {
-	if b.TotalBudget == 0 || j.Result.Spend.Complete {
+	if b.TotalBudget == 0 || accounted(*j.Result) {
 		return 0
 	}
 	j, _ = b.runner.Jobs.Get(j.ID) // Without its spec, its known cost is all there is.
