@@ -50,6 +50,15 @@ func (r *tape) Record(events []reins.Event) {
 	}
 }
 
+func TestALingeringAgentsUnfinishedLineIsKept(t *testing.T) {
+	t.Parallel()
+	got := &tape{}
+	result, _ := run(t.Context(), t, claude(`init; result ok; printf 'last words'; sleep 600`), reins.Spec{Recorder: got})
+	if message(result) != "ok" || !strings.HasSuffix(got.String(), "last words") {
+		t.Errorf("got %q, and the transcript %q", message(result), got)
+	}
+}
+
 // A flood is read in batches, on two cores.
 func TestAFloodReadsAsItsLinesDoOneByOne(t *testing.T) {
 	t.Parallel()

@@ -22,7 +22,8 @@ const (
 // A source cuts an agent's standard output into batches, for any number of goroutines.
 type source struct {
 	pipe io.Reader
-	// byLine ends each batch with a line, so that every line is read where it lies.
+	// byLine ends a batch with a line after a large read, so that every line of a
+	// flood is read where it lies.
 	byLine bool
 	// flood is called once, when the agent turns out to have much to say.
 	flood func()
@@ -44,8 +45,7 @@ func (s *source) fill(b *batch) bool {
 	b.Data, s.carried = append(b.Data[:0], s.carried...), nil
 	for !s.ended {
 		had := len(b.Data)
-		s.read(b, want)
-		if !s.byLine || len(b.Data) >= maxCarried {
+		if s.read(b, want); !s.byLine || len(b.Data)-had < firstBatch || len(b.Data) >= maxCarried {
 			break
 		}
 		if end := had + len(jsonv.WholeLines(b.Data[had:])); end > had {

@@ -1,9 +1,6 @@
 package proc
 
-import (
-	"os"
-	"slices"
-)
+import "os"
 
 // keeperEnv is what the dynamic loader needs to run this executable again,
 // with settings that keep the Go runtime small.
@@ -24,23 +21,4 @@ var loaderVariables = [...]string{"LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_
 func isServerToken(entry string) bool {
 	const prefix = "REINS_TOKEN=" // Package strings would delay the keeper.
 	return len(entry) >= len(prefix) && entry[:len(prefix)] == prefix
-}
-
-// lastWins drops all but the last entry for each name. Programs disagree on
-// which of two entries counts.
-func lastWins(env []string) []string {
-	seen := make(map[string]bool, len(env))
-	kept := make([]string, 0, len(env))
-	for _, entry := range slices.Backward(env) {
-		end := 0
-		for end < len(entry) && entry[end] != '=' {
-			end++
-		}
-		if name := entry[:end]; !seen[name] {
-			seen[name] = true
-			kept = append(kept, entry)
-		}
-	}
-	slices.Reverse(kept)
-	return kept
 }

@@ -18,6 +18,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/reins/reins/internal/environ"
 )
 
 const defaultGrace = 5 * time.Second
@@ -81,7 +83,7 @@ func Start(spec Spec) (*Process, error) {
 	if spec.Env == nil {
 		spec.Env = os.Environ()
 	}
-	spec.Env = slices.DeleteFunc(lastWins(spec.Env), isServerToken)
+	spec.Env = slices.DeleteFunc(environ.Merge(spec.Env), isServerToken)
 
 	var pipes plumbing
 	p := &Process{Contained: canKeep(), exited: make(chan struct{}), gone: make(chan struct{}), reaped: make(chan struct{})}
