@@ -9,12 +9,13 @@ import (
 )
 
 const (
-	// Batches start small, for the many runs that say little, and grow while
-	// reads fill them. They hold about batchEvents, since small frames take more
-	// room as events.
-	firstBatch  = 16 << 10
+	// Batches are small for the many runs that say little, and full in a flood.
+	// They hold about batchEvents, since small frames take more room as events.
+	smallBatch  = 16 << 10
 	fullBatch   = 128 << 10
 	batchEvents = 512
+	// A flood begins once floodSize has come in reads of a small batch or more.
+	floodSize = 512 << 10
 	// maxCarried is the longest line that waits in a batch for its end.
 	maxCarried = 512 << 10
 )
@@ -25,12 +26,12 @@ type source struct {
 	// byLine ends a batch with a line after a large read, so that every line of a
 	// flood is read where it lies.
 	byLine bool
-	// flood is called once, when the agent turns out to have much to say.
+	// flood is called when one begins.
 	flood func()
 
 	mu sync.Mutex
-	// size is the least room that a batch gets. It is 0 until a flood.
-	size int
+	// rush counts towards floodSize.
+	rush int
 	// carried starts the next batch. It lies in the last one, past its end.
 	carried        []byte
 	midLine, ended bool
@@ -45,7 +46,7 @@ func (s *source) fill(b *batch) bool {
 	b.Data, s.carried = append(b.Data[:0], s.carried...), nil
 	for !s.ended {
 		had := len(b.Data)
-		if s.read(b, want); !s.byLine || len(b.Data)-had < firstBatch || len(b.Data) >= maxCarried {
+		if large := s.read(b, want); !large || !s.byLine || len(b.Data) >= maxCarried {
 			break
 		}
 		if end := had + len(jsonv.WholeLines(b.Data[had:])); end > had {
@@ -62,18 +63,22 @@ func (s *source) fill(b *batch) bool {
 	return true
 }
 
-// read adds to b what the pipe has, up to about want bytes.
-func (s *source) read(b *batch, want int) {
-	had := len(b.Data)
-	if size := max(s.size, 1<<bits.Len(uint(had+firstBatch-1))); cap(b.Data) < size {
+// read adds to b what the pipe has, up to about want bytes, and reports whether that was much.
+func (s *source) read(b *batch, want int) (large bool) {
+	had, flooding := len(b.Data), s.rush >= floodSize
+	size := 1 << bits.Len(uint(had+smallBatch-1))
+	if flooding {
+		size = max(size, fullBatch)
+	}
+	if cap(b.Data) < size {
 		b.Data = append(make([]byte, 0, size), b.Data...)
 	}
-	n, err := s.pipe.Read(b.Data[had:min(cap(b.Data), had+max(want, had, firstBatch))])
-	b.Data, s.ended = b.Data[:had+n], err != nil
-	if len(b.Data) == cap(b.Data) && s.size < fullBatch {
-		if s.size == 0 {
+	n, err := s.pipe.Read(b.Data[had:min(cap(b.Data), had+max(want, had, smallBatch))])
+	b.Data, s.ended, large = b.Data[:had+n], err != nil, n >= smallBatch
+	if large && !flooding {
+		if s.rush += n; s.rush >= floodSize {
 			s.flood()
 		}
-		s.size = min(2*cap(b.Data), fullBatch)
 	}
+	return large
 }
