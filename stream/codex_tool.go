@@ -45,11 +45,15 @@ func (b *builder) edit(id string, paths []string) call {
 }
 
 func (b *builder) endCodexTool(id string, item, output, exitCode jsonv.Value) {
-	status := item.Get("status")
-	if tool, _ := b.tools.get(id); status.Is("declined") {
+	ok := false
+	switch string(item.Get("status").Word()) {
+	case "declined":
+		tool, _ := b.tools.get(id)
 		b.deny(id, tool.Name, cmp.Or(tool.Command, tool.Path))
+	case "failed":
+	default:
+		ok = true
 	}
-	ok := !status.Is("failed") && !status.Is("declined")
 	if output.IsString() {
 		b.endToolWith(id, ok, exitCode, output)
 	} else {

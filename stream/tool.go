@@ -174,7 +174,7 @@ func (b *builder) relative(path string) string {
 
 // gitAction names what a command does to the repository's history, if anything.
 func gitAction(command string) string {
-	if !strings.Contains(command, "git") {
+	if !strings.Contains(command, "commit") && !strings.Contains(command, "push") {
 		return ""
 	}
 	var commit, push bool

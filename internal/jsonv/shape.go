@@ -17,14 +17,16 @@ const (
 	maxShaped = 16 << 10
 	// shapeNodes keeps the shapes of a Doc to a few hundred KiB.
 	shapeNodes = 256
-	// Of a frame's values, maxChecked longer than minChecked are remembered between tries.
-	minChecked, maxChecked = 24, 16
+	maxChecked = 16
 )
 
 // A shape is a frame that was valid, and its tape.
 type shape struct {
 	src  []byte
 	tape []node
+	// decides marks the nodes that say what kind of frame it is. Each kind gets a
+	// shape of its own, from which its frames differ in little.
+	decides [shapeNodes]bool
 }
 
 // learn keeps the frame just parsed, in place of the shape unused for longest.
@@ -37,6 +39,10 @@ func (d *Doc) learn() {
 	}
 	s := d.promote(len(d.shapes) - 1)
 	s.src, s.tape = append(s.src[:0], d.src...), append(s.tape[:0], d.tape...)
+	for i := range d.tape {
+		key := string(d.key(&d.tape[i]))
+		s.decides[i] = key == "type" || key == "sessionUpdate"
+	}
 }
 
 func (d *Doc) promote(i int) *shape {
@@ -82,7 +88,7 @@ func (d *Doc) fit(s *shape) bool {
 		if end < same {
 			continue
 		}
-		if same < old.start || old.length == 0 {
+		if same < old.start || old.length == 0 || s.decides[i] {
 			return false
 		}
 		kind, length := d.leaf(n.start)
@@ -115,7 +121,7 @@ func (d *Doc) leaf(start int32) (jx.Type, int32) {
 	if err != nil || cap(raw) != cap(rest) {
 		return kind, 0
 	}
-	if len(raw) > minChecked && len(d.checked) < maxChecked {
+	if len(d.checked) < maxChecked {
 		d.checked = append(d.checked, node{start: start, length: int32(len(raw)), kind: uint8(kind)})
 	}
 	return kind, int32(len(raw))
