@@ -6,7 +6,6 @@ package main
 import (
 	"bufio"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -67,14 +66,19 @@ func turn() {
 		}
 	}
 	stream, err := os.Open(os.Getenv("BENCH_STREAM"))
-	// The kernel does the copying, so that the agent takes little from either side's cores.
-	for n, offset := 1, int64(0); err == nil && n > 0; {
-		if n, err = syscall.Sendfile(1, int(stream.Fd()), &offset, 1<<20); errors.Is(err, syscall.EINTR) {
-			n, err = 1, nil
-		}
-	}
 	if err != nil {
 		log.Fatal(err)
+	}
+	// So that the agent takes little from either side's cores, the kernel does the
+	// copying, in raw calls that do not wake the Go runtime's other threads.
+	for {
+		n, _, errno := syscall.RawSyscall6(syscall.SYS_SENDFILE, 1, stream.Fd(), 0, 1<<20, 0, 0)
+		if n == 0 {
+			break
+		}
+		if errno != 0 && errno != syscall.EINTR {
+			log.Fatal(errno)
+		}
 	}
 	if os.Getenv("BENCH_LINGER") != "" { // Time for the caller's memory to be read.
 		time.Sleep(200 * time.Millisecond)
