@@ -89,7 +89,7 @@ func claudeTrusts(env environ, places []string) bool {
 	}
 	decodeFile(filepath.Join(cmp.Or(env.get("CLAUDE_CONFIG_DIR"), env.get("HOME")), ".claude.json"), &state)
 	for folder, saved := range state.Projects {
-		if saved.Trusted && slices.ContainsFunc(places, func(place string) bool { return within(paths.Resolve(folder), place) }) {
+		if saved.Trusted && holdsAny(paths.Resolve(folder), places) {
 			return true
 		}
 	}

@@ -131,7 +131,7 @@ func readCopilotConfig(env environ) (config copilotConfig) {
 func copilotTrusts(env environ, dir string) bool {
 	places := projectOf(dir).places()
 	return slices.ContainsFunc(readCopilotConfig(env).Trusted, func(folder string) bool {
-		return slices.ContainsFunc(places, func(place string) bool { return within(paths.Resolve(folder), place) })
+		return holdsAny(paths.Resolve(folder), places)
 	})
 }
 

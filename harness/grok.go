@@ -201,7 +201,7 @@ func grokTrusts(env environ, folders project) bool {
 			if err != nil {
 				folder = strings.Trim(key, "'")
 			}
-			covers = slices.ContainsFunc(places, func(place string) bool { return within(folder, place) })
+			covers = holdsAny(folder, places)
 		}
 		granted = granted || covers && strings.ReplaceAll(text, " ", "") == "trusted=true"
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/shell"
 )
 
 // withholdFromBash keeps credentials from the commands of an agent that has no
@@ -23,10 +24,10 @@ func withholdFromBash(req reins.Request, env environ, marker string, credentials
 		own = filepath.Join(env.get("HOME"), rest)
 	}
 	if own != "" {
-		restore = "BASH_ENV=" + shellWord(own)
+		restore = "BASH_ENV=" + shell.Quote(own)
 	}
 	// The agent's launcher may be a bash script too, and needs the credentials.
-	path, err := scratchFile(req, "bash-env.sh", "[ ! -r "+shellWord(own)+" ] || . "+shellWord(own)+"\n"+
+	path, err := scratchFile(req, "bash-env.sh", "[ ! -r "+shell.Quote(own)+" ] || . "+shell.Quote(own)+"\n"+
 		`if [ -n "${BASH_EXECUTION_STRING-}" ] && [ -n "${`+marker+`-}" ]; then unset `+strings.Join(credentials, " ")+"; "+restore+"; fi\n")
 	if level := env.get("SHLVL"); level == "" || level == "0" {
 		env = env.with("SHLVL=1") // Under ssh, the outermost bash skips BASH_ENV.
@@ -36,12 +37,12 @@ func withholdFromBash(req reins.Request, env environ, marker string, credentials
 
 // shellWithout returns a program that is the user's shell, less the named variables.
 func shellWithout(req reins.Request, env environ, names []string) (string, error) {
-	shell, err := env.lookPath(env.get("SHELL"))
-	if err != nil || slices.Contains([]string{"fish", "nu"}, filepath.Base(shell)) { // Models write for POSIX shells.
+	program, err := env.lookPath(env.get("SHELL"))
+	if err != nil || slices.Contains([]string{"fish", "nu"}, filepath.Base(program)) { // Models write for POSIX shells.
 		bash, _ := env.lookPath("bash")
-		shell = cmp.Or(bash, "/bin/sh")
+		program = cmp.Or(bash, "/bin/sh")
 	}
-	path, err := scratchFile(req, filepath.Base(shell), "#!/bin/sh\nunset "+strings.Join(names, " ")+"\nexec "+shellWord(shell)+` "$@"`+"\n")
+	path, err := scratchFile(req, filepath.Base(program), "#!/bin/sh\nunset "+strings.Join(names, " ")+"\nexec "+shell.Quote(program)+` "$@"`+"\n")
 	if err = cmp.Or(err, os.Chmod(path, 0o700)); err != nil {
 		return "", err
 	}
@@ -51,5 +52,3 @@ func shellWithout(req reins.Request, env environ, names []string) (string, error
 	}
 	return path, nil
 }
-
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

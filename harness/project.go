@@ -104,3 +104,8 @@ func (p project) places() []string {
 	}
 	return places
 }
+
+// holdsAny reports whether a grant for folder reaches one of a project's places.
+func holdsAny(folder string, places []string) bool {
+	return slices.ContainsFunc(places, func(place string) bool { return within(folder, place) })
+}

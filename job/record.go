@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 )
 
 // A record is one line of a job's record file. The last whole line counts.
@@ -193,7 +194,7 @@ func (e *entry) saveResult(result event.Result, at time.Time) error {
 	default:
 		e.State = Failed
 	}
-	if _, err := os.Lstat(e.store.file(e.ID, cancelFile)); err == nil {
+	if paths.Exists(e.store.file(e.ID, cancelFile)) {
 		e.Withdrawn = true
 	}
 	e.Rehearsed = e.Rehearsed || result.Rehearsed

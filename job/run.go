@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/paths"
 )
 
 // joinDelay is how long a fragment waits for the rest of its message.
@@ -121,7 +122,7 @@ func (r *Run) Job() Job {
 func (r *Run) Cancelled() <-chan struct{} { return r.cancelled }
 
 func (r *Run) lookForCancel() {
-	if _, err := os.Lstat(r.store.file(r.id, cancelFile)); err == nil {
+	if paths.Exists(r.store.file(r.id, cancelFile)) {
 		close(r.cancelled)
 		return
 	}

@@ -183,7 +183,7 @@ func (tx *indexTx) putSpend(r *record) error {
 		_, err := tx.run(`INSERT INTO spend VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 			r.ID, string(share.facet), share.key, at.UnixNano(), day[0], day[1],
 			spend.CostUSD == nil && !free(spend), spend.CostUSD != nil && !spend.Complete,
-			int64(math.Round(orZero(spend.CostUSD)*nanosInUSD)), orZero(spend.InputTokens),
+			int64(math.Round(spend.Cost()*nanosInUSD)), orZero(spend.InputTokens),
 			orZero(spend.CacheReadTokens), orZero(spend.CacheWriteTokens), orZero(spend.OutputTokens))
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/reins/reins/internal/paths"
+	"github.com/reins/reins/internal/shell"
 )
 
 // An object is JSON on its way to an agent.
@@ -158,8 +159,7 @@ func patch(path, content string) call {
 }
 
 func shellWrite(path, content string) Step {
-	quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
-	return Step{Run: "mkdir -p " + quote(filepath.Dir(path)) + " && printf %s " + quote(content) + " > " + quote(path)}
+	return Step{Run: "mkdir -p " + shell.Quote(filepath.Dir(path)) + " && printf %s " + shell.Quote(content) + " > " + shell.Quote(path)}
 }
 
 // inJavaScript makes a call through exec, for models that reach their tools by code.

@@ -28,7 +28,7 @@ type Chunk struct {
 // reader's other methods.
 func (r *Reader) Scan(c *Chunk) {
 	whole := jsonv.WholeLines(c.Data)
-	c.ends, c.hits = c.ends[:0], r.masker.Find(whole, c.hits[:0])
+	c.ends, c.hits = c.ends[:0], r.b.masker.Find(whole, c.hits[:0]) // The masker never changes, and is all that is used of r.
 	c.frames.Reset()
 	at := 0
 	for line := range bytes.Lines(whole) {

@@ -30,8 +30,6 @@ type Reader struct {
 	wrapper wrapper
 	outlet  outlet
 	doc     jsonv.Doc
-	// masker is all that Scan uses.
-	masker *mask.Masker
 	// partial is the start of a line whose end has not come.
 	partial  []byte
 	skipping bool
@@ -52,8 +50,7 @@ func NewReader(config Config) (*Reader, error) {
 	}
 	agent, open := lookUp(config.Dialect)
 	config.Agent = cmp.Or(config.Agent, agent)
-	r := &Reader{masker: mask.New(config.Secrets)}
-	r.b = builder{config: config, masker: r.masker, dir: config.Dir}
+	r := &Reader{b: builder{config: config, masker: mask.New(config.Secrets), dir: config.Dir}}
 	r.outlet.b = &r.b
 	r.dialect = open(&r.b)
 	return r, nil
@@ -187,7 +184,7 @@ func (r *Reader) skip() {
 
 // search searches block for secrets once, and reads its lines.
 func (r *Reader) search(block []byte) {
-	r.hits = r.masker.Find(block, r.hits[:0])
+	r.hits = r.b.masker.Find(block, r.hits[:0])
 	start, hits := 0, r.hits
 	for line := range bytes.Lines(block) {
 		hits = r.taint(hits, start, start+len(line))

@@ -88,7 +88,7 @@ func (b *builder) attempt(result *event.Result) event.Attempt {
 			total.cost += max(result.Spend.Cost()-l.spend().Cost(), 0)
 		}
 		attempt.SessionTotal = new(spendCell).set(total, l.since.zero() && !b.announced)
-	} else if spend := result.Spend; spend.Complete && spend.Tokens() == 0 && (spend.CostUSD == nil || *spend.CostUSD == 0) {
+	} else if spend := result.Spend; spend.Complete && spend.Tokens() == 0 && spend.Cost() == 0 {
 		attempt.SessionTotal = b.config.Baseline // the session is as it was
 	}
 	return attempt

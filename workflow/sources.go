@@ -71,7 +71,7 @@ func (m *material) add(ctx context.Context, source string) error {
 		return m.addGit(ctx, revisions)
 	}
 	path := source
-	if _, err := os.Lstat(filepath.Join(m.dir, source)); err == nil && !filepath.IsAbs(source) {
+	if paths.Exists(filepath.Join(m.dir, source)) && !filepath.IsAbs(source) {
 		path = filepath.Join(m.dir, source)
 	}
 	info, err := os.Stat(path)

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/reins/reins/internal/shell"
 )
 
 // filters returns the name of the filter of each path that has one.
@@ -39,7 +41,7 @@ func (r *repo) converting() (git command, lfs bool) {
 		return r.git(), false
 	}
 	return r.git().withConfig(
-		"filter.lfs.process='"+strings.ReplaceAll(program, "'", `'\''`)+"' filter-process", "filter.lfs.required=true",
+		"filter.lfs.process="+shell.Quote(program)+" filter-process", "filter.lfs.required=true",
 		"lfs.storage="+filepath.Join(r.common, "lfs"), "lfs.skipdownloaderrors=true",
 	), true
 }

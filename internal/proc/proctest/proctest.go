@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/internal/proc"
+	"github.com/reins/reins/internal/shell"
 )
 
 const (
@@ -64,9 +65,8 @@ func NewStubborn(t testing.TB) Stubborn {
 	if err != nil {
 		t.Fatal(err)
 	}
-	quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 	pidFile := filepath.Join(t.TempDir(), "pid")
-	return Stubborn{Command: quote(self) + " " + launchArg + " " + quote(pidFile), pidFile: pidFile}
+	return Stubborn{Command: shell.Quote(self) + " " + launchArg + " " + shell.Quote(pidFile), pidFile: pidFile}
 }
 
 // Pid waits until the child has started.
