@@ -19,8 +19,10 @@ git init -q . && mkdir -p almanac/pages
 awk -v n=$N 'BEGIN {
 	for (i = 0; i < 1000 * n; i++) { if (i % 100 == 0) system("mkdir d" i / 100); f = "d" int(i / 100) "/f" i; print "file " i >f; close(f) }
 	for (i = 0; i < 100 * n; i++) { f = "almanac/pages/p" i ".md"; print "# Page\n[next](p" i + 1 ".md)" >f; close(f) }
+	print "version: flow/v1\nsteps:" >"../flow.yaml"; for (i = 0; i < 10 * n; i++) print "- prompt: go" >"../flow.yaml"
 	for (i = 0; i < 100 * n; i++) print "{\"prompt\":\"go\",\"access\":\"read\",\"dir\":\"/\"}" >"../batch.jsonl" }'
-git add . && git -c user.name=bench -c user.email=bench@example.com commit -qm start && sleep 1 && git status --short
+echo '{"jsonrpc":"2.0","id":1,"method":"ping"}' >../hello.json
+git config user.name bench && git config user.email bench@example.com && git add . && git commit -qm start && sleep 1 && git status --short
 printf '#!/bin/sh\nfor f in d[0-%d]/*; do echo more >>$f; done; exec %s "$@"\n' $((N - 1)) "$REINS_CLAUDE_BIN" >../editor && chmod +x ../editor
 `
 
@@ -38,6 +40,17 @@ var tasks = []task{
 	{"`run` that edits 100 files", "git checkout -q .", edit},
 	{"`jobs diff`: 100 files", "", "reins jobs diff last"},
 	{"`jobs undo`: 100 files", edit, "reins jobs undo last"},
+	{"`jobs apply`: 100 files", "git checkout -q . && " + edit + " --worktree", "reins jobs apply last"},
+	{"`jobs rm`: a worktree of 1,000 files", "git checkout -q . && reins run --worktree go", "reins jobs rm last"},
+	{"`run --commit`: 100 files", "", edit + " --commit"},
+	{"`run --check --fix`: 1,000 files", "", "reins run --check true --fix 1 go"},
+	{"`run --best-of`, two candidates: 1,000 files", "", edit + " --best-of claude,claude --pick first"},
+	{"`flow`: 10 steps", "", "reins flow ../flow.yaml"},
+	{"`flow --dry-run`: 10 steps", "", "reins flow ../flow.yaml --dry-run"},
+	{"`init`: 1,000 files", "rm -rf .reins*", "reins init"},
+	{"`trust`", "", "reins trust"},
+	{"`config`", "", "reins config"},
+	{"`mcp`, to its first answer", "", "reins mcp <../hello.json"},
 	{"`batch`: 100 runs", "", "reins batch ../batch.jsonl"},
 	{"`jobs`: 500 jobs", "", "reins jobs"},
 	{"`spend`: 500 jobs", "", "reins spend --by day"},

@@ -30,6 +30,26 @@ func main() {
 	}
 }
 
+// A row compares reins with a dialect's peer on one shape of stream. An ACP agent has no sandbox, and so needs full access.
+type row struct {
+	dialect, shape string
+	fullAccess     bool
+}
+
+var rows = []row{
+	{"claude", threeLines, false}, {"claude", threeLines, true},
+	{"claude", recorded, false}, {"claude", deltas, false}, {"claude", outputs, false}, {"claude", source, false},
+	{"codex", threeLines, false}, {"codex", recorded, false}, {"codex", deltas, false}, {"codex", outputs, false},
+	{"acp", threeLines, true}, {"acp", recorded, true}, {"acp", deltas, true}, {"acp", outputs, true},
+}
+
+func (r row) String() string {
+	if r.fullAccess {
+		return r.dialect + ", " + r.shape + ", full access"
+	}
+	return r.dialect + ", " + r.shape
+}
+
 func run(size, rounds int, only string) error {
 	wanted, err := regexp.Compile(only)
 	if err != nil {
@@ -46,25 +66,11 @@ func run(size, rounds int, only string) error {
 	}
 
 	fmt.Println("| Dialect, stream | Peer | reins | Faster | Peer, MiB | reins, MiB | Share |\n|---|--:|--:|--:|--:|--:|--:|")
-	for _, dialect := range []string{"claude", "codex", "acp"} {
-		for _, shape := range []string{threeLines, recorded, deltas, outputs} {
-			name := dialect + ", " + shape
-			if !wanted.MatchString(name) {
-				continue
+	for _, r := range rows {
+		if wanted.MatchString(r.String()) {
+			if err := b.printRow(r, size, rounds); err != nil {
+				return fmt.Errorf("%s: %w", r, err)
 			}
-			if err := writeStream(b.path("stream"), dialect, shape, size); err != nil {
-				return err
-			}
-			n := rounds
-			if shape == threeLines {
-				n *= 10
-			}
-			peer, ours, err := b.compare(dialect, n)
-			if err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-			fmt.Printf("| %s | %.0f ms | %.1f ms | %.1fx | %.0f | %.1f | %.2f |\n", name,
-				peer.ms(), ours.ms(), peer.ms()/ours.ms(), peer.mib, ours.mib, ours.mib/peer.mib)
 		}
 	}
 	for _, part := range []struct {
@@ -76,6 +82,22 @@ func run(size, rounds int, only string) error {
 		}
 	}
 	return err
+}
+
+func (b *bench) printRow(r row, size, rounds int) error {
+	if err := writeStream(b.path("stream"), r.dialect, r.shape, size); err != nil {
+		return err
+	}
+	if r.shape == threeLines {
+		rounds *= 10
+	}
+	peer, ours, err := b.compare(r, rounds)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("| %s | %.0f ms | %.1f ms | %.1fx | %.0f | %.1f | %.2f |\n", r,
+		peer.ms(), ours.ms(), peer.ms()/ours.ms(), peer.mib, ours.mib, ours.mib/peer.mib)
+	return nil
 }
 
 // A bench is a scratch folder with the programs to compare.
@@ -119,11 +141,11 @@ func (b *bench) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (b *bench) reins(dialect string, flags ...string) *exec.Cmd {
-	if dialect == "acp" { // An agent with no sandbox needs it.
+func (b *bench) reins(r row, flags ...string) *exec.Cmd {
+	if r.fullAccess {
 		flags = append(flags, "--access", "full")
 	}
-	return b.command(slices.Concat([]string{b.path("reins"), "run", "--agent", dialect}, flags, []string{"go"})...)
+	return b.command(slices.Concat([]string{b.path("reins"), "run", "--agent", r.dialect}, flags, []string{"go"})...)
 }
 
 func (b *bench) peer(dialect string) *exec.Cmd {

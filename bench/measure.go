@@ -28,9 +28,9 @@ func quantile(times []time.Duration, q float64) time.Duration {
 }
 
 // compare runs both sides in turn. The first round warms up, and measures memory.
-func (b *bench) compare(dialect string, rounds int) (peer, ours score, err error) {
+func (b *bench) compare(r row, rounds int) (peer, ours score, err error) {
 	for round := 0; round <= rounds && err == nil; round++ {
-		err = cmp.Or(b.measure(b.peer(dialect), &peer, round == 0), b.measure(b.reins(dialect), &ours, round == 0))
+		err = cmp.Or(b.measure(b.peer(r.dialect), &peer, round == 0), b.measure(b.reins(r), &ours, round == 0))
 		// Stored streams would otherwise be written to the disk during later rounds.
 		stored, _ := filepath.Glob(b.path(".local/state/reins/jobs/*/*"))
 		for _, file := range stored {
@@ -110,7 +110,7 @@ func (b *bench) latency() error {
 	if err := writeStream(b.path("stream"), "claude", threeLines, 0); err != nil {
 		return err
 	}
-	cmd := b.reins("claude", "--output", "events")
+	cmd := b.reins(row{dialect: "claude"}, "--output", "events")
 	cmd.Env = append(cmd.Env, "BENCH_TICKS=1")
 	out, err := cmd.StdoutPipe()
 	if err = cmp.Or(err, cmd.Start()); err != nil {

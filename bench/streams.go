@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 )
@@ -24,6 +25,8 @@ type format struct {
 	head, tail string
 	// delta and output take a serial number and a JSON string.
 	delta, output string
+	// message takes the same. Only Claude Code's format has one.
+	message string
 	// skip matches the recorded frames that open or close a turn.
 	skip string
 }
@@ -41,6 +44,8 @@ var formats = map[string]format{
 		delta: `{"type":"stream_event","event":{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":%[2]s}}` + claudeTail,
 		output: `{"type":"assistant","message":{"id":"m%[1]d","content":[{"type":"tool_use","id":"t%[1]d","name":"Bash","input":{"command":"make"}}]}` + claudeTail +
 			`{"type":"user","message":{"role":"user","content":[{"type":"tool_result","tool_use_id":"t%[1]d","content":%[2]s}]}` + claudeTail,
+		message: `{"type":"assistant","message":{"id":"m%[1]d","role":"assistant","content":[{"type":"text","text":%[2]s}],` +
+			`"usage":{"input_tokens":%[1]d,"output_tokens":40}}` + claudeTail,
 		skip: `"subtype":"init"|"type":"result"`,
 	},
 	"codex": {
@@ -70,6 +75,7 @@ const (
 	recorded   = "recorded frames"
 	deltas     = "small deltas"
 	outputs    = "large outputs"
+	source     = "source code"
 )
 
 // writeStream writes about size bytes in a dialect and shape.
@@ -95,22 +101,32 @@ func writeStream(path, dialect, shape string, size int) error {
 
 // frames returns the maker of a stream's i-th piece.
 func (f format) frames(dialect, shape string) (func(i int) string, error) {
-	prose, err := os.ReadFile("docs/run.md")
+	page, err := os.ReadFile("docs/run.md")
 	if err != nil {
 		return nil, err
 	}
+	prose := string(page)
 	random := rand.New(rand.NewPCG(1, 2))
 	switch shape {
 	case deltas:
-		words := strings.SplitAfter(string(prose), " ")
+		words := strings.SplitAfter(prose, " ")
 		return func(i int) string {
 			at := random.IntN(len(words) - 4)
 			return fmt.Sprintf(f.delta, i, quote(strings.Join(words[at:at+1+random.IntN(4)], "")))
 		}, nil
 	case outputs:
 		code, err := os.ReadFile("run.go")
-		text := strings.Repeat(string(code)+string(prose), 20)
+		text := strings.Repeat(string(code)+prose, 20)
 		return func(i int) string { return fmt.Sprintf(f.output, i, quote(text[:20_000+random.IntN(180_000)])) }, err
+	case source:
+		code, err := goSource()
+		some := func(text string, least, most int) string {
+			at := random.IntN(len(text) - most)
+			return quote(strings.ToValidUTF8(text[at:at+least+random.IntN(most-least)], ""))
+		}
+		return func(i int) string {
+			return fmt.Sprintf(f.message, i, some(prose, 50, 600)) + fmt.Sprintf(f.output, i, some(code, 1000, 8000))
+		}, err
 	case threeLines:
 		return nil, nil
 	}
@@ -124,6 +140,13 @@ func (f format) frames(dialect, shape string) (func(i int) string, error) {
 	// Each repeat gets ids of its own.
 	marked := regexp.MustCompile(`"(msg|toolu|item|call)_`).ReplaceAllString(string(turn), "\"${1}_\x00")
 	return func(i int) string { return strings.ReplaceAll(marked, "\x00", fmt.Sprint(i, "x")) }, err
+}
+
+// goSource returns the tests of Go's own text packages, which are full of tabs, quotes and other alphabets.
+func goSource() (string, error) {
+	const script = `cd "$(go env GOROOT)/src" && cat strings/*_test.go strconv/*_test.go fmt/*_test.go unicode/utf8/*_test.go`
+	code, err := exec.Command("/bin/sh", "-c", script).Output()
+	return string(code), err
 }
 
 func quote(text string) string {
