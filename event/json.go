@@ -16,13 +16,13 @@ import (
 func (e *Event) AppendJSON(dst []byte) []byte {
 	dst = strconv.AppendInt(append(dst, `{"seq":`...), e.Seq, 10)
 	dst = appendTime(dst, `,"time":"`, e.Time)
-	dst = appendString(dst, `,"dialect":"`, string(e.Dialect))
-	dst = appendString(dst, `,"kind":"`, string(e.Kind))
+	dst = appendString(append(dst, `,"dialect":"`...), string(e.Dialect))
+	dst = appendString(append(dst, `,"kind":"`...), string(e.Kind))
 	dst = appendOptional(dst, `,"subtype":"`, string(e.Subtype))
 	if e.RawText != nil {
 		dst = append(append(dst, `,"text":`...), e.RawText...)
 	} else {
-		dst = appendString(dst, `,"text":"`, e.Text)
+		dst = appendString(append(dst, `,"text":"`...), e.Text)
 	}
 	dst = appendOptional(dst, `,"progress":"`, e.Progress)
 	if e.Delta {
@@ -51,8 +51,8 @@ func (e *Event) AppendJSON(dst []byte) []byte {
 	}
 	dst = appendTime(dst, `,"until":"`, e.Until)
 	if e.Error != nil {
-		dst = appendString(dst, `,"error":{"code":"`, e.Error.Code)
-		dst = append(appendString(dst, `,"message":"`, e.Error.Message), '}')
+		dst = appendString(append(dst, `,"error":{"code":"`...), e.Error.Code)
+		dst = append(appendString(append(dst, `,"message":"`...), e.Error.Message), '}')
 	}
 	dst = appendOptional(dst, `,"status":"`, string(e.Status))
 	if e.Result != nil {
@@ -65,9 +65,9 @@ func (e *Event) AppendJSON(dst []byte) []byte {
 }
 
 func (t *Tool) appendJSON(dst []byte) []byte {
-	dst = appendString(dst, `{"id":"`, t.ID)
-	dst = appendString(dst, `,"name":"`, t.Name)
-	dst = appendString(dst, `,"class":"`, string(t.Class))
+	dst = appendString(append(dst, `{"id":"`...), t.ID)
+	dst = appendString(append(dst, `,"name":"`...), t.Name)
+	dst = appendString(append(dst, `,"class":"`...), string(t.Class))
 	dst = appendOptional(dst, `,"path":"`, t.Path)
 	dst = appendOptional(dst, `,"command":"`, t.Command)
 	if t.OK != nil {
@@ -128,25 +128,13 @@ func appendOptional(dst []byte, opening, s string) []byte {
 	if s == "" {
 		return dst
 	}
-	return appendString(dst, opening, s)
+	return appendString(append(dst, opening...), s)
 }
 
-// special marks the bytes that a string cannot simply copy.
-var special = func() (marks [256]bool) {
-	for c := range marks {
-		marks[c] = c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf
-	}
-	return marks
-}()
-
-// appendString appends opening, which ends in a quote, then s escaped and the closing quote.
-func appendString(dst []byte, opening, s string) []byte {
-	dst = append(dst, opening...)
+// appendString appends s escaped, and the quote that closes it.
+func appendString(dst []byte, s string) []byte {
 	for {
-		plain := 0
-		for plain < len(s) && !special[s[plain]] {
-			plain++
-		}
+		plain := plainLen(s)
 		dst = append(dst, s[:plain]...)
 		s = s[plain:]
 		if s == "" {
@@ -163,6 +151,27 @@ func appendString(dst []byte, opening, s string) []byte {
 		}
 		s = s[size:]
 	}
+}
+
+// special marks the bytes that a string cannot simply copy.
+var special = func() (marks [256]uint8) {
+	for c := range marks {
+		if c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf {
+			marks[c] = 1
+		}
+	}
+	return marks
+}()
+
+func plainLen(s string) int {
+	i := 0
+	for i+4 <= len(s) && special[s[i]]|special[s[i+1]]|special[s[i+2]]|special[s[i+3]] == 0 {
+		i += 4
+	}
+	for i < len(s) && special[s[i]] == 0 {
+		i++
+	}
+	return i
 }
 
 // shortEscapes has the letter that follows the backslash, for the bytes that have one.

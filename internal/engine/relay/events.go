@@ -77,6 +77,8 @@ func (c eventCodec) keep(kept, events []event.Event) (_ []event.Event, size int)
 		e := &kept[len(kept)-1]
 		if c.RawText {
 			e.RawText = bytes.Clone(e.RawText)
+		} else if e.Text != "" {
+			e.RawText = nil
 		} else if e.RawText != nil {
 			text = jsonv.AppendUnquoted(text[:0], e.RawText)
 			e.Text = string(text)

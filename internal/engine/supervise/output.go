@@ -3,6 +3,7 @@ package supervise
 import (
 	"bufio"
 	"io"
+	"runtime"
 	"sync"
 	"time"
 
@@ -32,15 +33,19 @@ func (s *supervisor) drain() string {
 	from := &source{pipe: stdout, byLine: s.Stream.Dialect != event.Plain}
 	from.flood = func() {
 		proc.Widen(process.Stdout)
-		busy.Go(func() { s.pump(from) })
+		for range floodPumps - 1 {
+			busy.Go(func() { s.pump(from) })
+		}
 	}
 	s.pump(from)
 	busy.Wait()
 	return tail.String()
 }
 
-// pump takes blocks all the way from the pipe to the sink. A flood has two
-// pumps, which seldom need the same step at once.
+// floodPumps keeps two cores busy while one pump waits for its block's turn.
+const floodPumps = 3
+
+// pump takes blocks all the way from the pipe to the sink.
 func (s *supervisor) pump(from *source) {
 	for b := new(block); from.fill(b); {
 		if !b.midLine {
@@ -50,6 +55,8 @@ func (s *supervisor) pump(from *source) {
 		s.act(func() { s.read(b) })
 		b.reading.end()
 		s.sink.record(b)
+		// The events' consumer runs now, when no other pump waits for this one.
+		runtime.Gosched()
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"sync"
 
-	"github.com/reins/reins/internal/parse/jsonv"
+	"github.com/reins/reins/internal/parse/wire"
 )
 
 const (
@@ -51,7 +51,7 @@ func (s *source) fill(b *block) bool {
 		if large := s.read(b, want); !large || !s.byLine || len(b.Data) >= maxCarried {
 			break
 		}
-		if end := had + len(jsonv.WholeLines(b.Data[had:])); end > had {
+		if end := had + len(wire.WholeLines(b.Data[had:])); end > had {
 			b.Data, s.carried = b.Data[:end], b.Data[end:]
 			break
 		}

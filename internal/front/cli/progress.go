@@ -74,13 +74,14 @@ func (p *progress) stop() {
 func (p *progress) show(events []event.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	seconds := int(time.Since(p.began).Seconds())
+	clock := fmt.Sprintf("[%02d:%02d] ", seconds/60, seconds%60)
 	for i := range events {
 		switch e := &events[i]; {
 		case p.screen.Styled:
 			p.follow(e)
 		case e.Progress != "":
-			seconds := int(time.Since(p.began).Seconds())
-			p.buffer = fmt.Appendf(p.buffer, "[%02d:%02d] ", seconds/60, seconds%60)
+			p.buffer = append(p.buffer, clock...)
 			if place := placeOf(e); place != "" {
 				p.buffer = append(p.buffer, "["+term.Line(place)+"] "...)
 			}

@@ -76,6 +76,10 @@ func TestPrefixIsTheStartOfTheString(t *testing.T) {
 		if got := v.Prefix(limit); v.Str() != whole || got != jsonv.Cut(whole, limit) {
 			t.Fatalf("%s cut at %d gave %q", literal, limit, got)
 		}
+		var got string
+		if err := json.Unmarshal(v.Literal(limit, new([]byte)), &got); err != nil || got != jsonv.Cut(whole, limit) {
+			t.Fatalf("%s cut at %d gave a literal of %q: %v", literal, limit, got, err)
+		}
 	}
 }
 

@@ -30,8 +30,9 @@ type builder struct {
 	// secretInLine says that the current line holds a secret. secretSeen says that
 	// some line did, so any text that a dialect remembers may hold one.
 	secretInLine, secretSeen bool
-	// lineLasts says that the current line outlives its events, which may then point into it.
-	lineLasts bool
+	// literals is set if the current line outlives its events, which may then have
+	// raw texts. It has the memory for those that are cut.
+	literals *[]byte
 	// dir is the directory that progress lines show paths relative to.
 	dir string
 	// actor is the sub-agent whose frame is being read. The dialect sets it.
@@ -179,6 +180,16 @@ func (b *builder) spoke(subtype event.Subtype, text string) {
 	}
 }
 
+// say is message for a text in the frame, which it returns. Its event need not be encoded again.
+func (b *builder) say(v jsonv.Value) string {
+	text := v.Str()
+	b.message(event.SubText, text)
+	if e := &b.events[len(b.events)-1]; e.Text == text {
+		e.RawText = b.rawText(v, math.MaxInt)
+	}
+	return text
+}
+
 // thought is message for a thought that no dialect needs to read.
 func (b *builder) thought(v jsonv.Value) {
 	literal := b.rawText(v, math.MaxInt)
@@ -190,12 +201,12 @@ func (b *builder) thought(v jsonv.Value) {
 	b.emit(event.KindMessage, event.SubThought, "").RawText = literal
 }
 
-// rawText returns a string of at most limit bytes as an event's RawText, or nil if it must be decoded.
+// rawText returns a string, cut at limit, as an event's RawText, or nil if it must be decoded.
 func (b *builder) rawText(v jsonv.Value, limit int) []byte {
-	if !b.lineLasts || b.secretInLine {
+	if b.literals == nil || b.secretInLine {
 		return nil
 	}
-	return v.Literal(limit)
+	return v.Literal(limit, b.literals)
 }
 
 // delta reports the string v as a fragment of a text or thought, and returns

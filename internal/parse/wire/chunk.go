@@ -13,36 +13,20 @@ import (
 type Chunk struct {
 	// Data is the next bytes of the stream, which may end anywhere.
 	Data []byte
-	// Events are those of the lines that Data completes. A thought or a tool's
-	// output may come undecoded, as a RawText that points into Data.
+	// Events are those of the lines that Data completes. A text may come
+	// undecoded, as a RawText that lasts until the chunk is used again.
 	Events []event.Event
 
-	// ends, hits and frames describe Data's whole lines, once it is scanned.
-	ends   []int
-	hits   []mask.Span
-	frames jsonv.Ahead
+	scanned scannedLines
+	// literals has the raw texts that are not whole in Data.
+	literals []byte
 }
 
 // Scan does part of [Reader.Take]'s work beforehand, which saves time if the
 // chunk starts a line. Any goroutines may scan chunks while another calls the
 // reader's other methods.
 func (r *Reader) Scan(c *Chunk) {
-	whole := jsonv.WholeLines(c.Data)
-	c.ends = c.ends[:0]
-	c.hits = r.b.masker.Find(whole, c.hits[:0]) // The masker never changes, and is all that is used of r.
-	c.frames.Reset()
-	at := 0
-	for line := range bytes.Lines(whole) {
-		at += len(line)
-		c.ends = append(c.ends, at)
-		if start, end := frameBounds(line); start < end {
-			c.frames.Add(line[start:end])
-		}
-	}
-}
-
-func (c *Chunk) scanned(whole []byte) bool {
-	return len(c.ends) > 0 && c.ends[len(c.ends)-1] == len(whole)
+	c.scanned.scan(WholeLines(c.Data), r.b.masker) // The masker never changes, and is all that is used of r.
 }
 
 // Take is like [Reader.Feed] for a chunk. It sets its Events.
@@ -51,7 +35,54 @@ func (r *Reader) Take(c *Chunk) {
 		c.Events = nil
 		return
 	}
-	r.read(c.Data, c)
+	c.literals = c.literals[:0]
+	r.read(c.Data, &c.scanned, &c.literals)
 	c.Events, r.delivered = r.deliver(), c.Events // The chunk keeps the slice, and the reader reuses its old one.
-	c.ends = c.ends[:0]
+}
+
+// WholeLines returns data up to its last newline.
+func WholeLines(data []byte) []byte {
+	const step = 512
+	// Searching forwards is many times quicker, so it passes over a long line.
+	for len(data) > step && bytes.IndexByte(data[len(data)-step:], '\n') < 0 {
+		data = data[:len(data)-step]
+	}
+	return data[:bytes.LastIndexByte(data, '\n')+1]
+}
+
+// scannedLines is what can be known of some lines without the rest of their stream.
+type scannedLines struct {
+	lines []line
+	// size is the length of their text, until they have been read.
+	size    int
+	secrets []mask.Span
+	frames  jsonv.Frames
+}
+
+// A line is one line of the stream, with its newline.
+type line struct {
+	text []byte
+	// frame is what text[start:end] holds, if that is JSON.
+	frame      jsonv.Frame
+	start, end int
+	hasSecret  bool
+}
+
+func (s *scannedLines) scan(text []byte, masker *mask.Masker) {
+	s.lines = s.lines[:0]
+	s.size = 0
+	s.secrets = masker.Find(text, s.secrets[:0])
+	s.frames.Reset()
+	secrets := s.secrets
+	for one := range bytes.Lines(text) {
+		for len(secrets) > 0 && secrets[0].End <= s.size {
+			secrets = secrets[1:]
+		}
+		l := line{text: text[s.size:][:len(one)]} // Its capacity shows what follows it.
+		s.size += len(one)
+		l.hasSecret = len(secrets) > 0 && secrets[0].Start < s.size
+		l.start, l.end = frameBounds(one)
+		l.frame = s.frames.Add(one[l.start:l.end])
+		s.lines = append(s.lines, l)
+	}
 }

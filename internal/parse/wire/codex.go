@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/parse/jsonv"
 )
 
@@ -62,10 +61,9 @@ func (c *codex) item(item jsonv.Value, completed bool) {
 	b := c.b
 	switch kind := item.Get("type"); string(kind.Word()) {
 	case "agent_message":
-		if text := item.Get("text").Ptr(); completed && text != nil {
+		if text := item.Get("text"); completed && text.IsString() {
 			c.respond()
-			c.answer = text
-			b.message(event.SubText, *text)
+			c.answer = new(b.say(text))
 		}
 	case "reasoning":
 		if completed {

@@ -46,14 +46,7 @@ func digestOf(input jsonv.Value) digest {
 
 // addValue is add for any JSON value.
 func (d digest) addValue(v jsonv.Value) digest {
-	d = d.add(v.Raw()) // It is empty for an object or a list that has parts.
-	for member := range v.Members() {
-		d = d.add([]byte(member.Key())).addValue(member)
-	}
-	for item := range v.Items() {
-		d = d.addValue(item)
-	}
-	return d
+	return (d*31 + digest(maphash.Bytes(digestSeed, v.Raw()))) | 1
 }
 
 // inputDigest tells calls apart. A command counts without its description, which the model words afresh.

@@ -110,10 +110,11 @@ func (m *messages) assistant(message jsonv.Value) {
 	for block := range message.Get("content").Items() {
 		switch string(block.Get("type").Word()) {
 		case "text":
-			text := block.Get("text").Str()
+			var text string
 			if synthetic || !streamed.text || streamed.actor != b.actor {
-				b.message(event.SubText, text)
+				text = b.say(block.Get("text"))
 			} else {
+				text = block.Get("text").Str()
 				m.streamed.text = false
 			}
 			if b.actor == "" && text != "" {

@@ -21,19 +21,23 @@ const (
 	maxLine = 128 << 20
 	// maxIdleBuffer is the most that a buffer keeps after a long line.
 	maxIdleBuffer = 4 << 20
+	// maxScanned is how much Feed scans at a time.
+	maxScanned = 128 << 10
 )
 
 // A Reader reads the stream of one agent process. It is not safe for concurrent use.
 type Reader struct {
-	b        builder
-	dialect  dialect
+	b       builder
+	dialect dialect
+	// text is the dialect, if it reads text.
+	text     textDialect
 	wrapper  wrapper
 	holdback holdback
 	doc      jsonv.Doc
 	// partial is the start of a line whose end has not come.
 	partial  []byte
 	skipping bool
-	hits     []mask.Span
+	scanned  scannedLines
 	seq      int64
 	// delivered is apart from the builder's events, to which the answer to a
 	// permission request may add between calls.
@@ -52,6 +56,7 @@ func NewReader(config Config) (*Reader, error) {
 	r := &Reader{b: builder{config: config, masker: mask.New(config.Secrets), dir: config.Dir}}
 	r.holdback.b = &r.b
 	r.dialect = dialects[config.Dialect].open(&r.b)
+	r.text, _ = r.dialect.(textDialect)
 	r.b.steerer, _ = r.dialect.(steerer)
 	r.b.loops.began = time.Now()
 	return r, nil
@@ -64,7 +69,11 @@ func (r *Reader) Feed(chunk []byte) []event.Event {
 	if r.result != nil {
 		return nil
 	}
-	r.read(chunk, nil)
+	for len(chunk) > maxScanned {
+		r.read(chunk[:maxScanned], &r.scanned, nil)
+		chunk = chunk[maxScanned:]
+	}
+	r.read(chunk, &r.scanned, nil)
 	return r.deliver()
 }
 
@@ -120,31 +129,21 @@ func (r *Reader) deliver() []event.Event {
 	return r.delivered
 }
 
-// read reads data, which is that of the chunk if there is one.
-func (r *Reader) read(data []byte, c *Chunk) {
+// read reads data, whose whole lines may have been scanned. If literals is not
+// nil, events may have raw texts, which point into that and into data.
+func (r *Reader) read(data []byte, scanned *scannedLines, literals *[]byte) {
 	r.b.loops.clock = time.Since(r.b.loops.began)
-	whole := jsonv.WholeLines(data)
-	tail, midLine := data[len(whole):], len(r.partial) > 0 || r.skipping
-	if midLine && len(whole) > 0 {
+	whole := WholeLines(data)
+	tail := data[len(whole):]
+	if (len(r.partial) > 0 || r.skipping) && len(whole) > 0 {
 		first := bytes.IndexByte(whole, '\n') + 1
 		r.extend(whole[:first])
 		r.endPartial()
 		whole = whole[first:]
 	}
-	r.b.lineLasts = c != nil
-	if c == nil || midLine || !c.scanned(whole) {
-		r.search(whole)
-	} else {
-		start := 0
-		hits := c.hits
-		for _, end := range c.ends {
-			hits = r.markSecrets(hits, start, end)
-			r.line(whole[start:end], &c.frames)
-			start = end
-		}
-	}
-	r.b.lineLasts = false
-	r.holdback.flush()
+	r.b.literals = literals
+	r.readLines(whole, scanned)
+	r.b.literals = nil
 	r.extend(tail)
 	r.b.offer()
 }
@@ -166,77 +165,55 @@ func (r *Reader) extend(part []byte) {
 
 func (r *Reader) endPartial() {
 	if r.skipping {
-		r.skip()
+		r.holdback.release(len(r.b.events))
+		r.b.warn(fmt.Sprintf("skipped a line of more than %d MiB", maxLine>>20))
 	}
-	r.search(r.partial)
-	r.holdback.flush() // Before the buffer is used again.
-	r.partial, r.skipping = r.partial[:0], false
-	if cap(r.partial) > maxIdleBuffer {
-		r.partial, r.doc = nil, jsonv.Doc{}
+	r.readLines(r.partial, &r.scanned)
+	r.partial = r.partial[:0]
+	r.skipping = false
+	if cap(r.partial) > maxIdleBuffer { // All of these may point into it.
+		r.partial = nil
+		r.doc = jsonv.Doc{}
+		r.scanned = scannedLines{}
 		r.b.fragment = fragment{}
 	}
 }
 
-func (r *Reader) skip() {
-	r.holdback.release(len(r.b.events))
-	r.b.warn(fmt.Sprintf("skipped a line of more than %d MiB", maxLine>>20))
-}
-
-// search searches block for secrets once, and reads its lines.
-func (r *Reader) search(block []byte) {
-	r.hits = r.b.masker.Find(block, r.hits[:0])
-	start, hits := 0, r.hits
-	for line := range bytes.Lines(block) {
-		hits = r.markSecrets(hits, start, start+len(line))
-		r.line(block[start:start+len(line)], nil) // Its capacity shows what follows it.
-		start += len(line)
+// readLines reads the lines of text, and scans them first unless that is done.
+func (r *Reader) readLines(text []byte, scanned *scannedLines) {
+	if len(text) == 0 || scanned.size != len(text) {
+		scanned.scan(text, r.b.masker)
 	}
-}
-
-// markSecrets notes whether the line from start to end holds any of hits, and drops those before it.
-func (r *Reader) markSecrets(hits []mask.Span, start, end int) []mask.Span {
-	for len(hits) > 0 && hits[0].End <= start {
-		hits = hits[1:]
+	scanned.size = 0
+	for i := range scanned.lines {
+		r.readLine(&scanned.lines[i])
 	}
-	r.b.secretInLine = len(hits) > 0 && hits[0].Start < end
-	r.b.secretSeen = r.b.secretSeen || r.b.secretInLine
-	return hits
+	r.holdback.flush() // Before the text's memory is used again.
 }
 
-// line reads a line, whose frame has been parsed already if ahead is not nil.
-func (r *Reader) line(line []byte, ahead *jsonv.Ahead) {
+func (r *Reader) readLine(l *line) {
 	b := &r.b
 	first := len(b.events)
+	b.secretInLine = l.hasSecret
+	b.secretSeen = b.secretSeen || l.hasSecret
 	b.loops.whole = jsonv.Value{}
 	b.fragment.of.kind = ""
-	start, end := frameBounds(line)
-	var frame jsonv.Value
-	switch {
-	case start < end && ahead != nil:
-		frame = ahead.Next(&r.doc, line[start:end])
-	case start < end && len(line) <= maxLine:
-		frame = r.doc.Parse(line[start:end])
-	}
-	if len(line) > maxLine {
-		r.skip()
-		return
-	}
-	text, isText := r.dialect.(textDialect)
+	frame := r.doc.Open(l.frame)
 	switch {
 	case frame.Exists() && r.wrapper.frame(b, frame):
-	case isText && !text.claims(frame):
-		text.text(line)
-		r.holdback.text(line, first)
+	case r.text != nil && !r.text.claims(frame):
+		r.text.text(l.text)
+		r.holdback.text(l.text, first)
 		return
 	case frame.Exists():
 		b.framed = true
 		r.dialect.frame(frame)
 	default:
-		if len(bytes.TrimSpace(line)) > 0 {
+		if len(bytes.TrimSpace(l.text)) > 0 {
 			b.status(event.SubUnknown, "") // the holdback fills in the text
 		}
-		r.holdback.text(line, first)
+		r.holdback.text(l.text, first)
 		return
 	}
-	r.holdback.frame(line, start, end, &r.doc, first)
+	r.holdback.frame(l.text, l.start, l.end, &r.doc, first)
 }

@@ -111,14 +111,28 @@ func (b *builder) startTool(c call) {
 func (b *builder) endToolWith(id string, ok bool, exitCode, output jsonv.Value) {
 	// A failed call's output is searched for the sandbox's own faults.
 	if code, _ := exitCode.Int(); ok && code == 0 {
-		if literal := b.rawText(output, maxOutput); literal != nil {
-			b.loops.whole = output
+		text := onlyText(output)
+		if literal := b.rawText(text, maxOutput); literal != nil {
+			b.loops.whole = text
 			b.endTool(id, ok, exitCode, "")
 			b.events[len(b.events)-1].RawText = literal
 			return
 		}
 	}
 	b.endTool(id, ok, exitCode, b.blockText(output))
+}
+
+// onlyText returns the text of a list's only block, and any other content as it is.
+func onlyText(content jsonv.Value) jsonv.Value {
+	text, blocks := content, 0
+	for block := range content.Items() {
+		text = block.Get("text")
+		blocks++
+	}
+	if blocks > 1 {
+		return content
+	}
+	return text
 }
 
 // endTool reports a call's result. output comes from [builder.output] or [builder.clip].
