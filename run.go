@@ -74,7 +74,10 @@ func (r *run) execute(ctx context.Context) Result {
 		r.result.Fail(event.CauseOf(err, event.Usage))
 	} else {
 		r.deadline = began.Add(r.spec.Timeout)
-		r.secrets = slices.Concat(mask.ForRun(r.spec.Env, r.spec.Dir), r.servers.Secrets(), live.JobOf(ctx).Secrets)
+		r.secrets = slices.Concat(r.servers.Secrets(), live.JobOf(ctx).Secrets)
+		if ownInbox { // No job has found them.
+			r.secrets = append(r.secrets, mask.ForRun(r.spec.Env, r.spec.Dir)...)
+		}
 		r.attempts = slices.Clone(live.JobOf(ctx).Earlier)
 		if sandbox.JobOf(ctx) == nil {
 			job := new(sandbox.Job)

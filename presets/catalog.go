@@ -1,6 +1,7 @@
 package presets
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -44,13 +45,14 @@ type Adapter struct {
 // or adds to its prices if it has nothing else.
 func LoadCatalog() ([]Adapter, error) {
 	text, _ := embedded.ReadFile(catalogFile) // It is built in.
-	catalog, err := decodeCatalog(&report{file: catalogFile}, text)
-	if err != nil {
+	var builtin struct{ Adapters []Adapter }
+	if err := json.Unmarshal(text, &builtin); err != nil {
 		return nil, err
 	}
+	catalog := builtin.Adapters
 
 	r := &report{file: userfile.ConfigPath(catalogFile)}
-	text, err = userfile.Read(r.file)
+	text, err := userfile.Read(r.file)
 	if userfile.Absent(err) {
 		return catalog, nil
 	} else if err != nil {

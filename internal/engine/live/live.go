@@ -55,7 +55,7 @@ type Job struct {
 	Hold *os.File
 	// Inbox has the messages that are sent to the job, which opens and closes it.
 	Inbox *Inbox
-	// Secrets are masked besides those of the run's own environment and folder.
+	// Secrets has those of the run's environment and folder, and any others that it must mask.
 	Secrets []string
 }
 

@@ -11,7 +11,9 @@ import (
 	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/engine/flow"
 	"github.com/reins/reins/internal/engine/live"
+	"github.com/reins/reins/internal/engine/policy"
 	"github.com/reins/reins/internal/engine/prompts"
+	"github.com/reins/reins/internal/parse/mask"
 	"github.com/reins/reins/job"
 )
 
@@ -28,8 +30,8 @@ func (w *Work) runSeat(ctx context.Context, st *step, s *seat, reason event.Reas
 	request.OnPermission = w.opts.OnPermission
 	noter := &recorder{Work: w, step: st, seat: s}
 	request.Recorder = noter
-	shared := live.Job{Hold: w.run.Hold(), Inbox: w.inbox, Secrets: w.originSecrets()}
-	if request.MaxTurns > 0 || request.MaxTokens > 0 || request.Budget > 0 {
+	shared := live.Job{Hold: w.run.Hold(), Inbox: w.inbox, Secrets: slices.Concat(w.secrets(), mask.FromEnv(request.Env))}
+	if st.spec.caps() != (policy.Caps{}) {
 		shared.Earlier = w.earlier()
 	}
 	ctx = live.WithJob(ctx, shared)
@@ -46,7 +48,7 @@ func (w *Work) runSeat(ctx context.Context, st *step, s *seat, reason event.Reas
 	}
 	w.dialect = s.agent.Dialect
 	w.openInbox()
-	stored := w.announce(st, s, reason, reins.SandboxOf(h, request))
+	stored := w.announce(st, s, reason)
 	began := time.Now()
 	result, _ := reins.Run(ctx, sessionNoter{h, noter}, request) // The result holds the error.
 	s.messagesHeard = len(w.inbox.Delivered())
@@ -82,7 +84,7 @@ func (w *Work) earlier() []event.Attempt {
 }
 
 // announce logs that a seat starts, and stores and returns what a resume of the job must repeat.
-func (w *Work) announce(st *step, s *seat, reason event.Reason, enforcer *event.Sandbox) job.Job {
+func (w *Work) announce(st *step, s *seat, reason event.Reason) job.Job {
 	stored := job.Job{Agent: s.agent.Name, Model: s.model, Dir: w.spec.Dir, SessionID: s.session, Spec: w.storedSpec(w.seated(st.plan, s))}
 	w.run.Update(stored)
 	w.storeConfinement()
@@ -99,7 +101,7 @@ func (w *Work) announce(st *step, s *seat, reason event.Reason, enforcer *event.
 	if !w.spec.Rehearse.IsZero() {
 		rehearsed = ", rehearsed"
 	}
-	w.Step("job %s: %s %v with %s access%s%s", w.run.ID(), verb, s, s.access, rehearsed, inSandbox(enforcer))
+	w.Step("job %s: %s %v with %s access%s%s", w.run.ID(), verb, s, s.access, rehearsed, inSandbox(s.enforcer))
 	return stored
 }
 

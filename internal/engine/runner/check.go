@@ -153,6 +153,7 @@ func (w *Work) runProcess(ctx context.Context, c shellCommand, launch proc.Spec)
 	launch.Env = environ.Merge(launch.Env, c.env)
 
 	out, err := command.Run(ctx, launch, command.Options{Keep: textKept})
+	w.forgetSecrets()
 	output = w.masker().String(out.Stdout)
 	if err != nil {
 		output = output[max(len(output)-checkKept, 0):]

@@ -73,7 +73,7 @@ func (w *Work) newChild(spec Spec, from lineage, onEvents func([]event.Event)) (
 	}
 	child := w.runner.newWork(spec, opts)
 	child.lineage = from
-	child.inputs = w.inputs.clone()
+	child.inputs = w.inputs
 	child.inherited = w.inherited
 	child.stages = w.stages
 	child.stepID = w.stepID

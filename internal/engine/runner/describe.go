@@ -130,8 +130,8 @@ func (w *Work) maskedSpec(spec Spec) Spec {
 		}
 	}
 	for _, o := range option.Table {
-		for _, text := range option.Of(&spec).Texts(o.Key) {
-			if o.Has(option.Secret) {
+		if o.Has(option.Secret) {
+			for _, text := range option.Of(&spec).Texts(o.Key) {
 				*text = w.masker().String(*text)
 			}
 		}

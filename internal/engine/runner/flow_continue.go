@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/base/environ"
 	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/engine/flow"
@@ -97,7 +96,6 @@ func (r *Runner) Continue(ctx context.Context, j job.Job, changes Spec, opts Opt
 		maps.Copy(spec.Inputs, changes.Inputs)
 	}
 	w := r.newWork(spec, opts)
-	w.inherited = environ.Of(ctx)
 	w.continued = changes.Flow.IsZero()
 	defer w.close()
 	switch {

@@ -2,27 +2,24 @@ package runner
 
 import (
 	"fmt"
-	"maps"
 	"os"
+	"sync"
 
 	"github.com/reins/reins/internal/base/userfile"
 	"github.com/reins/reins/internal/parse/mcpfile"
 	"github.com/reins/reins/presets"
 )
 
-// inputs reads each of a spec's files once. A job's later steps then get what
-// its first did, even from a pipe, and whatever an agent has done to the file.
+// inputs reads each of a spec's files once. A job's later steps and its children then
+// get what its first step did, even from a pipe, and whatever an agent has done to the file.
 type inputs struct {
 	// later refuses a pipe, for a spec that is only checked now.
-	later   bool
-	files   map[string][]byte
-	presets map[string]presets.Preset
+	later          bool
+	files, presets sync.Map
+	catalog        func() ([]presets.Adapter, error)
 }
 
-// clone returns inputs with what has been read so far, for another goroutine.
-func (in *inputs) clone() inputs {
-	return inputs{later: in.later, files: maps.Clone(in.files), presets: maps.Clone(in.presets)}
-}
+func newInputs() *inputs { return &inputs{catalog: sync.OnceValues(presets.LoadCatalog)} }
 
 func (in *inputs) file(path string) ([]byte, error) { return once(in, &in.files, path, userfile.Read) }
 
@@ -30,22 +27,18 @@ func (in *inputs) preset(name string) (presets.Preset, error) {
 	return once(in, &in.presets, name, presets.Load)
 }
 
-func once[T any](in *inputs, known *map[string]T, name string, read func(string) (T, error)) (T, error) {
-	value, ok := (*known)[name]
-	if ok {
-		return value, nil
+func once[T any](in *inputs, known *sync.Map, name string, read func(string) (T, error)) (value T, err error) {
+	if value, ok := known.Load(name); ok {
+		return value.(T), nil
 	}
 	if in.later {
 		if info, err := os.Stat(name); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
 			return value, fmt.Errorf("%s is a pipe, which a queued run could not read when its turn comes", name)
 		}
 	}
-	value, err := read(name)
+	value, err = read(name)
 	if err == nil {
-		if *known == nil {
-			*known = map[string]T{}
-		}
-		(*known)[name] = value
+		known.Store(name, value)
 	}
 	return value, err
 }

@@ -60,6 +60,7 @@ const QueuedStep = "queued: "
 func (w *Work) waitInLine(ctx context.Context, why string, wait func(ctx context.Context, inLine func()) error) error {
 	w.run.SetWaiting(true)
 	defer w.run.SetWaiting(false)
+	defer w.forgetSecrets()
 	if limit := w.opts.QueueLimit; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, event.Failf(event.Busy, "no turn came in %v: %s", limit, why).

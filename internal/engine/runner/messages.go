@@ -8,10 +8,10 @@ import (
 
 // openInbox lets the job accept messages, and logs them as events of the step that is running.
 func (w *Work) openInbox() {
-	dialect := w.dialect // The log is called on other goroutines, so it gets copies.
+	dialect, masker := w.dialect, w.masker() // The log is called on other goroutines, so it gets copies.
 	stepID, round := w.stepID, w.round
 	w.inbox.Open(func(text string) {
-		note := eventops.Note(dialect, event.KindStatus, w.masker().String(text))
+		note := eventops.Note(dialect, event.KindStatus, masker.String(text))
 		note.Step = stepID
 		note.Round = round
 		w.events.Send(note)

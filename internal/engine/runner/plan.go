@@ -88,7 +88,11 @@ func (w *Work) checkSeat(p *plan, s *seat) error {
 	if !p.spec.Rehearse.IsZero() {
 		h = new(rehearse.Stage).Harness(h)
 	}
-	return reins.Check(h, request)
+	s.enforcer = reins.SandboxOf(h, request)
+	if s.enforcer == nil {
+		return reins.Check(h, request)
+	}
+	return nil
 }
 
 // checkInstalled returns the cause if none of a plan's agents is installed. In a job of several

@@ -12,7 +12,7 @@ import (
 // resolved. There is one spec for each agent that s may use, in the order to
 // try them.
 func (s Spec) Portable() ([]Spec, error) {
-	var in inputs
+	in := newInputs()
 	if !s.Flow.IsZero() {
 		var err error
 		if s, err = s.withWholeFlow(); err != nil {

@@ -54,7 +54,7 @@ func (r *Runner) forLater(spec Spec, startedIn string) (Spec, error) {
 		return spec, err
 	}
 	if spec.PromptFile == "-" || slices.Contains(spec.Attach, "-") {
-		var in inputs
+		in := newInputs()
 		spec.Images = in.images(spec)
 		spec.Prompt, err = in.fullPrompt(spec)
 		if err != nil {

@@ -63,6 +63,7 @@ func (w *Work) raceForWorktree(ctx context.Context) event.Result {
 	}
 	w.spec.Dir = winner.ended.Dir
 	w.root = rootOf(w.spec.Dir)
+	w.forgetSecrets()
 	w.changes = winner.ended.Result.ChangedFiles
 	w.freeBranch(context.WithoutCancel(ctx))
 	w.takeSession(st, winner.ended)

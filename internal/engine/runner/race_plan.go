@@ -69,7 +69,7 @@ func (w *Work) planRace(p *plan) (*plan, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case w.runner.Jobs != nil && paths.Exists(w.spec.Dir) && rootOf(w.spec.Dir) == "":
+	case w.runner.Jobs != nil && paths.Exists(w.spec.Dir) && w.root == "":
 		return nil, needsGit("--best-of", w.spec.Dir)
 	case spec.Resume != "":
 		return nil, event.Failf(event.Usage, "a session cannot go on in several candidates").WithHint("drop --best-of to resume, or start a new run")
@@ -83,7 +83,6 @@ func (w *Work) planRace(p *plan) (*plan, error) {
 		}
 		child, err := w.newChild(spec, from, nil)
 		child.close()
-		w.inputs = child.inputs // What it has read must not be read again after an agent has worked.
 		if err == nil {
 			err = w.checkInstalled(child.plan)
 		}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/base/environ"
 	"github.com/reins/reins/internal/engine/jobstore"
 )
 
@@ -79,7 +78,6 @@ type Options struct {
 // wrong in itself (exit 2) leaves no job.
 func (r *Runner) Run(ctx context.Context, spec Spec, opts Options) (event.Result, error) {
 	w := r.newWork(spec, opts)
-	w.inherited = environ.Of(ctx)
 	defer w.close()
 	err := w.prepare(ctx)
 	if err != nil && event.CauseOf(err, event.Usage).ExitCode() == 2 {

@@ -10,6 +10,8 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/harness"
 	"github.com/reins/reins/internal/base/eventops"
+	"github.com/reins/reins/internal/base/paths"
+	"github.com/reins/reins/internal/base/userfile"
 	"github.com/reins/reins/internal/engine/policy"
 	"github.com/reins/reins/presets"
 )
@@ -27,6 +29,8 @@ type seat struct {
 	// anyDialect is set for a built-in agent whose dialect nobody chose.
 	anyDialect bool
 	prices     map[string]event.Price
+	// enforcer is its sandbox, once it has been checked.
+	enforcer *event.Sandbox
 
 	// args are the spec's, unless they were meant for another agent.
 	args []string
@@ -86,7 +90,7 @@ func (in *inputs) findSeats(spec Spec, given reins.Harness) ([]*seat, []string, 
 	for i, binding := range bindings {
 		h := given
 		if h == nil {
-			if h, err = findHarness(binding); err != nil {
+			if h, err = in.harness(binding); err != nil {
 				return nil, nil, err
 			}
 		}
@@ -96,7 +100,7 @@ func (in *inputs) findSeats(spec Spec, given reins.Harness) ([]*seat, []string, 
 		}
 		_, custom := h.(harness.Custom)
 		seats[i].anyDialect = given == nil && !custom && binding.Dialect == ""
-		seats[i].prices, err = pricesOf(seats[i].agent)
+		seats[i].prices, err = in.pricesOf(seats[i].agent)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -108,11 +112,11 @@ func (in *inputs) findSeats(spec Spec, given reins.Harness) ([]*seat, []string, 
 }
 
 // pricesOf returns the catalog's prices for an agent. Its own entry's outrank the others'.
-func pricesOf(agent reins.Agent) (map[string]event.Price, error) {
+func (in *inputs) pricesOf(agent reins.Agent) (map[string]event.Price, error) {
 	if agent.Budget { // It reports its cost.
 		return nil, nil
 	}
-	catalog, err := presets.LoadCatalog()
+	catalog, err := in.catalog()
 	prices := map[string]event.Price{}
 	for _, adapter := range catalog {
 		for model, price := range adapter.Prices {
@@ -138,54 +142,48 @@ func (s *seat) chooseDialect(request reins.Spec) {
 	}
 }
 
-func findHarness(binding presets.Binding) (reins.Harness, error) {
-	if binding.Dialect != "" {
-		if err := eventops.CheckDialect(binding.Dialect); err != nil {
-			return nil, err
-		}
+// harness returns that of a binding's wrapper, of an agent in the user's catalog, or of a built-in one.
+func (in *inputs) harness(b presets.Binding) (reins.Harness, error) {
+	if err := eventops.CheckDialect(cmp.Or(b.Dialect, event.Plain)); err != nil {
+		return nil, err
 	}
-	if binding.Wrapper != "" {
-		return wrapper{harness.Custom{Name: binding.Wrapper, Argv: []string{binding.Wrapper}, Dialect: binding.Dialect}}, nil
+	if b.Wrapper != "" {
+		return wrapper{harness.Custom{Name: b.Wrapper, Argv: []string{b.Wrapper}, Dialect: b.Dialect}}, nil
 	}
-	return Harness(binding.Agent, binding.Dialect)
-}
-
-// Harness returns the harness of a built-in agent or of one in the user's
-// catalog. An empty agent is the first one installed, and an empty dialect the
-// agent's usual one.
-func Harness(agent string, dialect event.Dialect) (reins.Harness, error) {
-	own, err := adapterOf(agent)
+	if b.Agent == "" || !paths.Exists(userfile.ConfigPath("adapters.json")) { // Most runs need not read the catalog.
+		return harness.Lookup(b.Agent, b.Dialect)
+	}
+	own, err := in.adapter(b.Agent)
 	if err != nil {
 		return nil, err
 	}
-	if len(own.Command) > 0 {
-		return harness.Custom{Name: own.ID, Argv: own.Command, Dialect: cmp.Or(dialect, own.Dialect), Needs: needsOf(own)}, nil
+	if len(own.Command) == 0 {
+		return harness.Lookup(b.Agent, b.Dialect)
 	}
-	return harness.Lookup(agent, dialect)
+	custom := harness.Custom{Name: own.ID, Argv: own.Command, Dialect: cmp.Or(b.Dialect, own.Dialect)}
+	if own.Hosts != nil { // Its entry says what it needs in the sandbox.
+		custom.Needs = &reins.Needs{Hosts: own.Hosts, SignIn: own.Env}
+		for _, path := range own.State {
+			custom.Needs.Folders = append(custom.Needs.Folders, reins.Folder{Path: path, Sessions: []string{"."}})
+		}
+	}
+	return custom, nil
 }
 
-// adapterOf returns an agent's entry in the catalog, which is zero if it has none.
-func adapterOf(agent string) (presets.Adapter, error) {
-	if agent == "" {
-		return presets.Adapter{}, nil
-	}
-	catalog, err := presets.LoadCatalog()
+// adapter returns an agent's entry in the catalog, which is zero if it has none.
+func (in *inputs) adapter(agent string) (presets.Adapter, error) {
+	catalog, err := in.catalog()
 	if i := slices.IndexFunc(catalog, func(a presets.Adapter) bool { return a.ID == agent }); i >= 0 {
 		return catalog[i], nil
 	}
 	return presets.Adapter{}, err
 }
 
-// needsOf returns what a user's own agent needs in the sandbox, or nil if its entry does not say.
-func needsOf(own presets.Adapter) *reins.Needs {
-	if own.Hosts == nil {
-		return nil
-	}
-	needs := &reins.Needs{Hosts: own.Hosts, SignIn: own.Env}
-	for _, path := range own.State {
-		needs.Folders = append(needs.Folders, reins.Folder{Path: path, Sessions: []string{"."}})
-	}
-	return needs
+// Harness returns the harness of a built-in agent or of one in the user's
+// catalog. An empty agent is the first one installed, and an empty dialect the
+// agent's usual one.
+func Harness(agent string, dialect event.Dialect) (reins.Harness, error) {
+	return newInputs().harness(presets.Binding{Agent: agent, Dialect: dialect})
 }
 
 // Models returns the names that an agent accepts for a model. They come from
@@ -196,7 +194,7 @@ func Models(ctx context.Context, agent string) ([]string, error) {
 		return nil, err
 	}
 	// Harness has read the catalog, so there is no error.
-	if adapter, _ := adapterOf(agent); !adapter.ListModels && len(adapter.Models) > 0 {
+	if adapter, _ := newInputs().adapter(agent); !adapter.ListModels && len(adapter.Models) > 0 {
 		return adapter.Models, nil
 	}
 	return harness.Models(ctx, h)

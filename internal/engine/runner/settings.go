@@ -17,30 +17,35 @@ import (
 // CheckoutOf returns the folder whose settings and flows apply to a run in dir:
 // the root of its repository, or else dir itself. For a job's worktree it is that
 // job's origin, since an agent may have changed the worktree's copy.
-func (r *Runner) CheckoutOf(dir string) string {
-	root, inGit := workspace.Root(dir)
-	if !inGit {
-		absolute, _ := filepath.Abs(dir) // A current folder that is gone is reported later.
-		return paths.Resolve(absolute)
+func (r *Runner) CheckoutOf(dir string) string { return r.checkoutAt(locate(dir)) }
+
+// locate returns the real path of a workspace, and the root of its repository or "". A folder that is gone is reported later.
+func locate(dir string) (path, root string) {
+	if absolute, err := filepath.Abs(dir); err == nil {
+		dir = paths.Resolve(absolute)
 	}
+	root, _ = workspace.Root(dir)
+	return dir, root
+}
+
+func (r *Runner) checkoutAt(dir, root string) string {
 	if r.Jobs != nil && r.isWorktree(root) {
 		if j, err := r.Jobs.Get(filepath.Base(filepath.Dir(root))); err == nil && j.Origin != "" {
 			return cmp.Or(rootOf(j.Origin), root)
 		}
 	}
-	return root
+	return cmp.Or(root, dir)
 }
 
 // applySettings fills in the job's spec from the settings files, and leaves it
 // in a form that needs none. It notes the origin of each value that it adds.
 // The values of a checkout that is not trusted are added too, with an error.
-func (w *Work) applySettings() (err error) {
+func (w *Work) applySettings(root string) (err error) {
 	named := w.spec.Config
 	usual := w.runner.Settings && !w.spec.NoConfig
 	if !usual && named == "" {
 		return nil
 	}
-	root := w.runner.CheckoutOf(cmp.Or(w.spec.Dir, "."))
 	var user, project settingsFile
 	if usual {
 		if user, err = readUserSettings(); err != nil {
@@ -159,7 +164,7 @@ func (r *Runner) WithSettings(spec Spec) (Spec, error) {
 	if spec.Resume != "" && r.Settings && w.resolveResume() != nil {
 		return spec, nil // The job will try again, and say why it cannot resume.
 	}
-	if err := w.applySettings(); err != nil {
+	if err := w.applySettings(r.CheckoutOf(w.spec.Dir)); err != nil {
 		return spec, err
 	}
 	for key := range w.origins {
@@ -206,7 +211,7 @@ func (r *Runner) Explain(spec Spec) (settings []Setting, err error) {
 		}
 	}
 	resumed := w.spec.clone()
-	err = w.applySettings()
+	err = w.applySettings(r.CheckoutOf(w.spec.Dir))
 	w.spec.NoConfig = spec.NoConfig
 	var masked Spec
 	if err := json.Unmarshal(w.storedSpec(w.spec), &masked); err != nil {

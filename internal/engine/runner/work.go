@@ -22,6 +22,7 @@ import (
 	"github.com/reins/reins/internal/engine/workspace"
 	"github.com/reins/reins/internal/parse/mask"
 	"github.com/reins/reins/internal/process/lend"
+	"github.com/reins/reins/internal/process/sandbox"
 	"github.com/reins/reins/job"
 	"github.com/reins/reins/rehearse"
 )
@@ -44,7 +45,7 @@ type Work struct {
 	lineage
 
 	// These are set by resolve.
-	inputs        inputs
+	inputs        *inputs
 	flow          *flowJob
 	sources       *wiki.Sources
 	plan          *plan
@@ -77,8 +78,9 @@ type Work struct {
 	// changes is the workspace's state after the last agent, if it is tracked.
 	changes  []event.Change
 	trackErr error
-	// inherited is the environment that the caller of Run gave its agents.
-	inherited []string
+	// inherited is the environment that the caller gave the job's agents.
+	inherited    []string
+	knownSecrets *[]string
 	// checked says that a check has run since the last agent, and checkPassed that the job's own holds.
 	checked, checkPassed bool
 	// continued says that the job goes on with the flow that it stored.
@@ -101,6 +103,7 @@ type Work struct {
 func (r *Runner) newWork(spec Spec, opts Options) *Work {
 	w := &Work{runner: r, spec: spec, opts: opts, began: time.Now(), dialect: event.Plain, total: event.NewResult(), sessions: map[string]job.Job{}}
 	w.stages = &stages{started: map[string]*rehearse.Stage{}}
+	w.inputs = newInputs()
 	w.notifier = new(notify.Notifier)
 	w.masker = sync.OnceValue(func() *mask.Masker { return mask.New(w.secrets()) })
 	w.events = relay.NewEvents(func(events []event.Event) {
@@ -111,21 +114,22 @@ func (r *Runner) newWork(spec Spec, opts Options) *Work {
 	return w
 }
 
-// secrets returns the values that the job's records must not hold.
+// secrets returns the values that the job's records must not hold. It reads the
+// usual files again only after [Work.forgetSecrets].
 func (w *Work) secrets() []string {
-	own := mask.ForRun(slices.Concat(os.Environ(), w.inherited, w.spec.Env), w.spec.Dir)
-	return slices.Concat(own, w.inputs.serverSecrets(w.spec), w.originSecrets())
+	if w.knownSecrets == nil {
+		env := sandbox.WithHome(slices.Concat(os.Environ(), w.inherited))
+		found := slices.Concat(mask.ForRun(slices.Concat(env, w.spec.Env), w.spec.Dir), w.inputs.serverSecrets(w.spec))
+		if origins := w.worktree.Origins; len(origins) > 0 { // The agent is not given the origin's, but may come across them.
+			found = slices.Concat(found, mask.ForRun(env, origins[0]+strings.TrimPrefix(w.spec.Dir, w.root)))
+		}
+		w.knownSecrets = new(slices.Clip(found))
+	}
+	return *w.knownSecrets
 }
 
-// originSecrets returns, in a worktree, those of a run in its origin. The agent
-// is not given them all, as with a forge's token or a .env file, but may come across them.
-func (w *Work) originSecrets() []string {
-	if len(w.worktree.Origins) == 0 {
-		return nil
-	}
-	dir := w.worktree.Origins[0] + strings.TrimPrefix(w.spec.Dir, w.root)
-	return mask.ForRun(slices.Concat(os.Environ(), w.inherited), dir)
-}
+// forgetSecrets is for when the workspace has moved, or its files may have changed.
+func (w *Work) forgetSecrets() { w.knownSecrets = nil }
 
 // resolve checks the spec and works out what it means. It changes nothing.
 func (w *Work) resolve() error {
@@ -140,7 +144,8 @@ func (w *Work) resolve() error {
 			return err
 		}
 	}
-	if err := w.applySettings(); err != nil {
+	w.spec.Dir, w.root = locate(w.spec.Dir)
+	if err := w.applySettings(w.runner.checkoutAt(w.spec.Dir, w.root)); err != nil {
 		return err
 	}
 	if err := w.keepRehearsalsApart(); err != nil {
@@ -149,7 +154,6 @@ func (w *Work) resolve() error {
 	if err := w.spec.resolveDelivery(); err != nil { // A settings file may have asked for it.
 		return err
 	}
-	w.spec.Dir = cmp.Or(w.spec.Dir, ".")
 	var err error
 	w.spec, err = w.spec.anchored()
 	if err != nil {
@@ -188,6 +192,7 @@ func (w *Work) resolve() error {
 
 // prepare is resolve for a job that starts now. It also reads what can be read only once.
 func (w *Work) prepare(ctx context.Context) error {
+	w.inherited = environ.Of(ctx)
 	if err := w.resolve(); err != nil {
 		return err
 	}

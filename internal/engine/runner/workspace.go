@@ -13,7 +13,6 @@ import (
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/option"
-	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/engine/workspace"
 	"github.com/reins/reins/job"
 )
@@ -25,8 +24,8 @@ func (w *Work) gitNeed() string {
 	if w.flow != nil && w.flow.needsGit {
 		return strings.Replace(w.spec.kind(), "flow", "the flow", 1)
 	}
-	for o := range option.Of(&w.spec).Set() {
-		if o.Has(option.NeedsGit) {
+	for _, o := range option.Table {
+		if o.Has(option.NeedsGit) && option.Of(&w.spec).IsSet(o.Key) {
 			return "--" + o.FlagName()
 		}
 	}
@@ -43,12 +42,8 @@ func (w *Work) resolveWorkspace() error {
 	if err := w.spec.scope().Validate(); err != nil {
 		return event.CauseOf(err, event.Usage)
 	}
-	w.spec.Dir = paths.Resolve(w.spec.Dir)
-	if w.runner.Jobs == nil { // It only checks a spec for another machine, which will have the repository.
-		return nil
-	}
-	w.root, _ = workspace.Root(w.spec.Dir)
-	if w.root == "" && w.gitNeed() != "" {
+	// A runner without a store only checks a spec for another machine, which will have the repository.
+	if w.root == "" && w.runner.Jobs != nil && w.gitNeed() != "" {
 		return needsGit(w.gitNeed(), w.spec.Dir)
 	}
 	return nil
@@ -200,6 +195,7 @@ func (w *Work) addWorktree(ctx context.Context) error {
 
 // observe brings the list of changed files up to date, even for a cancelled job.
 func (w *Work) observe(ctx context.Context) {
+	w.forgetSecrets()
 	if w.tracker == nil {
 		return
 	}

@@ -44,6 +44,7 @@ func (w *Work) enterWorktree(ctx context.Context) (leave func(), err error) {
 	if !w.runner.isWorktree(w.root) {
 		return leave, nil
 	}
+	w.forgetSecrets()
 	w.worktree, err = lend.Open(w.root)
 	if err == nil {
 		err = w.worktree.Copy(ctx, w.needsCopy)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/base/term"
 )
 
@@ -35,7 +36,7 @@ func Find(workspace, given, guidance string) (Wiki, error) {
 	given = cmp.Or(given, "almanac")
 	wiki := Wiki{Dir: filepath.Clean(given), guidance: guidance}
 	if filepath.IsAbs(given) {
-		wiki.Dir, _ = filepath.Rel(workspace, given) // Two absolute paths always have one.
+		wiki.Dir, _ = filepath.Rel(workspace, paths.Resolve(given)) // Two absolute paths always have one.
 	}
 	if !filepath.IsLocal(wiki.Dir) {
 		return wiki, event.Failf(event.Usage, "the wiki %s is outside the workspace", given).WithHint("give --wiki a folder inside it, or move the workspace with --dir")
