@@ -10,6 +10,7 @@ package classify
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/reins/reins/event"
 )
@@ -21,9 +22,6 @@ func Text(text string) (event.Code, bool) { return Status(0, text) }
 // Status returns the cause of an HTTP status, refined by the text that came
 // with it. A status below 400 is no evidence, and leaves the text to decide.
 func Status(httpStatus int, text string) (event.Code, bool) {
-	if httpStatus < 400 {
-		httpStatus = 0
-	}
 	for _, p := range read(text) {
 		if code := p.cause(httpStatus); code != "" {
 			return code, true
@@ -36,13 +34,11 @@ func (p *passage) cause(status int) event.Code {
 	if p.coded != "" {
 		return p.coded
 	}
-	whole := p.whole()
-	// The words for an unfinished response sound like an outage, which waiting would cure.
-	if !p.logged && unfinished.in(whole) {
-		return event.Incomplete
+	whole := strings.Join(p.clauses, "")
+	// Some gateways pass on a refusal, or a malformed request, as a fault of their own.
+	if status < 400 || status >= 500 && p.status != 0 {
+		status = p.status
 	}
-	status = cmp.Or(status, p.status)
-	// Some gateways pass on a malformed request as a fault of their own.
 	if status >= 500 && badField.in(whole) {
 		status = 400
 	}
@@ -55,12 +51,12 @@ func (p *passage) cause(status int) event.Code {
 		if p.logged && f.finalOnly || usual != "" && f.vague {
 			continue
 		}
-		if slices.ContainsFunc(p.clauses, f.matches) && f.context.allows(whole) && !f.elsewhere.in(whole) && f.link.allows(p.links) {
+		if slices.ContainsFunc(p.clauses, f.matches) && (f.context == "" || f.context.in(whole)) && !f.elsewhere.in(whole) {
 			return f.code
 		}
 	}
 	// The model is all that a request names, but a wrong base URL gives 404 too.
-	if status == 404 && (model + "|entity|for account").in(whole) && !concept("on route|no route|no handler|your url").in(whole) {
+	if status == 404 && (model + "|entity|for account").in(whole) && !concept("on route|no route|no handler|your url|upstream status|that support").in(whole) {
 		return event.UnknownModel
 	}
 	return usual
@@ -71,27 +67,28 @@ func statusCauses(status int) (usual event.Code, refinements []event.Code) {
 	refinements = []event.Code{event.Credit, event.UsageLimit}
 	switch status {
 	case 401:
-		return event.Auth, append(refinements, event.UnknownModel)
+		return event.Auth, append(refinements, event.UnknownModel, event.Unavailable)
 	case 402:
 		return event.Credit, refinements
 	case 403:
 		return event.Auth, append(refinements, event.RateLimit, event.UnknownModel, event.Refused, event.Unsupported)
 	case 429:
-		return event.RateLimit, append(refinements, event.RateLimit, event.ContextOverflow, event.Unavailable)
+		return event.RateLimit, append(refinements, event.RateLimit, event.ContextOverflow, event.Unavailable, event.UnknownModel)
 	case 413:
 		return event.ContextOverflow, nil
 	case 426:
 		return event.Unsupported, nil
-	case 503:
-		// A gateway says "no auth available" of its own accounts, and the user's key is sound.
-		return event.Unavailable, append(refinements, event.RateLimit, event.UnknownModel, event.ContextOverflow, event.Refused)
 	case 451:
 		return event.Refused, []event.Code{event.Auth}
 	}
 	// Gateways pass any refusal on under a status of their own choosing.
-	refinements = append(refinements, event.RateLimit, event.Auth, event.UnknownModel, event.ContextOverflow, event.Refused)
+	refinements = append(refinements, event.RateLimit, event.UnknownModel, event.ContextOverflow, event.Refused, event.Unavailable, event.Incomplete)
+	// Under a 503 they speak of their own accounts' keys, and the user's key is sound.
+	if status != 503 {
+		refinements = append(refinements, event.Auth)
+	}
 	if status == 408 || status == 499 || status >= 500 {
 		return event.Unavailable, refinements
 	}
-	return "", append(refinements, event.UnknownSession, event.Busy, event.Unavailable, event.Unsupported)
+	return "", append(refinements, event.UnknownSession, event.Busy, event.Unsupported)
 }

@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"strings"
 	"sync"
 	"unicode"
@@ -62,6 +63,7 @@ var exactCodes = map[event.Code][]string{
 		"model_max_prompt_tokens_exceeded tokens_limit_reached",             // GitHub
 		"ContextOverflowError ContextWindowExceededError payload_too_large", // OpenCode, gateways
 	},
+	event.Unsupported: {"FatalSandboxError claude_code_version_too_old"},
 	event.Refused: {
 		"content_filter content_policy_violation cyber_policy misalignment_policy_violation moderation_blocked", // OpenAI
 		"ResponsibleAIPolicyViolation guardrail_intervened",                                                     // Azure, AWS
@@ -112,22 +114,17 @@ var meanings = sync.OnceValue(func() map[string]meaning {
 	return all
 })
 
-// codesIn returns the meanings of the error codes in text, in order. A code may
+// addCodes notes what the error codes in text mean. A code may
 // be one part or two of a dotted name, such as InternalError.Algo.DataInspectionFailed.
-func codesIn(text string) (found []meaning) {
+func (p *passage) addCodes(text string) {
 	endsName := func(r rune) bool { return r != '_' && r != '.' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	for name := range strings.FieldsFuncSeq(text, endsName) {
 		previous := ""
 		for part := range strings.SplitSeq(name, ".") {
-			m, ok := meanings()[previous+"."+part]
-			if !ok {
-				m, ok = meanings()[part]
-			}
-			if ok {
-				found = append(found, m)
-			}
+			m := cmp.Or(meanings()[previous+"."+part], meanings()[part])
+			p.coded = cmp.Or(m.cause, p.coded)
+			p.impliedStatus = cmp.Or(m.status, p.impliedStatus)
 			previous = part
 		}
 	}
-	return found
 }

@@ -27,9 +27,6 @@ func (c concept) in(text string) bool {
 	return false
 }
 
-// allows is like in, for a concept that is optional.
-func (c concept) allows(text string) bool { return c == "" || c.in(text) }
-
 const (
 	spent concept = "hit|reach*|exceed*|exhaust*|out of|maxed out|breached|used up|used all|used your|used 100|deplet*|over your|over the|no remaining|no more|none left|no quota|" +
 		"已达|达到|用尽|用完|耗尽|超出|超过|超限"
@@ -58,12 +55,14 @@ const (
 		"unsupported value|extra inputs|jinja"
 	// unreachable says that a request never got an answer.
 	unreachable concept = "econnreset|econnrefused|econnaborted|etimedout|enotfound|eai again|enetunreach|enetreset|ehostunreach|ehostdown|esockettimedout|" +
-		"unable to verify leaf|und err|goaway|dial tcp|i o timeout|error timeout of|deadline exceeded|socket hang up|fetch failed|request to failed|" +
-		"error sending request|failed to send request|error decoding response body|premature close|other side closed|error terminated|failed terminated|error unavailable|" +
-		"network error|network is unreachable|no internet|typo in the url|went to sleep|dns error|name resolution|no such host|" +
-		"unable to connect|cannot connect|could not connect|couldnt connect|failed to connect|cant reach|cannot reach|could not reach|unable to reach|failed to reach|proxy connect|incomplete chunked|trouble connecting"
+		"unable to verify leaf|und err|goaway|dial tcp|i o timeout|error timeout of|deadline exceeded|deadline expired|incomplete json segment|socket hang up|fetch failed|request to failed|" +
+		"error sending request|failed to send request|error decoding response body|premature close|other side closed|error terminated|failed terminated|unexpected eof|error unavailable|" +
+		"network error|is unreachable|no internet|typo in the url|went to sleep|dns error|name resolution|no such host|" +
+		"unable to connect|cannot connect|could not connect|couldnt connect|failed to connect|cant reach|cannot reach|could not reach|unable to reach|failed to reach|proxy connect|incomplete chunked|trouble connecting|" +
+		"response stalled|stopped arriving|mid response|empty or malformed response|no response from"
 	// unfinished is how the CLIs report a response that the vendor gave but did not finish.
-	unfinished concept = "incomplete response returned|truncated by max tokens|output token maximum|empty response from model|model stream ended|no response was returned"
+	unfinished concept = "incomplete response returned|truncated by max tokens|output token maximum|empty response from model|model stream ended|no response was returned|" +
+		"response truncated|response was truncated|malformed function call|malformed tool call|missing finish reason|without a finish reason|without finish reason"
 	// feature is a part of a request, or of a response, that a model may lack.
 	feature concept = "parameter*|param|field|property|schema|value|metadata|tool|tools|function|image*|audio|video|pdf|file|attachment*|" +
 		"thinking|reasoning|effort|temperature|max tokens|prefill|role|caching|streaming|search|" +
@@ -72,8 +71,13 @@ const (
 	crash concept = "type error|" + bug + "|enoent|eacces|eperm|enospc|erofs"
 	// bug lacks "type error", which is also how Node reports a failed request.
 	bug concept = "reference error|syntax error|range error|cannot read properties|is not a function|is not an object|panicked"
+	// unfit says that the CLI's installation, machine or terminal cannot run it.
+	unfit concept = "cannot find module|cannot find package|module not found|optional dependency|binary not installed|reinstall*|native binding|native module|shared libraries|unsupported platform|glibc|exec format error|illegal instruction|" +
+		"requires node*|requires git|not a terminal|not a tty|raw mode|interactive terminal|eaddrinuse"
+	// misused says that the CLI was called wrongly.
+	misused concept = "cannot use both|mutually exclusive|for more information try|please fix and try|must provide a message|approval mode|not enough arguments|invalid values|trust level|trusted folder*"
 	// service is whatever answers a request.
-	service concept = "upstream|provider|backend|service|server|servers|endpoint|api|gateway|bedrock|the system|服务|系统|上游"
+	service concept = "upstream|provider|backend|engine|runner|service|server|servers|endpoint|api|gateway|bedrock|the system|服务|系统|上游"
 	// offer is advice on getting more, which says nothing of what ran out.
 	offer concept = "purchase more|buy more|to purchase|to buy|for higher|for more"
 	// local is a limit of the machine or of the CLI.

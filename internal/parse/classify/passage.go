@@ -1,7 +1,6 @@
 package classify
 
 import (
-	"cmp"
 	"regexp"
 	"strings"
 	"sync"
@@ -19,15 +18,11 @@ type passage struct {
 	// coded and impliedStatus are what the text's last error codes mean.
 	coded         event.Code
 	impliedStatus int
-	// links holds the words of the last part of each address.
-	links string
 	// logged marks log records and warnings, which healthy runs print too.
 	logged bool
 }
 
-func (p *passage) whole() string { return strings.Join(p.clauses, "") }
-
-type linePatterns struct{ stack, level, link, opaque, modelID, stop, status *regexp.Regexp }
+type linePatterns struct{ escape, stack, level, link, flag, statusName, frame, opaque, modelID, stop, status *regexp.Regexp }
 
 var patterns = sync.OnceValue(func() linePatterns {
 	const (
@@ -42,21 +37,28 @@ var patterns = sync.OnceValue(func() linePatterns {
 		`[(<]` + failure + `[)>]`,
 		`(?:^|\s)\[` + common + `\]`,
 		// Before its name or a body: "502 Bad Gateway".
-		`(?:^|[\s\[(])` + failure + `:? (?:bad |unauthori|payment req|forbidden|not found|too many req|request entity|internal server|service unav|gateway time|overloaded|status code|\{)`,
+		`(?:^|[\s\[(])` + failure + `:? (?:bad |request entity|internal server|service unav|gateway time|overloaded|status code|\{)`,
 		// As the reason for a failure: "Failed to list models: 403".
 		`\bfail(?:ed|ure)\b[^:]*(?::| with) ` + common + `(?:$|[\s"',)])`,
 		// Before a sentence, as the vendors' SDKs write it: "401 User not found".
 		`(?:^|: |["'])` + common + `:? (?-i:[A-Z"<])`,
 		// Before a sentence in lower case, or its source: "503: try later", "got 429 from the API".
-		`^` + common + `: `,
+		`^` + common + `:\D`,
 		`\b(?:got|received) ` + common + ` from\b`,
 	}
 	return linePatterns{
-		stack: regexp.MustCompile(`^\s+(at |File ")|^\s*\d+: +(0x|\S+::)|^\s*\d+ \| `),
-		level: regexp.MustCompile(`(?i)^\W*(\d[\d:./TZ+ -]{7,}\W*)?(trace|debug|info|notice|warn|warning|error)\b(\s+\d{4}-)?`),
-		link:  regexp.MustCompile(`https?://[^\s"')]*[/#]([\w-]+)`),
-		// Addresses, paths, file names, flags and the names of permissions hold words that say nothing.
-		opaque: regexp.MustCompile(`\w+://[^\s"')]+|[\w.~@-]*(/[\w.@-]+){2,}[:\d]*|[\w/.-]+\.(m?js|cjs|tsx?|rs|go|py)\b[:\d]*|\s--[\w-]+|'[a-z]+(\.\w+){2,}'`),
+		escape: regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`),
+		stack:  regexp.MustCompile(`^\s+(at |File ")|^\s*\d+: +(0x|\S+::)|^\s*\d+ \| `),
+		level:  regexp.MustCompile(`(?i)^(?:\W*(\d[\d:./TZ+ -]{7,}\W*)?(trace|debug|info|notice|warn|warning|error)\b(\s+\d{4}-)?)?`),
+		// A link to a page on rate limits stands for the word "ratelink", and any flag for "cliflag".
+		link: regexp.MustCompile(`https?://[^\s"')]*[/#](rate-limits|token-limit)\b`),
+		flag: regexp.MustCompile(`(^|[\s'"(\x60])--[\w-]+`),
+		// The name of a status says no more than its number, and must not mix with the reason.
+		statusName: regexp.MustCompile(`(?i)\b([45]\d\d):? (bad request|unauthorized|payment required|forbidden|not found|too many requests)\b`),
+		// Nor must the words that a CLI puts in front of every reason.
+		frame: regexp.MustCompile(`(?i)\b(call failed|request failed|before completion|last error|with message|from provider[^:]*|BadRequestError): ([^\d])`),
+		// Addresses, paths, file names, the names of permissions and the keys of every error body hold words that say nothing.
+		opaque: regexp.MustCompile(`\w+://[^\s"')]+|[\w.~@-]*(/[\w.@-]+){2,}[:\d]*|[\w/.-]+\.(m?js|cjs|tsx?|rs|go|py)\b[:\d]*|'[a-z]+(\.\w+){2,}'|"type": ?"error"|"message":|[Rr]equest[ _](ID|id)`),
 		// A model's id stands for the word "model", whatever words it is made of.
 		modelID: regexp.MustCompile(`(?i)\b(gpt|claude|gemini|grok|qwen\d?|glm|kimi|deepseek|minimax)-([a-z]+-)?[a-z]?\d([\w.-]*\w)?|\b(gemini|grok) [2-9](\.\d)?\b`),
 		stop:    regexp.MustCompile(`[.!?;](\s|$)|[·∙•—]| - |",\s*"`),
@@ -66,7 +68,10 @@ var patterns = sync.OnceValue(func() linePatterns {
 
 // aside names the parts of a CLI whose trouble is not the model service's.
 const aside concept = "mcp|rmcp|telemetry|analytics|otel|opentelemetry|statsig|sentry|clearcut|update check|for updates|auto update*|" +
-	"hook|hooks|plugin|plugins|marketplace refresh|anthropic marketplace|lsp|ide|npm|git clone|git fetch|git push|models manager|ripgrep|executing tool|tools router"
+	"hook|hooks|plugin|plugins|marketplace refresh|anthropic marketplace|lsp|ide|ideclient|ideconnection*|npm|git clone|git fetch|git push|models manager|ripgrep|executing tool|tools router"
+
+// notAside names the troubles of those parts that do end a run.
+const notAside concept = "ide token|invalid mcp config*|required mcp"
 
 // read splits text, from the strongest evidence to the weakest, into what the
 // CLI gave as its verdict, what it said that it would retry, and what it logged.
@@ -79,15 +84,16 @@ func read(text string) []passage {
 		if inAside && indented || re.stack.MatchString(line) {
 			continue
 		}
-		links := re.link.FindAllStringSubmatch(line, -1)
+		line = re.link.ReplaceAllString(line, " ratelink ")
 		line = re.opaque.ReplaceAllString(strings.TrimSpace(line), " ")
+		line = re.flag.ReplaceAllString(line, " cliflag ")
+		line = re.statusName.ReplaceAllString(line, "($1). ")
+		line = re.frame.ReplaceAllString(line, "$1. $2")
 		line = re.modelID.ReplaceAllString(line, "model")
 		all := words(line)
-		var isRecord bool
-		var level string
-		if match := re.level.FindStringSubmatch(line); match != nil {
-			isRecord, level = match[1]+match[3] != "", strings.ToLower(match[2])
-		}
+		start := re.level.FindStringSubmatch(line)
+		isRecord := start[1]+start[3] != "" // It has a time before or after its level.
+		level := strings.ToLower(start[2])
 		into := &verdict
 		switch {
 		case isRecord && level != "error", level == "debug", level == "trace":
@@ -102,9 +108,6 @@ func read(text string) []passage {
 			retried, logged = passage{}, passage{logged: true}
 		}
 		inAside = !into.add(line)
-		for _, link := range links {
-			into.links += words(link[1])
-		}
 	}
 	return []passage{verdict, retried, logged}
 }
@@ -114,29 +117,24 @@ func (p *passage) add(line string) bool {
 	re := patterns()
 	for _, raw := range re.stop.Split(line, -1) {
 		clause := words(raw)
-		if aside.in(clause) {
+		if aside.in(clause) && !notAside.in(clause) {
 			return false
 		}
 		p.clauses = append(p.clauses, clause)
 		for _, match := range re.status.FindAllStringSubmatch(raw, -1) {
 			p.status = number(strings.Join(match[1:], ""))
 		}
-		if p.logged {
-			continue // Healthy runs log codes too, as of a model that they did without.
-		}
-		for _, m := range codesIn(raw) {
-			p.coded = cmp.Or(m.cause, p.coded)
-			p.impliedStatus = cmp.Or(m.status, p.impliedStatus)
+		// Healthy runs log codes too, as of a model that they did without.
+		if !p.logged {
+			p.addCodes(raw)
 		}
 	}
 	return true
 }
 
-var escapes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]") })
-
 // plain removes a terminal's escape codes and one level of JSON's quoting.
 func plain(text string) string {
-	return strings.ReplaceAll(escapes().ReplaceAllString(text, ""), `\"`, `"`)
+	return strings.ReplaceAll(patterns().escape.ReplaceAllString(text, ""), `\"`, `"`)
 }
 
 // words turns "You’ve hit rateLimit_exceeded" into " youve hit rate limit exceeded ".

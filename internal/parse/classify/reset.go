@@ -108,19 +108,11 @@ func duration(text string) (total time.Duration, ok bool) {
 }
 
 func unit(name string) time.Duration {
-	switch {
-	case name == "ms", strings.HasPrefix(name, "mil"):
+	if name == "ms" || strings.HasPrefix(name, "mil") {
 		return time.Millisecond
-	case name[0] == 'w':
-		return 7 * 24 * time.Hour
-	case name[0] == 'd':
-		return 24 * time.Hour
-	case name[0] == 'h':
-		return time.Hour
-	case name[0] == 'm':
-		return time.Minute
 	}
-	return time.Second
+	const day = 24 * time.Hour
+	return map[byte]time.Duration{'w': 7 * day, 'd': day, 'h': time.Hour, 'm': time.Minute, 's': time.Second}[name[0]]
 }
 
 // number converts digits that a pattern matched; a group that matched nothing is 0.
