@@ -1,16 +1,13 @@
 package workspace
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/reins/reins/event"
 )
@@ -47,28 +44,22 @@ func Apply(ctx context.Context, stores []string, root string) (applied Restored,
 		rec.Removed = append(rec.Removed, a.Removed...)
 	}
 	store := filepath.Join(stores[len(stores)-1], appliedFolder)
-	var conflicts []string
-	err = withRepo(ctx, root, func(r *repo) error {
-		m := &fileMerger{repo: r, blobs: newBlobStore()}
-		if err := m.blobs.create(filepath.Join(r.private, "blobs")); err != nil {
-			return err
-		}
+	err = newTask(ctx).withRepo(root, func(g git) {
+		m := &fileMerger{git: g, blobs: newBlobStore(), related: map[string]bool{"": true}}
+		g.fail(m.blobs.create(g.tempName()))
 		defer m.blobs.file.Close()
+		var conflicts []string
 		for _, path := range slices.Sorted(maps.Keys(edits)) {
-			merged, ok, err := m.mergeFile(ctx, path, edits[path])
-			switch {
-			case err != nil:
-				return err
-			case !ok:
+			if merged, ok := m.mergeFile(path, edits[path]); !ok {
 				conflicts = append(conflicts, path)
-			case !sameVersion(merged.Before, merged.After):
+			} else if !sameVersion(merged.Before, merged.After) {
 				rec.Edits = append(rec.Edits, merged)
 			}
 		}
 		if len(conflicts) > 0 {
-			return conflict(root, conflicts)
+			g.fail(conflict(root, conflicts))
 		}
-		return rec.save(store, m.blobs)
+		g.do(func() error { return rec.save(store, m.blobs) })
 	})
 	if err != nil {
 		return applied, err
@@ -87,77 +78,57 @@ func conflict(root string, paths []string) error {
 
 // A fileMerger works out what files become. All the content that it names is in blobs.
 type fileMerger struct {
-	*repo
-	blobs *blobStore
-	// related has the commits that are known to be in the repository.
-	related []string
+	git
+	blobs   *blobStore
+	related map[string]bool // the commits that are known to be in the repository
 }
 
 // mergeFile returns the edit from a file's present state to the merged one, and whether there is one.
-func (m *fileMerger) mergeFile(ctx context.Context, path string, edits []storedEdit) (merged edit, ok bool, err error) {
-	if err := m.checkRelated(ctx, edits[0]); err != nil {
-		return merged, false, err
+func (m *fileMerger) mergeFile(path string, edits []storedEdit) (merged edit, ok bool) {
+	m.checkRelated(edits[0])
+	now, err := fileAt(m.root, path)
+	m.fail(err)
+	if now != nil {
+		now.id = m.blobs.putFile(m.task, edits[0].archive.Format, filepath.Join(m.root, path), now.stamp)
 	}
-	now, err := m.present(path, edits[0].archive.Format)
-	if err != nil {
-		return merged, false, err
-	}
+	merged = edit{Path: rawPath(path), Before: now.state(), After: now.state()}
 	for i, e := range slices.Backward(edits) {
-		if sameVersion(now, e.After) { // The runs up to this one have been applied already.
+		if sameVersion(merged.Before, e.After) { // The runs up to this one have been applied already.
 			edits = edits[i+1:]
 			break
 		}
 	}
-	merged = edit{Path: rawPath(path), Before: now, After: now}
 	for _, e := range edits {
-		merged.After, ok, err = m.mergeEdit(ctx, merged.After, e)
-		if err != nil || !ok {
-			return merged, false, err
+		merged.After, ok = m.mergeEdit(merged.After, e)
+		if !ok {
+			return merged, false
 		}
 	}
-	return merged, true, nil
+	return merged, true
 }
 
 // checkRelated refuses an edit that was made in another repository.
-func (m *fileMerger) checkRelated(ctx context.Context, e storedEdit) error {
-	if e.Base == "" || string(e.archive.Root) == m.root || slices.Contains(m.related, e.Base) {
-		return nil
+func (m *fileMerger) checkRelated(e storedEdit) {
+	if !m.related[e.Base] && string(e.archive.Root) != m.root && m.resolve(e.Base) == "" {
+		m.fail(event.Failf(event.Usage, "the job began at the commit %.12s, which the repository in %s does not have", e.Base, m.root).
+			WithHint("apply it in the repository that it ran in, or fetch that commit first"))
 	}
-	commit, err := m.resolve(ctx, e.Base)
-	if err == nil && commit == "" {
-		return event.Failf(event.Usage, "the job began at the commit %.12s, which the repository in %s does not have", e.Base, m.root).
-			WithHint("apply it in the repository that it ran in, or fetch that commit first")
-	}
-	m.related = append(m.related, e.Base)
-	return err
-}
-
-// present returns the state of a file, or nil if there is none at that path.
-func (m *fileMerger) present(path string, format hashFormat) (*state, error) {
-	now, err := fileAt(m.root, path)
-	if now != nil {
-		now.id, err = m.blobs.putFile(format, filepath.Join(m.root, path), now.stamp)
-	}
-	return now.state(), err
+	m.related[e.Base] = true
 }
 
 // mergeEdit returns what an edit makes of a file that is in the state ours, and whether it fits.
-func (m *fileMerger) mergeEdit(ctx context.Context, ours *state, e storedEdit) (_ *state, ok bool, err error) {
+func (m *fileMerger) mergeEdit(ours *state, e storedEdit) (*state, bool) {
 	base, theirs := e.Before, e.After
+	if base.lost() || theirs.lost() {
+		m.fail(event.Failf(event.DirtyScope, "nothing was applied, because the content of %s was not kept", NameFiles([]string{string(e.Path)})).
+			WithHint("copy the job's files by hand: a file is not kept if it is over 1 GiB or unreadable"))
+	}
+	m.do(func() error { return cmp.Or(m.blobs.load(e.archive, base), m.blobs.load(e.archive, theirs)) })
 	switch {
-	case base.lost() || theirs.lost():
-		return nil, false, event.Failf(event.DirtyScope, "nothing was applied, because the content of %s was not kept", NameFiles([]string{string(e.Path)})).
-			WithHint("copy the job's files by hand: a file is not kept if it is over 1 GiB or unreadable")
-	case sameVersion(ours, theirs):
-		return ours, true, nil
-	case theirs == nil:
-		return nil, sameVersion(ours, base), nil
-	}
-	if err := cmp.Or(m.load(e.archive, base), m.load(e.archive, theirs)); err != nil {
-		return nil, false, err
-	}
-	if !isRegular(ours) || !isRegular(base) || !isRegular(theirs) || ours.lost() {
-		return theirs, sameVersion(ours, base), nil
+	case m.stopped() || sameVersion(ours, theirs):
+		return ours, true
+	case !ours.regular() || !base.regular() || !theirs.regular() || ours.lost():
+		return theirs, sameVersion(ours, base)
 	}
 	merged := *ours
 	if base.gitMode() != theirs.gitMode() {
@@ -168,26 +139,14 @@ func (m *fileMerger) mergeEdit(ctx context.Context, ours *state, e storedEdit) (
 	case ours.ID:
 		merged.ID, merged.Size = theirs.ID, theirs.Size
 	default:
-		text, ok, err := m.mergeTexts(ctx, m.blobs.get(ours.ID), m.blobs.get(base.ID), m.blobs.get(theirs.ID))
-		if !ok {
-			return nil, false, err
-		}
-		merged.Size = int64(len(text))
-		merged.ID, err = m.blobs.put(e.archive.Format, bytes.NewReader(text), merged.Size)
-		return &merged, err == nil, err
+		text, ok := m.mergeTexts(m.blobs.get(ours.ID), m.blobs.get(base.ID), m.blobs.get(theirs.ID))
+		id, err := m.blobs.put(e.archive.Format, strings.NewReader(text), int64(len(text)))
+		m.fail(err)
+		merged.ID, merged.Size = id, int64(len(text))
+		return &merged, ok
 	}
-	return &merged, true, nil
+	return &merged, true
 }
-
-// load copies a state's content from an archive, and fails if it is damaged.
-func (m *fileMerger) load(a *archive, s *state) error {
-	if s == nil {
-		return nil
-	}
-	return m.blobs.load(a, s.ID)
-}
-
-func isRegular(s *state) bool { return s != nil && s.gitMode() != modeLink }
 
 // sameVersion reports whether git would see no difference between two states.
 func sameVersion(a, b *state) bool {
@@ -195,25 +154,4 @@ func sameVersion(a, b *state) bool {
 		return a == b
 	}
 	return a.ID != "" && a.ID == b.ID && a.gitMode() == b.gitMode()
-}
-
-// mergeTexts returns the three-way merge of contents, and false if they conflict or are binary.
-func (r *repo) mergeTexts(ctx context.Context, ours, base, theirs io.Reader) (merged []byte, ok bool, err error) {
-	var out bytes.Buffer
-	err = withTemp(r.private, func(tmp string) error {
-		args := []string{"merge-file", "--quiet", "--stdout"}
-		for i, content := range []io.Reader{ours, base, theirs} {
-			path := filepath.Join(tmp, strconv.Itoa(i))
-			args = append(args, path)
-			text, err := io.ReadAll(content)
-			if err := cmp.Or(err, os.WriteFile(path, text, 0o600)); err != nil {
-				return err
-			}
-		}
-		return r.git().run(ctx, &out, args...)
-	})
-	if exitCode(err) > 0 {
-		return nil, false, nil
-	}
-	return out.Bytes(), err == nil, err
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -109,13 +110,28 @@ func (a *archive) content(id string) *io.SectionReader {
 	return io.NewSectionReader(a.file, 0, 0)
 }
 
-// copy writes out stored content, and fails if that is damaged.
-func (a *archive) copy(w io.Writer, id string) error {
-	f, err := a.Open(id)
+// readRecord returns a store's record, which is empty with an error.
+func readRecord(store string) (*record, error) {
+	a, err := openArchive(store)
 	if err != nil {
-		return err
+		return &record{}, err
 	}
-	defer f.Close()
-	_, err = io.Copy(w, f)
-	return err
+	return &a.record, a.Close()
+}
+
+// StoredRoot returns the root of the repository that a store is about.
+func StoredRoot(store string) (root string, err error) {
+	err = withStart(store, func(t *Tracker, _ time.Time) error {
+		root = t.root
+		return nil
+	})
+	if !errors.Is(err, fs.ErrNotExist) {
+		return root, err
+	}
+	rec, err := readRecord(store)
+	return string(rec.Root), err
+}
+
+func tooNew(store string, version int) error {
+	return event.Failf(event.Usage, "the changes in %s were stored by a newer reins (format %d)", store, version).WithHint("upgrade reins")
 }

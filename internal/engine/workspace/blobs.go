@@ -4,7 +4,6 @@ import (
 	"archive/zip"
 	"bufio"
 	"cmp"
-	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -53,14 +52,22 @@ func (v *blobStore) put(format hashFormat, r io.Reader, size int64) (string, err
 	return id, nil
 }
 
-func (v *blobStore) putFile(format hashFormat, path string, s stamp) (string, error) {
-	return readContent(path, s, func(r io.Reader, size int64) (string, error) { return v.put(format, r, size) })
+// putFile returns "" for a file that cannot be read. Any other error fails the task.
+func (v *blobStore) putFile(k *task, format hashFormat, path string, s stamp) (id string) {
+	k.do(func() (err error) {
+		id, err = readContent(path, s, func(r io.Reader) (string, error) { return v.put(format, r, s.size) })
+		return err
+	})
+	return id
 }
 
-// load copies content from an archive, and fails if it is damaged.
-func (v *blobStore) load(a *archive, id string) error {
-	content := a.content(id)
-	if found, err := v.put(formatOf(id), content, content.Size()); found != id {
+// load copies a state's content from an archive, if it was kept and the blob store lacks it. It fails if that is damaged.
+func (v *blobStore) load(a *archive, s *state) error {
+	if s == nil || s.lost() || v.get(s.ID) != nil {
+		return nil
+	}
+	content := a.content(s.ID)
+	if found, err := v.put(formatOf(s.ID), content, content.Size()); found != s.ID {
 		return fmt.Errorf("read the changes in %s: %w", filepath.Dir(a.file.Name()), cmp.Or(err, zip.ErrChecksum))
 	}
 	return nil
@@ -82,14 +89,13 @@ func (v *blobStore) lacking(ids []string) []string {
 	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return v.get(id) != nil })
 }
 
-// fetch copies blobs from a repository, leaving out those that it has lost.
-func (v *blobStore) fetch(ctx context.Context, git command, format hashFormat, ids []string) error {
+// fetch copies from a repository the blobs that the blob store lacks, leaving out those that git has lost.
+func (v *blobStore) fetch(g git, ids []string) {
+	ids = v.lacking(ids)
 	if len(ids) == 0 {
-		return nil
+		return
 	}
-	return pipe(func(w io.Writer) error {
-		return git.withInput(ids, "\n").run(ctx, w, "cat-file", "--batch=%(objectsize)", "--buffer")
-	}, func(out io.Reader) error {
+	g.withInput(ids, "\n").stream(func(out io.Reader) error {
 		in := bufio.NewReader(out)
 		for range ids {
 			line, err := in.ReadString('\n')
@@ -100,7 +106,7 @@ func (v *blobStore) fetch(ctx context.Context, git command, format hashFormat, i
 			if err != nil {
 				continue // "ID missing"
 			}
-			if _, err := v.put(format, in, size); err != nil {
+			if _, err := v.put(g.format(), in, size); err != nil {
 				return err
 			}
 			if _, err := in.Discard(1); err != nil {
@@ -108,5 +114,5 @@ func (v *blobStore) fetch(ctx context.Context, git command, format hashFormat, i
 			}
 		}
 		return nil
-	})
+	}, "cat-file", "--batch=%(objectsize)", "--buffer")
 }

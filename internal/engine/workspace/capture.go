@@ -1,12 +1,11 @@
 package workspace
 
 import (
-	"context"
+	"io"
+	"maps"
 	"path/filepath"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/reins/reins/internal/base/paths"
 )
@@ -20,30 +19,18 @@ const (
 
 // capture names the content of every file of the first snapshot, and copies
 // whatever git could not give back byte for byte after the run.
-func (t *Tracker) capture(ctx context.Context) error {
+func (t *Tracker) capture() {
 	folders := map[*checkout][]*folder{}
 	for _, f := range t.before {
 		folders[f.checkout] = append(folders[f.checkout], f)
 	}
 	for c, folders := range folders {
-		safe, err := t.safeBlobs(ctx, c, folders)
-		if err != nil {
-			return err
-		}
-		group, ctx := newGroup(ctx)
+		safe := t.safeBlobs(c, folders)
 		for _, f := range folders {
-			group.Go(func() error { return t.captureFolder(ctx, f, safe) })
+			t.spawn(func() { t.captureFolder(f, safe) })
 		}
-		if err := group.Wait(); err != nil {
-			return err
-		}
+		t.wait()
 	}
-	t.holdLarge()
-	return nil
-}
-
-// holdLarge clones or links the files that are too large for the blob store.
-func (t *Tracker) holdLarge() {
 	for f := range t.before.files() {
 		if f.id == "" && f.size > maxContent && t.hold(f, paths.CloneFile) != nil {
 			t.link(f)
@@ -51,7 +38,7 @@ func (t *Tracker) holdLarge() {
 	}
 }
 
-func (t *Tracker) captureFolder(ctx context.Context, f *folder, safe func(*indexEntry) bool) (err error) {
+func (t *Tracker) captureFolder(f *folder, safe func(*indexEntry) bool) {
 	c := f.checkout
 	tracked := c.index.within(f.prefix[len(c.prefix):])
 	for i := range f.files {
@@ -62,30 +49,19 @@ func (t *Tracker) captureFolder(ctx context.Context, f *folder, safe func(*index
 			file.id, file.pointer = e.id, inLFS
 			continue
 		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
 		path := filepath.Join(t.root, f.prefix, file.name)
-		if inGit {
-			// After a copy or a touch, the index is out of date but its blobs are right.
-			file.id, err = c.format().sumFile(path, file.stamp)
-			if err != nil {
-				return err
-			} else if file.id == e.id {
-				continue
-			}
-		}
-		file.id, err = t.blobs.putFile(c.format(), path, file.stamp)
-		if err != nil {
-			return err
+		// After a copy or a touch, the index is out of date but its blobs are right.
+		if inGit && !t.stopped() && c.format().sumFile(path, file.stamp) == e.id {
+			file.id = e.id
+		} else {
+			file.id = t.blobs.putFile(t.task, c.format(), path, file.stamp)
 		}
 	}
-	return nil
 }
 
 // safeBlobs returns a test for index entries whose blob is committed, so that git gc
 // spares it, is guarded, and is what was in the working tree, with no conversion.
-func (t *Tracker) safeBlobs(ctx context.Context, c *checkout, folders []*folder) (func(*indexEntry) bool, error) {
+func (t *Tracker) safeBlobs(c *checkout, folders []*folder) func(*indexEntry) bool {
 	var count, size int64
 	for _, f := range folders {
 		for i := range f.files {
@@ -95,56 +71,38 @@ func (t *Tracker) safeBlobs(ctx context.Context, c *checkout, folders []*folder)
 	}
 	none := func(*indexEntry) bool { return false }
 	if c.commit == "" || count <= smallFiles && size <= smallBytes {
-		return none, nil
+		return none
 	}
 	t.guardPacks(c)
 	if c.allCopied() {
-		return none, nil
+		return none
 	}
+	g := c.git(t.task)
 	attributes := c.attributes(folders)
 	var staged, resized []string
 	var filtered map[string]string
-	var group errgroup.Group
-	group.Go(func() error {
-		out, err := c.git().output(ctx, "diff-index", "--cached", "--name-only", "-z", "--ignore-submodules", c.commit, "--")
-		staged = fields(out)
-		return err
+	t.spawn(func() {
+		staged = g.fields("diff-index", "--cached", "--name-only", "-z", "--ignore-submodules", c.commit, "--")
 	})
 	if attributes != "" || c.enabled("core.autocrlf", false) {
-		group.Go(func() (err error) {
-			resized, err = c.resized(ctx)
-			return err
-		})
+		t.spawn(func() { resized = g.resized(c.index) })
 	}
 	if strings.Contains(attributes, "filter") {
-		group.Go(func() (err error) {
-			paths := make([]string, len(c.index.entries))
-			for i, e := range c.index.entries {
-				paths[i] = e.path
-			}
-			filtered, err = c.filters(ctx, paths)
-			return err
-		})
+		t.spawn(func() { filtered = g.filters(c.index.column(func(e *indexEntry) string { return e.path })) })
 	}
 	loose := c.guardLoose()
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	unsafe := map[string]bool{}
-	for _, path := range staged {
-		unsafe[path] = true
-	}
-	var large []*indexEntry
+	t.wait()
+	unsafe := setOf(staged)
+	pointers := &index{}
 	for path, filter := range filtered {
-		if e := c.index.find(path); filter == "lfs" && !unsafe[path] {
-			large = append(large, e)
+		if filter == "lfs" && !unsafe[path] {
+			pointers.entries = append(pointers.entries, *c.index.find(path))
 		}
 		unsafe[path] = true
 	}
-	for _, path := range resized {
-		unsafe[path] = true
-	}
-	return func(e *indexEntry) bool { return !unsafe[e.path] && !loose[e.id] }, c.findLFS(ctx, t.blobs, large)
+	maps.Copy(unsafe, setOf(resized))
+	t.findLFS(c, pointers)
+	return func(e *indexEntry) bool { return !unsafe[e.path] && !loose[e.id] }
 }
 
 // attributes returns the text of all the attribute files that apply to the folders.
@@ -160,18 +118,52 @@ func (c *checkout) attributes(folders []*folder) string {
 
 // resized lists the files whose blob has another size than they had in the
 // working tree. Converting line endings, an encoding or $Id$ shows in that.
-func (c *checkout) resized(ctx context.Context) (paths []string, err error) {
-	ids := make([]string, len(c.index.entries))
-	for i, e := range c.index.entries {
-		ids[i] = e.id
-	}
-	out, err := c.git().withInput(ids, "\n").output(ctx, "cat-file", "--batch-check=%(objectsize)", "--buffer")
-	for _, e := range c.index.entries {
+func (g git) resized(x *index) (paths []string) {
+	out := g.withInput(x.ids(), "\n").output("cat-file", "--batch-check=%(objectsize)", "--buffer")
+	for _, e := range x.entries {
 		size, rest, _ := strings.Cut(out, "\n")
 		out = rest
 		if size != strconv.FormatUint(uint64(e.size), 10) {
 			paths = append(paths, e.path)
 		}
 	}
-	return paths, err
+	return paths
+}
+
+// findLFS notes where Git LFS keeps the content of the given entries, so that
+// large files are copied only if the run touches them.
+func (t *Tracker) findLFS(c *checkout, pointers *index) {
+	const longestPointer = 1024
+	t.blobs.fetch(c.git(t.task), pointers.ids())
+	c.lfs = map[string]string{}
+	for _, e := range pointers.entries {
+		_, rest, _ := strings.Cut(t.text(e.id, longestPointer), "\noid sha256:")
+		if oid, _, _ := strings.Cut(rest, "\n"); sha256Format.valid(oid) {
+			object := filepath.Join(c.common, "lfs", "objects", oid[:2], oid[2:4], oid)
+			if s, _ := lstat(object); s.regular() && uint32(s.size) == e.size {
+				c.lfs[e.id] = object
+			}
+		}
+	}
+}
+
+// fetchLFS replaces the name of a file's pointer with that of its content.
+func (t *Tracker) fetchLFS(c *checkout, was *file) {
+	if was == nil || !was.pointer {
+		return
+	}
+	if id := t.blobs.putFile(t.task, c.format(), c.lfs[was.id], was.stamp); !t.stopped() {
+		was.id, was.pointer = id, false
+	}
+}
+
+// text returns content of the blob store, or "" if it is not there or is longer than limit.
+func (t *Tracker) text(id string, limit int64) string {
+	content := t.blobs.get(id)
+	if content == nil || content.Size() > limit {
+		return ""
+	}
+	text, err := io.ReadAll(content)
+	t.fail(err)
+	return string(text)
 }

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -18,19 +17,21 @@ import (
 // Where the run's changes cannot be committed exactly, it commits nothing and
 // fails with [event.DirtyScope]. It waits for another git's lock, and fails with
 // [event.Busy] if that stays. After any failure, the index is as it was.
-func (t *Tracker) Commit(ctx context.Context, message string) (commit string, err error) {
-	if t.last == nil || t.failed {
+func (t *Tracker) Commit(ctx context.Context, message string) (string, error) {
+	if t.last == nil || t.unrecorded {
 		if _, err := t.Changes(ctx); err != nil {
 			return "", err
 		}
 	}
 	if t.damage != nil {
-		return "", refuse("the run has damaged the repository: %v", t.damage)
+		return "", refusal("the run has damaged the repository: %v", t.damage)
 	}
+	t.task = newTask(ctx)
 	t.leftOut = nil
-	c := &committer{Tracker: t, top: t.checkouts[0], edits: map[string]edit{}, trees: map[string]map[string]version{}}
-	if commit, err = c.commit(ctx, message); err != nil {
-		return "", fmt.Errorf("commit in %s: %w", t.root, err)
+	c := &committer{Tracker: t, edits: map[string]edit{}, trees: map[string]map[string]version{}}
+	commit := c.commit(message)
+	if err := t.failureTo("commit in"); err != nil {
+		return "", err
 	}
 	return commit, nil
 }
@@ -39,20 +40,8 @@ func (t *Tracker) Commit(ctx context.Context, message string) (commit string, er
 // ignored or untracked files from before the run, under new names.
 func (t *Tracker) LeftOut() []string { return slices.Sorted(slices.Values(t.leftOut)) }
 
-// NewHead returns the commit that HEAD has moved to since [Begin], as when the
-// run commits by itself, or "" if it has not moved.
-func (t *Tracker) NewHead(ctx context.Context) (string, error) {
-	top := t.checkouts[0]
-	head, err := top.head(ctx)
-	if err != nil || head == top.commit {
-		return "", err
-	}
-	return head, nil
-}
-
 type committer struct {
 	*Tracker
-	top    *checkout
 	parent string
 	edits  map[string]edit
 	head   map[string]version            // the files in parent
@@ -61,149 +50,95 @@ type committer struct {
 	old, new map[string]version
 }
 
-func (c *committer) commit(ctx context.Context, message string) (commit string, err error) {
-	all, err := c.join(c.earlier, c.last)
+func refusal(format string, args ...any) error {
+	return event.Failf(event.DirtyScope, format, args...).WithHint("the changes are still in the workspace; commit them with git")
+}
+
+// refuse fails the commit if there are files to name. The format ends with their list.
+func (c *committer) refuse(format string, files []string) {
+	if len(files) > 0 {
+		c.fail(refusal(format, NameFiles(files)))
+	}
+}
+
+func (c *committer) commit(message string) string {
+	g := c.git()
+	all := c.join(c.earlier, c.last)
 	for _, p := range c.predecessors {
-		if err == nil {
-			all, err = c.join(p.record, all)
-		}
+		all = c.join(p.record, all)
 	}
-	if err != nil {
-		return "", err
+	listed, undone := all.listed(), c.undone(all)
+	if len(listed)+len(undone) == 0 {
+		return ""
 	}
-	undone, err := c.undone(ctx, all)
-	if err != nil || len(all.listed())+len(undone) == 0 {
-		return "", err
-	}
-	// A lock that stays matters only if there turns out to be something to commit.
-	_ = c.top.awaitUnlocked(ctx)
-	c.parent, err = c.top.head(ctx)
-	if err != nil {
-		return "", err
-	}
-	c.head, err = c.treeOf(ctx, c.parent)
-	if err != nil {
-		return "", err
-	}
-	submodules, err := c.choose(ctx, all.listed())
-	if err != nil {
-		return "", err
-	}
-	if err := c.settleInherited(ctx); err != nil {
-		return "", err
-	}
-	if err := c.convert(ctx); err != nil {
-		return "", err
-	}
-	if err := c.keepPrivateOut(ctx, all.Edits); err != nil {
-		return "", err
-	}
-	if err := c.storeUncommitted(all.listed()); err != nil {
-		return "", err
-	}
-	tree, staged, err := c.plan(ctx)
-	if err != nil {
-		return "", err
-	}
+	_ = g.awaitUnlocked() // A lock that stays matters only if there turns out to be something to commit.
+	c.parent = g.head()
+	c.head = c.treeOf(c.parent)
+	submodules := c.choose(listed)
+	c.settleInherited()
+	c.makeBlobs()
+	c.keepPrivateOut(all.Edits)
+	c.storeUncommitted(listed)
+	tree, staged := c.plan()
 	for _, more := range []map[string]version{submodules, undone} {
 		maps.Copy(tree, more)
 		maps.Copy(staged, more)
 	}
 	if len(tree) == 0 {
-		return "", nil
+		return ""
 	}
-	if err := c.checkMerged(); err != nil {
-		return "", err
+	c.checkMerged()
+	commit := g.writeCommit(c.parent, tree, message)
+	c.do(func() error {
+		return c.top().git(newTask(context.WithoutCancel(c.ctx))).publish(c.parent, commit, staged)
+	})
+	return commit
+}
+
+func (c *committer) treeOf(commit string) map[string]version {
+	if c.trees[commit] == nil {
+		c.trees[commit] = c.git().tree(commit, "")
 	}
-	if commit, err = c.write(ctx, tree, message); err != nil {
-		return "", err
-	}
-	return commit, c.publish(context.WithoutCancel(ctx), commit, staged)
+	return c.trees[commit]
 }
 
 // undone returns the first versions of the files that the run has changed in its own
 // commits and then put back. Without them, the branch would not be what the check saw.
-func (c *committer) undone(ctx context.Context, all *record) (map[string]version, error) {
+func (c *committer) undone(all *record) map[string]version {
 	if !c.NewWorktree {
-		return nil, nil
+		return nil
 	}
-	committed, err := c.Committed(ctx)
-	if err != nil || len(committed) == 0 {
-		return nil, err
+	committed := c.committed()
+	if len(committed) == 0 {
+		return nil
 	}
-	start, err := c.treeOf(ctx, c.top.commit)
-	if err != nil {
-		return nil, err
-	}
-	dirty, err := c.Dirty(ctx, ".")
-	changed := all.byPath()
+	start, dirty, changed := c.treeOf(c.top().commit), setOf(c.dirty("")), all.byPath()
 	undone := map[string]version{}
-	for _, file := range committed {
-		name := file.Path
+	for _, name := range committed {
 		_, byRun := changed[name]
 		_, byCheck := c.overlooked[name]
-		if byRun || byCheck || slices.Contains(dirty, name) || c.top.hides(name) || start[name].mode == modeSubmodule {
+		if byRun || byCheck || dirty[name] || c.top().hides(name) || start[name].mode == modeSubmodule {
 			continue
 		}
-		if wasThere := start[name] != (version{}); wasThere == paths.Exists(filepath.Join(c.root, name)) {
+		if start[name].exists() == paths.Exists(filepath.Join(c.root, name)) {
 			undone[name] = start[name]
 		}
 	}
-	return undone, err
-}
-
-// storeUncommitted notes the new files that the commit will not hold, for [DiffOptions.Committed].
-func (c *committer) storeUncommitted(edits []edit) error {
-	for _, e := range edits {
-		if _, chosen := c.edits[string(e.Path)]; !chosen && e.Before == nil && c.head[string(e.Path)] == (version{}) {
-			c.stored.Uncommitted = append(c.stored.Uncommitted, e.Path)
-		}
-	}
-	if c.stored.Uncommitted == nil {
-		return nil
-	}
-	return c.stored.save(c.store, c.blobs)
-}
-
-// checkMerged refuses the work of a merge, rebase or the like that has stopped halfway.
-func (c *committer) checkMerged() error {
-	var conflicts []string
-	for _, e := range c.top.latest.entries {
-		if e.conflicted {
-			conflicts = append(conflicts, e.path)
-		}
-	}
-	if len(conflicts) > 0 {
-		return refuse("these files have unresolved conflicts: %s", NameFiles(conflicts))
-	}
-	if paths.Exists(filepath.Join(c.top.gitDir, "MERGE_HEAD")) {
-		return refuse("a merge is in progress")
-	}
-	return nil
-}
-
-func (c *committer) treeOf(ctx context.Context, commit string) (files map[string]version, err error) {
-	if c.trees[commit] == nil {
-		c.trees[commit], err = c.top.tree(ctx, commit, "")
-	}
-	return c.trees[commit], err
-}
-
-func refuse(format string, args ...any) error {
-	return event.Failf(event.DirtyScope, format, args...).WithHint("the changes are still in the workspace; commit them with git")
+	return undone
 }
 
 // choose picks the edits that belong in a commit, and returns the submodules that the run moved.
-func (c *committer) choose(ctx context.Context, edits []edit) (map[string]version, error) {
+func (c *committer) choose(edits []edit) map[string]version {
+	top := c.top()
 	nested := map[string][]string{}
-	ignored := c.top.ignoredNow()
+	ignored := top.ignoredNow()
 	for _, e := range edits {
 		name := string(e.Path)
 		switch inner := c.nestedAbove(name); {
-		case e.After == nil && c.top.hides(name):
-		case c.head[name] != version{} || c.top.latest.find(name) != nil:
+		case e.After == nil && top.hides(name):
+		case c.head[name].exists() || top.latest.find(name) != nil:
 			c.edits[name] = e
-		case e.Ignored || e.checkout == c.top && ignored(name, false):
+		case e.Ignored || e.checkout == top && ignored(name, false):
 		case inner != "":
 			nested[inner] = append(nested[inner], name)
 		case e.After != nil:
@@ -212,15 +147,11 @@ func (c *committer) choose(ctx context.Context, edits []edit) (map[string]versio
 	}
 	moved := map[string]version{}
 	for inner, names := range nested {
-		v, err := c.submodule(ctx, inner, names)
-		if err != nil {
-			return nil, err
-		}
-		if v != c.head[inner] {
+		if v := c.submodule(inner, names); v != c.head[inner] {
 			moved[inner] = v
 		}
 	}
-	return moved, nil
+	return moved
 }
 
 // nestedAbove returns the outermost submodule or nested repository that holds a file, if any.
@@ -233,52 +164,38 @@ func (c *committer) nestedAbove(name string) string {
 	return ""
 }
 
-// submodule returns the commit of a submodule that holds the run's changes to names.
-func (c *committer) submodule(ctx context.Context, dir string, names []string) (v version, err error) {
-	if c.top.latest.version(dir).mode != modeSubmodule {
-		if c.head[dir].mode == modeSubmodule && !paths.Exists(filepath.Join(c.root, dir)) {
-			return version{}, nil
-		}
-	} else if root := filepath.Join(c.root, dir); paths.Exists(filepath.Join(root, ".git")) {
-		var dirty []string
-		v.id, dirty, err = status(ctx, root)
-		if err != nil {
-			return v, err
-		}
-		names = slices.DeleteFunc(names, func(name string) bool {
-			_, found := slices.BinarySearch(dirty, name[len(dir)+1:])
-			return !found
-		})
-		if len(names) == 0 {
-			return version{modeSubmodule, v.id}, nil
-		}
+// submodule returns the commit of a submodule that holds the run's changes to names, or none if the run removed it.
+func (c *committer) submodule(dir string, names []string) (v version) {
+	root := filepath.Join(c.root, dir)
+	inIndex := c.top().latest.version(dir).mode == modeSubmodule
+	if !inIndex && c.head[dir].mode == modeSubmodule && !paths.Exists(root) {
+		return v
 	}
-	return v, refuse("these files belong to the nested repository %s: %s", NameFiles([]string{dir}), NameFiles(names))
+	if inIndex && paths.Exists(filepath.Join(root, ".git")) {
+		c.withSnapshot(root, nil, func(inner *Tracker) {
+			v = version{modeSubmodule, inner.top().commit}
+			dirty := setOf(inner.dirty(""))
+			names = slices.DeleteFunc(names, func(name string) bool { return !dirty[name[len(dir)+1:]] })
+		})
+	}
+	if len(names) > 0 {
+		c.fail(refusal("these files belong to the nested repository %s: %s", NameFiles([]string{dir}), NameFiles(names)))
+	}
+	return v
 }
 
 // settleInherited leaves out the earlier edits that were committed by the time
 // of Begin, and refuses the others if they are not the run's to commit.
-func (c *committer) settleInherited(ctx context.Context) error {
+func (c *committer) settleInherited() {
 	var names, shared, forbidden []string
 	for name, e := range c.edits {
 		if e.inherited {
 			names = append(names, name)
 		}
 	}
-	if len(names) == 0 {
-		return nil
-	}
-	found, err := c.original(ctx, c.top, names, false)
-	if err != nil {
-		return err
-	}
-	committed, err := c.treeOf(ctx, c.top.commit)
-	if err != nil {
-		return err
-	}
-	own := c.last.byPath()
+	found, own := c.original(c.top(), names, false), c.last.byPath()
 	for _, name := range names {
-		if found[name] != committed[name] {
+		if found[name] != c.treeOf(c.top().commit)[name] {
 			if c.edits[name].Shared {
 				shared = append(shared, name)
 			}
@@ -297,17 +214,13 @@ func (c *committer) settleInherited(ctx context.Context) error {
 			forbidden = append(forbidden, scope.Violations(pending)...)
 		}
 	}
-	if len(forbidden) > 0 {
-		return refuse("an earlier run of the session changed files that are out of scope: %s", NameFiles(forbidden))
-	}
-	if len(shared) > 0 {
-		return refuse("someone else may have edited these files since the work on them began: %s", NameFiles(shared))
-	}
-	return nil
+	c.refuse("an earlier run of the session changed files that are out of scope: %s", forbidden)
+	c.refuse("someone else may have edited these files since the work on them began: %s", shared)
 }
 
-// convert turns both sides of the edits into blobs.
-func (c *committer) convert(ctx context.Context) error {
+// makeBlobs turns both sides of the edits into blobs.
+func (c *committer) makeBlobs() {
+	g := c.git()
 	inherited, after := map[string]*state{}, map[string]*state{}
 	var lost, filtered, tracked []string
 	for name, e := range c.edits {
@@ -322,32 +235,77 @@ func (c *committer) convert(ctx context.Context) error {
 			tracked = append(tracked, name)
 		}
 	}
-	if len(lost) > 0 {
-		return refuse("these files are over 1 GiB or unreadable: %s", NameFiles(lost))
-	}
-	filters, err := c.top.filters(ctx, slices.Collect(maps.Keys(after)))
-	if err != nil {
-		return err
-	}
-	_, lfs := c.top.converting()
-	for name, filter := range filters {
+	c.refuse("these files are over 1 GiB or unreadable: %s", lost)
+	for name, filter := range g.filters(slices.Collect(maps.Keys(after))) {
 		// Skipping the filter could commit in the clear what it encrypts.
-		if c.top.hasFilter(filter) && (filter != "lfs" || !lfs) {
+		if g.hasFilter(filter) && (filter != "lfs" || g.lfsProgram() == "") {
 			filtered = append(filtered, name)
 		}
 	}
-	if len(filtered) > 0 {
-		return refuse("these files need a filter from git's configuration, which reins does not run: %s", NameFiles(filtered))
+	c.refuse("these files need a filter from git's configuration, which reins does not run: %s", filtered)
+	c.old = c.original(c.top(), tracked, true)
+	maps.Copy(c.old, g.convert(c.blobs, c.top().commit, inherited, true))
+	c.new = g.convert(c.blobs, c.parent, after, true)
+}
+
+// storeUncommitted notes the new files that the commit will not hold, for [DiffOptions.Committed].
+func (c *committer) storeUncommitted(edits []edit) {
+	for _, e := range edits {
+		if _, chosen := c.edits[string(e.Path)]; !chosen && e.Before == nil && !c.head[string(e.Path)].exists() && !c.stopped() {
+			c.stored.Uncommitted = append(c.stored.Uncommitted, e.Path)
+		}
 	}
-	c.old, err = c.original(ctx, c.top, tracked, true)
-	if err != nil {
-		return err
+	if c.stored.Uncommitted != nil {
+		c.do(c.save)
 	}
-	older, err := c.top.convert(ctx, c.blobs, c.top.commit, inherited, true)
-	if err != nil {
-		return err
+}
+
+// plan returns the updates to HEAD's tree and to the index.
+func (c *committer) plan() (tree, staged map[string]version) {
+	tree, staged = map[string]version{}, map[string]version{}
+	var inseparable []string
+	for name, e := range c.edits {
+		v, ok := c.applyEdit(name, c.treeOf(e.Base)[name], c.head[name])
+		if !ok && !c.NewWorktree {
+			inseparable = append(inseparable, name)
+		}
+		if v != c.head[name] {
+			tree[name] = v
+		}
+		// What was staged before the run stays staged, on top of the commit.
+		if inIndex := c.top().latest.version(name); inIndex != c.head[name] {
+			v, _ = c.applyEdit(name, c.top().index.version(name), inIndex)
+		}
+		staged[name] = v
 	}
-	maps.Copy(c.old, older)
-	c.new, err = c.top.convert(ctx, c.blobs, c.parent, after, true)
-	return err
+	c.refuse("the run's changes build on uncommitted work in %s", inseparable)
+	return tree, staged
+}
+
+// applyEdit applies the run's change of a file to its version in HEAD or the index, which was start
+// when the run began and is now onto. If that is not possible, it returns the file as the run left it.
+func (c *committer) applyEdit(name string, start, onto version) (_ version, possible bool) {
+	from, to := c.old[name], c.new[name]
+	// When onto is not start, the run put it there itself.
+	if onto == from || onto == to || onto != start || !to.exists() || c.edits[name].Before == nil {
+		return to, true
+	}
+	if merged, ok := c.git().merge(onto, from, to); ok {
+		return merged, true
+	}
+	return to, false
+}
+
+// checkMerged refuses the work of a merge, rebase or the like that has stopped halfway.
+func (c *committer) checkMerged() {
+	var conflicts []string
+	for _, e := range c.top().latest.entries {
+		if e.conflicted {
+			conflicts = append(conflicts, e.path)
+		}
+	}
+	c.refuse("these files have unresolved conflicts: %s", conflicts)
+	if paths.Exists(filepath.Join(c.top().gitDir, "MERGE_HEAD")) {
+		c.fail(refusal("a merge is in progress"))
+	}
 }

@@ -1,8 +1,6 @@
 package workspace
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -14,29 +12,25 @@ import (
 )
 
 // compare takes a second snapshot and returns how it differs from the first, and the snapshot.
-func (t *Tracker) compare(ctx context.Context) (*record, snapshot, error) {
-	t.damage = t.rereadIndexes(ctx)
-	after, err := t.walk(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	rec := &record{Version: recordVersion, Root: rawPath(t.root), Format: t.checkouts[0].format(), Excludes: rawPath(t.checkouts[0].excludes)}
+func (t *Tracker) compare() (*record, snapshot) {
+	t.damage = t.rereadIndexes()
+	after := t.walk()
+	rec := &record{Version: recordVersion, Root: rawPath(t.root), Format: t.top().format(), Excludes: rawPath(t.top().excludes)}
 	var mu sync.Mutex
-	group, groupCtx := newGroup(ctx)
 	for prefix, f := range after {
 		if t.before[prefix] == nil {
 			rec.Created = append(rec.Created, rawPath(strings.TrimSuffix(prefix, "/")))
 		}
-		group.Go(func() error {
-			edits, err := t.compareFolder(groupCtx, f)
+		t.spawn(func() {
+			edits := t.compareFolder(f)
 			mu.Lock()
 			defer mu.Unlock()
 			rec.Edits = append(rec.Edits, edits...)
-			return err
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return nil, nil, err
+	t.wait()
+	if t.stopped() {
+		return &record{}, after
 	}
 	for prefix, old := range t.before {
 		now := after[prefix]
@@ -45,38 +39,35 @@ func (t *Tracker) compare(ctx context.Context) (*record, snapshot, error) {
 		}
 		for i := range old.files {
 			if was := &old.files[i]; now.find(was.name) == nil {
-				if err := old.checkout.fetchLFS(t.blobs, was); err != nil {
-					return nil, nil, err
-				}
 				rec.Edits = append(rec.Edits, t.deletion(old.checkout, placedFile{prefix + was.name, was}))
 			}
 		}
 	}
-	if err := cmp.Or(t.compareIgnored(ctx, rec, after), t.addObstacles(rec)); err != nil {
-		return nil, nil, err
-	}
+	t.compareIgnored(rec, after)
+	t.addObstacles(rec)
 	slices.SortFunc(rec.Edits, byPath)
 	for i := range rec.Edits {
-		rec.Edits[i].Base = t.checkouts[0].commit
+		rec.Edits[i].Base = t.top().commit
 	}
 	t.traceOrigins(rec.Edits, after)
-	return rec, after, nil
+	return rec, after
 }
 
 // rereadIndexes brings each repository's latest index up to date. It returns what
 // the run has broken; the files can still be compared, by the last index that was read.
-func (t *Tracker) rereadIndexes(ctx context.Context) (damage error) {
-	if !t.checkouts[0].exists() {
+func (t *Tracker) rereadIndexes() (damage error) {
+	if !t.top().exists() {
 		return errors.New("the git repository is gone")
 	}
 	for _, c := range t.checkouts {
 		if c.indexStamp() == c.latest.stamp || !c.exists() {
 			continue
 		}
-		if latest, err := c.readIndex(ctx); err == nil {
+		g := c.git(newTask(t.ctx))
+		if latest := g.readIndex(); g.err() == nil {
 			c.latest = latest
 		} else {
-			damage = err
+			damage = g.err()
 		}
 	}
 	return damage
@@ -84,6 +75,7 @@ func (t *Tracker) rereadIndexes(ctx context.Context) (damage error) {
 
 // deletion returns the edit for a file that is gone.
 func (t *Tracker) deletion(c *checkout, was placedFile) edit {
+	t.fetchLFS(c, was.file)
 	e := edit{Path: rawPath(was.path), Before: was.state(), Ignored: was.ignored, checkout: c}
 	if c.hides(was.path[len(c.prefix):]) && !t.protect.cover(was.path) {
 		e.Unlisted = becauseSparse
@@ -137,7 +129,7 @@ func (t *Tracker) traceOrigins(edits []edit, after snapshot) {
 }
 
 // compareFolder returns the files that were added to f or modified in it.
-func (t *Tracker) compareFolder(ctx context.Context, f *folder) (edits []edit, err error) {
+func (t *Tracker) compareFolder(f *folder) (edits []edit) {
 	old, format := t.before[f.prefix], f.checkout.format()
 	for i := range f.files {
 		now := &f.files[i]
@@ -148,27 +140,16 @@ func (t *Tracker) compareFolder(ctx context.Context, f *folder) (edits []edit, e
 		if was != nil && was.size > maxContent && was.id == "" && was.state().same(now.state()) {
 			continue // Only its change time has moved, as it does when a link to it is made or removed.
 		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if err := f.checkout.fetchLFS(t.blobs, was); err != nil {
-			return nil, err
-		}
+		t.fetchLFS(f.checkout, was)
 		path := filepath.Join(t.root, f.prefix, now.name)
-		if was != nil && was.id != "" && was.mode == now.mode && was.size == now.size {
-			if id, err := format.sumFile(path, now.stamp); err != nil {
-				return nil, err
-			} else if id == was.id {
-				continue
-			}
+		alike := was != nil && was.id != "" && was.mode == now.mode && was.size == now.size
+		if t.stopped() || alike && format.sumFile(path, now.stamp) == was.id {
+			continue
 		}
-		now.id, err = t.blobs.putFile(format, path, now.stamp)
-		if err != nil {
-			return nil, err
-		}
+		now.id = t.blobs.putFile(t.task, format, path, now.stamp)
 		edits = append(edits, edit{Path: rawPath(f.prefix + now.name), Before: was.state(), After: now.state(), Ignored: now.ignored, checkout: f.checkout})
 	}
-	return edits, nil
+	return edits
 }
 
 // settled reports whether the file system's clock had moved on from a stamp when
@@ -182,7 +163,7 @@ func (t *Tracker) settled(s stamp) bool {
 }
 
 // fetchOldContent gets from git the old content that capture left to it.
-func (t *Tracker) fetchOldContent(ctx context.Context, rec *record) error {
+func (t *Tracker) fetchOldContent(rec *record) {
 	wanted := map[*checkout][]string{}
 	edits := slices.Concat(rec.Edits, rec.Checked, rec.Spared)
 	for _, e := range edits {
@@ -191,19 +172,7 @@ func (t *Tracker) fetchOldContent(ctx context.Context, rec *record) error {
 		}
 	}
 	for c, ids := range wanted {
-		// The run may have removed or damaged the repository.
-		var err error
-		if paths.Exists(filepath.Join(c.gitDir, "HEAD")) {
-			r := *c.repo
-			r.root = t.root // a submodule's data outlives its folder
-			err = t.blobs.fetch(ctx, r.git(), c.format(), t.blobs.lacking(ids))
-		}
-		if err := t.fetchGuarded(ctx, c, t.blobs.lacking(ids)); err != nil {
-			return err
-		}
-		if err != nil && len(t.blobs.lacking(ids)) > 0 {
-			return err
-		}
+		t.fetchCommitted(c, ids)
 	}
 	for _, e := range edits {
 		if e.Before == nil {
@@ -214,5 +183,4 @@ func (t *Tracker) fetchOldContent(ctx context.Context, rec *record) error {
 			e.Before.ID = ""
 		}
 	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
@@ -8,7 +9,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -83,30 +86,99 @@ func (s stamp) regular() bool { return s.mode&unix.S_IFMT == unix.S_IFREG }
 func (s stamp) link() bool    { return s.mode&unix.S_IFMT == unix.S_IFLNK }
 func (s stamp) folder() bool  { return s.mode&unix.S_IFMT == unix.S_IFDIR }
 
-// readContent hands use the bytes of a file or the target of a link, and returns
-// use's name for them. That is "" when the file is too large, is unreadable, or
-// shrank or vanished meanwhile.
-func readContent(path string, s stamp, use func(r io.Reader, size int64) (string, error)) (id string, err error) {
+// openContent opens the bytes of a file, or the target of a link.
+func openContent(path string, s stamp) (io.ReadCloser, error) {
 	if s.link() {
-		var target string
-		if target, err = os.Readlink(path); err == nil {
-			id, err = use(strings.NewReader(target), int64(len(target)))
-		}
-	} else if s.size <= maxContent {
-		var f *os.File
-		if f, err = os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0); err == nil {
-			id, err = use(f, s.size)
-			f.Close()
-		}
+		target, err := os.Readlink(path)
+		return io.NopCloser(strings.NewReader(target)), err
 	}
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) {
-		return "", nil
-	} else if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	return id, nil
+	return os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 }
 
-func (f hashFormat) sumFile(path string, s stamp) (string, error) {
-	return readContent(path, s, func(r io.Reader, size int64) (string, error) { return f.sum(io.Discard, r, size) })
+// readContent hands use the content of a file, and returns use's name for it.
+// That is "" when the file is too large, is unreadable, or shrank or vanished meanwhile.
+func readContent(path string, s stamp, use func(io.Reader) (string, error)) (id string, err error) {
+	if s.size > maxContent {
+		return "", nil
+	}
+	content, err := openContent(path, s)
+	if err == nil {
+		defer content.Close()
+		id, err = use(content)
+	}
+	if err == nil || errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) {
+		return id, nil
+	}
+	return "", fmt.Errorf("%s: %w", path, err)
+}
+
+// sumFile returns git's name for the content of a file, or "" if it cannot be read.
+func (f hashFormat) sumFile(path string, s stamp) string {
+	id, _ := readContent(path, s, func(r io.Reader) (string, error) { return f.sum(io.Discard, r, s.size) })
+	return id
+}
+
+// createFile makes a new file, or a link, with exactly the given stat mode.
+func createFile(root *os.Root, name string, mode uint32, content io.Reader) error {
+	if (stamp{mode: mode}).link() {
+		target, err := io.ReadAll(content)
+		if err != nil {
+			return err
+		}
+		return root.Symlink(string(target), name)
+	}
+	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	return errors.Join(err, f.Chmod(permissions(mode)), f.Close())
+}
+
+func permissions(mode uint32) fs.FileMode {
+	perm := fs.FileMode(mode).Perm()
+	for bit, flag := range map[uint32]fs.FileMode{unix.S_ISUID: fs.ModeSetuid, unix.S_ISGID: fs.ModeSetgid, unix.S_ISVTX: fs.ModeSticky} {
+		if mode&bit != 0 {
+			perm |= flag
+		}
+	}
+	return perm
+}
+
+// fileAt returns the file at a path of the workspace, without its id. That is nil if a folder is there, or a link is on the way.
+func fileAt(root, path string) (*file, error) {
+	s, err := lstat(filepath.Join(root, path))
+	if firstNonFolder(root, filepath.Dir(path)) != "" || errors.Is(err, fs.ErrNotExist) || s.folder() {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return &file{stamp: s}, nil
+}
+
+// firstNonFolder returns the outermost part of dir that is missing, a file or a link, if any.
+func firstNonFolder(root, dir string) string {
+	for i, c := range dir + "/" {
+		if c == '/' {
+			if s, _ := lstat(filepath.Join(root, dir[:i])); !s.folder() {
+				return dir[:i]
+			}
+		}
+	}
+	return ""
+}
+
+// placeOf returns the first name on the way to a file that is no folder, or else the file's own path.
+func placeOf(root, path string) string { return cmp.Or(firstNonFolder(root, path), path) }
+
+// entriesAt yields path, if anything is there, and all that is in it, each with whether it is a folder. It follows no link.
+func entriesAt(root, path string) iter.Seq2[string, bool] {
+	return func(yield func(string, bool) bool) {
+		_ = filepath.WalkDir(filepath.Join(root, path), func(full string, entry fs.DirEntry, err error) error {
+			if err == nil && !yield(full[len(root)+1:], entry.IsDir()) {
+				return fs.SkipAll
+			}
+			return nil // What cannot be read is passed over.
+		})
+	}
 }

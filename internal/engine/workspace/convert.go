@@ -1,8 +1,9 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
-	"io"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -11,127 +12,106 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/base/shell"
 )
 
 // filters returns the name of the filter of each path that has one.
-func (r *repo) filters(ctx context.Context, paths []string) (map[string]string, error) {
-	out, err := r.git().withEnv("GIT_FLUSH=0").withInput(paths, "\x00").output(ctx, "check-attr", "-z", "--stdin", "filter")
-	if err != nil {
-		return nil, err
-	}
+func (g git) filters(paths []string) map[string]string {
 	names := map[string]string{}
-	for item := range slices.Chunk(fields(out), 3) {
+	for item := range slices.Chunk(g.withEnv("GIT_FLUSH=0").withInput(paths, "\x00").fields("check-attr", "-z", "--stdin", "filter"), 3) {
 		if name := item[2]; name != "unspecified" && name != "unset" {
 			names[item[0]] = name
 		}
 	}
-	return names, nil
+	return names
 }
 
 func (r *repo) hasFilter(name string) bool {
 	return r.config["filter."+name+".clean"] != "" || r.config["filter."+name+".process"] != ""
 }
 
-// converting returns a command that may run Git LFS, the one filter that we
-// allow, and whether it can. The program comes from PATH, not from the configuration.
-func (r *repo) converting() (git command, lfs bool) {
-	program, err := exec.LookPath("git-lfs")
-	if err != nil || !r.hasFilter("lfs") {
-		return r.git(), false
+// lfsProgram returns Git LFS, the one filter that we allow, or "" if it is not
+// set up. The program comes from PATH, not from the configuration.
+func (r *repo) lfsProgram() string {
+	if program, err := exec.LookPath("git-lfs"); err == nil && r.hasFilter("lfs") {
+		return program
 	}
-	return r.git().withConfig(
-		"filter.lfs.process="+shell.Quote(program)+" filter-process", "filter.lfs.required=true",
-		"lfs.storage="+filepath.Join(r.common, "lfs"), "lfs.skipdownloaderrors=true",
-	), true
+	return ""
 }
 
-// withIndex calls use with a command whose index is a temporary one, read from commit.
-func (r *repo) withIndex(ctx context.Context, commit string, use func(git command, tmp string) error) error {
-	return withTemp(r.private, func(tmp string) error {
-		git, _ := r.converting()
-		git = git.withEnv("GIT_INDEX_FILE="+filepath.Join(tmp, "index")).withConfig("core.sparsecheckout=false", "index.sparse=false")
-		if commit != "" {
-			if err := git.run(ctx, nil, "read-tree", commit); err != nil {
-				return err
-			}
-		}
-		return use(git, tmp)
-	})
+// withLFS lets git run Git LFS.
+func (g git) withLFS() git {
+	program := g.lfsProgram()
+	if program == "" {
+		return g
+	}
+	return g.withConfig(
+		"filter.lfs.process="+shell.Quote(program)+" filter-process", "filter.lfs.required=true",
+		"lfs.storage="+filepath.Join(g.common, "lfs"), "lfs.skipdownloaderrors=true",
+	)
+}
+
+// withIndexOf gives git a temporary index with the files of commit, which may be "".
+func (g git) withIndexOf(commit string) git {
+	g = g.withLFS().withIndexFile(g.tempName())
+	if commit != "" {
+		g.run("read-tree", commit)
+	}
+	return g
 }
 
 // convert returns what git add would make of files from the blob store on top of
 // commit, with line endings and modes as the repository wants them. The blobs
 // go into the repository only if write is set.
-func (r *repo) convert(ctx context.Context, v *blobStore, commit string, files map[string]*state, write bool) (map[string]version, error) {
+func (g git) convert(v *blobStore, commit string, files map[string]*state, write bool) map[string]version {
 	versions := map[string]version{}
 	if len(files) == 0 {
-		return versions, nil
+		return versions
 	}
-	return versions, r.withIndex(ctx, commit, func(git command, tmp string) error {
-		git.dir = filepath.Join(tmp, "tree")
-		if err := r.layOut(git.dir, v, files); err != nil {
-			return err
+	g = g.withIndexOf(commit)
+	g.dir = g.tempName()
+	defer os.RemoveAll(g.dir)
+	g.layOut(v, files)
+	args := []string{"update-index", "--add", "--replace", "-z"}
+	if !write {
+		args = append(args, "--info-only")
+	}
+	g.withInput(slices.Collect(maps.Keys(files)), "\x00").run(append(args, "--stdin")...)
+	for _, item := range g.fields("ls-files", "--stage", "-z") {
+		if head, name, _ := strings.Cut(item, "\t"); files[name] != nil {
+			parts := strings.Fields(head)
+			versions[name] = version{parts[0], parts[1]}
 		}
-		git = git.withEnv("GIT_WORK_TREE=" + git.dir)
-		args := []string{"update-index", "--add", "--replace", "-z"}
-		if !write {
-			args = append(args, "--info-only")
-		}
-		if err := git.withInput(slices.Collect(maps.Keys(files)), "\x00").run(ctx, nil, append(args, "--stdin")...); err != nil {
-			return err
-		}
-		out, err := git.output(ctx, "ls-files", "--stage", "-z")
-		for _, item := range fields(out) {
-			if head, name, _ := strings.Cut(item, "\t"); files[name] != nil {
-				parts := strings.Fields(head)
-				versions[name] = version{parts[0], parts[1]}
-			}
-		}
-		return err
-	})
+	}
+	return versions
 }
 
-// layOut writes files into a new folder, with the attribute files that govern them.
-func (r *repo) layOut(dir string, v *blobStore, files map[string]*state) error {
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	folders := map[string]bool{}
-	for name, s := range files {
-		if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
-			return err
-		}
-		err := createFile(root, name, s.Mode, func(w io.Writer) error {
-			_, err := io.Copy(w, v.get(s.ID))
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		for folder := path.Dir(name); !folders[folder]; folder = path.Dir(folder) {
-			folders[folder] = true
-		}
-	}
-	for folder := range folders {
-		name := path.Join(folder, ".gitattributes")
-		if text := readText(filepath.Join(r.root, name)); text != "" && files[name] == nil {
-			if err := root.WriteFile(name, []byte(text), 0o600); err != nil {
-				return err
+// layOut makes git's temporary working tree of files, and of the attribute files that govern them.
+func (g git) layOut(v *blobStore, files map[string]*state) {
+	g.fail(os.Mkdir(g.dir, 0o700))
+	g.withRoot(g.dir, func(root *os.Root) {
+		folders := map[string]bool{}
+		for name, s := range files {
+			g.do(func() error {
+				return cmp.Or(root.MkdirAll(path.Dir(name), 0o700), createFile(root, name, s.Mode, v.get(s.ID)))
+			})
+			for folder := path.Dir(name); !folders[folder]; folder = path.Dir(folder) {
+				folders[folder] = true
 			}
 		}
-	}
-	return nil
+		for folder := range folders {
+			name := path.Join(folder, ".gitattributes")
+			if text := readText(filepath.Join(g.root, name)); text != "" && files[name] == nil {
+				g.fail(root.WriteFile(name, []byte(text), 0o600))
+			}
+		}
+	})
 }
 
 // original returns, for each of the given files of c, the version that git
 // would have made of it when the run began. It is zero if that cannot be told.
-func (t *Tracker) original(ctx context.Context, c *checkout, paths []string, write bool) (map[string]version, error) {
+func (t *Tracker) original(c *checkout, paths []string, write bool) map[string]version {
 	versions, unknown := map[string]version{}, map[string]*state{}
 	for _, name := range paths {
 		f, e := t.before.find(c.prefix+name), c.index.find(name)
@@ -149,7 +129,69 @@ func (t *Tracker) original(ctx context.Context, c *checkout, paths []string, wri
 			unknown[name] = s
 		}
 	}
-	converted, err := c.convert(ctx, t.blobs, c.commit, unknown, write)
-	maps.Copy(versions, converted)
-	return versions, err
+	maps.Copy(versions, c.git(t.task).convert(t.blobs, c.commit, unknown, write))
+	return versions
+}
+
+// Dirty lists the files in a folder that were untracked, or differed from HEAD
+// in the working tree or the index, at [Begin]. The folder is absolute or relative
+// to the repository's root, and need not exist. The paths are relative to the root, and sorted.
+func (t *Tracker) Dirty(ctx context.Context, folder string) ([]string, error) {
+	folder = paths.Resolve(paths.From(t.root, folder))
+	if !paths.Within(t.root, folder) {
+		return nil, fmt.Errorf("%s is outside the repository %s", folder, t.root)
+	}
+	t.task = newTask(ctx)
+	dirty := t.dirty(strings.TrimPrefix(folder+"/", t.root+"/"))
+	if err := t.failureTo("compare HEAD with"); err != nil {
+		return nil, err
+	}
+	return dirty, nil
+}
+
+// dirty is [Tracker.Dirty] for the folder with a prefix.
+func (t *Tracker) dirty(prefix string) (dirty []string) {
+	for _, c := range t.checkouts {
+		if within, ok := strings.CutPrefix(prefix, c.prefix); ok {
+			dirty = append(dirty, t.changedIn(c, within)...)
+		} else if strings.HasPrefix(c.prefix, prefix) {
+			dirty = append(dirty, t.changedIn(c, "")...)
+		}
+	}
+	for f := range t.before.files() {
+		c := t.before[parent(f.path)].checkout
+		if strings.HasPrefix(f.path, prefix) && !f.ignored && c.index.find(f.path[len(c.prefix):]) == nil {
+			dirty = append(dirty, f.path)
+		}
+	}
+	slices.Sort(dirty)
+	return slices.Compact(dirty)
+}
+
+// changedIn returns the files of c that git knew to be in the folder with a prefix, and that differed from HEAD.
+func (t *Tracker) changedIn(c *checkout, prefix string) (dirty []string) {
+	head := c.git(t.task).tree(c.commit, prefix)
+	for path := range head {
+		if c.index.find(path) == nil && strings.HasPrefix(path, prefix) {
+			dirty = append(dirty, c.prefix+path)
+		}
+	}
+	var present []string
+	for _, e := range c.index.within(prefix).entries {
+		switch path := c.prefix + e.path; {
+		case e.conflicted || e.version != head[e.path]:
+			dirty = append(dirty, path)
+		case t.before.find(path) != nil:
+			present = append(present, e.path)
+		case !e.sparse && (e.mode != modeSubmodule || t.before[path+"/"] == nil):
+			dirty = append(dirty, path)
+		}
+	}
+	versions := t.original(c, present, false)
+	for _, path := range present {
+		if versions[path] != head[path] {
+			dirty = append(dirty, c.prefix+path)
+		}
+	}
+	return dirty
 }

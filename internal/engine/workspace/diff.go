@@ -3,9 +3,9 @@ package workspace
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -47,7 +47,9 @@ func DiffWith(ctx context.Context, store string, w io.Writer, opts DiffOptions) 
 		}
 	}
 	if len(kept) > 0 {
-		err = a.patch(ctx, kept, w, opts)
+		k := newTask(ctx)
+		k.withTemp(func(tmp string) { a.patch(k.newRepo(tmp, a.Format), kept, w, opts) })
+		err = k.err()
 	}
 	if err == nil && len(lost) > 0 {
 		return event.Failf(event.DirtyScope, "the content of these files was not kept: %s", NameFiles(lost)).
@@ -56,59 +58,66 @@ func DiffWith(ctx context.Context, store string, w io.Writer, opts DiffOptions) 
 	return err
 }
 
-func (a *archive) patch(ctx context.Context, edits []edit, w io.Writer, opts DiffOptions) error {
+// patch has git compare the two sides of the edits, as commits of its empty repository.
+func (a *archive) patch(g git, edits []edit, w io.Writer, opts DiffOptions) {
+	importer := g.withConfig("core.compression=1", "core.fsync=none", "fastimport.unpacklimit=0")
+	importer.stdin = bufio.NewReader(io.MultiReader(
+		a.export(g.task, "before", edits, func(e edit) *state { return e.Before }),
+		a.export(g.task, "after", edits, func(e edit) *state { return e.After }),
+	))
+	importer.run("fast-import", "--quiet")
 	form := []string{"--patch", "--binary"}
 	if opts.Stat {
 		form = []string{"--stat", "--summary"}
 	} else if opts.AsText {
 		form = []string{"--patch", "--text"}
 	}
-	write := func(w io.Writer) error {
-		return withBareRepo("", a.Format, func(git command) error { return a.diff(ctx, git, edits, form, w) })
-	}
+	args := slices.Concat([]string{"diff-tree"}, form, []string{"--no-renames", "refs/heads/before", "refs/heads/after", "--"})
 	if !opts.Masked {
-		return write(w)
+		g.fail(g.call(w, args...))
+	} else if masker, err := a.masker(opts.Secrets); !g.fail(err) {
+		g.stream(func(patch io.Reader) error { return maskPatch(w, patch, masker) }, args...)
 	}
-	masker, err := a.masker(opts.Secrets)
-	if err != nil {
-		return err
-	}
-	return pipe(write, func(patch io.Reader) error { return maskPatch(w, patch, masker) })
 }
 
-// diff has git compare the two sides as commits of its empty repository.
-func (a *archive) diff(ctx context.Context, git command, edits []edit, form []string, w io.Writer) error {
-	git = git.withConfig("core.compression=1", "core.fsync=none", "fastimport.unpacklimit=0")
-	err := pipe(func(w io.Writer) error {
-		out := bufio.NewWriter(w)
-		return errors.Join(
-			a.export(out, "before", edits, func(e edit) *state { return e.Before }),
-			a.export(out, "after", edits, func(e edit) *state { return e.After }),
-			out.Flush(),
-		)
-	}, func(r io.Reader) error {
-		importer := git
-		importer.stdin = r
-		return importer.run(ctx, nil, "fast-import", "--quiet")
-	})
-	if err != nil {
-		return err
-	}
-	return git.run(ctx, w, slices.Concat([]string{"diff-tree"}, form, []string{"--no-renames", "refs/heads/before", "refs/heads/after", "--"})...)
-}
-
-// export writes one side of the edits as a commit in the language of git fast-import.
-func (a *archive) export(w *bufio.Writer, branch string, edits []edit, side func(edit) *state) error {
-	fmt.Fprintf(w, "commit refs/heads/%s\ncommitter reins <> 0 +0000\ndata 0\n", branch)
+// export returns one side of the edits as a commit in the language of git fast-import.
+func (a *archive) export(k *task, branch string, edits []edit, side func(edit) *state) io.Reader {
+	parts := []io.Reader{strings.NewReader("commit refs/heads/" + branch + "\ncommitter reins <> 0 +0000\ndata 0\n")}
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 	for _, e := range edits {
 		if s := side(e); s != nil {
-			fmt.Fprintf(w, "M %s inline \"%s\"\ndata %d\n", s.gitMode(), quote.Replace(string(e.Path)), s.Size)
-			if err := a.copy(w, s.ID); err != nil {
-				return err
-			}
-			fmt.Fprintln(w)
+			header := fmt.Sprintf("M %s inline \"%s\"\ndata %d\n", s.gitMode(), quote.Replace(string(e.Path)), s.Size)
+			content, err := a.Open(s.ID) // It needs no closing, and fails at its end if it is damaged.
+			k.fail(err)
+			parts = append(parts, strings.NewReader(header), content, strings.NewReader("\n"))
 		}
 	}
-	return nil
+	return io.MultiReader(parts...)
+}
+
+// Uncommitted writes, for reading, how the tracked files of the repository that
+// holds dir differ from HEAD. It returns the paths of the untracked ones.
+func Uncommitted(ctx context.Context, dir string, w io.Writer) (untracked []string, err error) {
+	err = withRepoOf(ctx, dir, func(g git) {
+		base := g.head()
+		if base == "" {
+			base = g.line("hash-object", "-t", "tree", "--stdin")
+		}
+		for _, path := range g.withExcludes().fields("ls-files", "-z", "--others", "--exclude-standard") {
+			untracked = append(untracked, filepath.Join(g.root, path))
+		}
+		g.fail(g.call(w, "diff-index", "--patch", "--find-renames", "--ignore-submodules=dirty", base, "--"))
+	})
+	return untracked, err
+}
+
+// History writes, for reading, the commits of a range such as A..B with their
+// patches, oldest first.
+func History(ctx context.Context, dir, revisions string, w io.Writer) error {
+	if !strings.Contains(revisions, "..") {
+		return event.Failf(event.Usage, "%q is not a range of commits", revisions).WithHint("write it as A..B")
+	}
+	return withRepoOf(ctx, dir, func(g git) {
+		g.fail(g.withConfig(g.upstreams...).call(w, "log", "--reverse", "--patch", "--date=short", "--end-of-options", revisions, "--"))
+	})
 }

@@ -3,11 +3,9 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"io"
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/reins/reins/internal/base/paths"
 )
@@ -22,43 +20,60 @@ type predecessor struct {
 // in another run's store, unless one of the scopes forbids them. Add later runs
 // first. A store with no changes in this repository adds nothing.
 func (t *Tracker) BuildOn(ctx context.Context, store string, scopes ...Scope) error {
-	rec, err := t.load(ctx, store)
-	if rec != nil {
+	t.task = newTask(ctx)
+	t.fail(Recover(ctx, store))
+	if rec := t.load(store); rec != nil {
 		t.predecessors = append(t.predecessors, predecessor{rec, scopes})
 	}
-	return err
+	return t.err()
+}
+
+// Continued reports whether the run was cut off before, and [Begin] went on with it.
+func (t *Tracker) Continued() bool { return t.earlier != nil }
+
+// TakenBack returns those of the paths to which the run had no change left when
+// [Begin] went on with it. It stores nothing.
+func (t *Tracker) TakenBack(changed []string) ([]string, error) {
+	t.task = newTask(context.Background())
+	standing := t.join(t.earlier, &record{}).byPath()
+	if err := t.err(); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(changed), func(path string) bool {
+		_, stands := standing[path]
+		return stands
+	}), nil
 }
 
 // load returns the changes that a store has for our repository, if any, and puts their content in the blob store.
-func (t *Tracker) load(ctx context.Context, store string) (*record, error) {
-	if err := Recover(ctx, store); err != nil || !paths.Exists(filepath.Join(store, archiveName)) {
-		return nil, err
+func (t *Tracker) load(store string) *record {
+	if !paths.Exists(filepath.Join(store, archiveName)) {
+		return nil
 	}
 	a, err := openArchive(store)
 	if err != nil {
-		return nil, err
+		t.fail(err)
+		return nil
 	}
 	defer a.Close()
 	if string(a.Root) != t.root {
-		return nil, nil
+		return nil
 	}
-	for _, f := range a.File {
-		if f.Name == recordName {
-			continue
-		}
-		if err := t.blobs.load(a, f.Name); err != nil {
-			return nil, err
-		}
+	for _, s := range a.states() {
+		t.do(func() error { return t.blobs.load(a, s) })
 	}
-	return &a.record, nil
+	if t.stopped() {
+		return nil
+	}
+	return &a.record
 }
 
 // join returns the changes of an earlier record and of rec as one record, with
 // the edits that cancel out. If someone else changed a file between the two runs,
 // that change is left out, and the earlier edit of the file is marked as Shared.
-func (t *Tracker) join(earlier, rec *record) (*record, error) {
+func (t *Tracker) join(earlier, rec *record) *record {
 	if earlier == nil {
-		return rec, nil
+		return rec
 	}
 	edits := rec.byPath()
 	for _, first := range earlier.Edits {
@@ -68,9 +83,7 @@ func (t *Tracker) join(earlier, rec *record) (*record, error) {
 		between := next.Before
 		if !again {
 			f := cmp.Or(t.before.find(path), t.ignored.find(path))
-			if err := first.checkout.fetchLFS(t.blobs, f); err != nil {
-				return nil, err
-			}
+			t.fetchLFS(first.checkout, f)
 			between = f.state()
 			if dir, name := filepath.Split(path); f == nil && t.before[dir].skips(name) {
 				between = first.After // it has been ignored since, so we have not looked
@@ -102,24 +115,22 @@ func (t *Tracker) join(earlier, rec *record) (*record, error) {
 	joined.Later = slices.Compact(slices.Sorted(slices.Values(slices.Concat(earlier.Later, rec.Later))))
 	joined.Spared = slices.Concat(earlier.Spared, rec.Spared)
 	joined.Recovered = cmp.Or(rec.Recovered, earlier.Recovered)
-	return &joined, nil
+	return &joined
 }
 
 // gitignore returns the text of a folder's .gitignore as the run first found it,
 // so that a run cannot hide files by editing it and being cut off.
-func (t *Tracker) gitignore(prefix string, present bool) (string, error) {
+func (t *Tracker) gitignore(prefix string, present bool) string {
 	if t.earlier != nil {
 		if i, ok := slices.BinarySearchFunc(t.earlier.Edits, edit{Path: rawPath(prefix + ".gitignore")}, byPath); ok {
-			var text strings.Builder
-			var err error
-			if was := t.earlier.Edits[i].Before; was != nil && !was.lost() && was.gitMode() != modeLink {
-				_, err = io.Copy(&text, t.blobs.get(was.ID))
+			if was := t.earlier.Edits[i].Before; was.regular() {
+				return t.text(was.ID, maxContent)
 			}
-			return text.String(), err
+			return ""
 		}
 	}
 	if !present {
-		return "", nil
+		return ""
 	}
-	return readGitignore(t.root, prefix), nil
+	return readGitignore(t.root, prefix)
 }

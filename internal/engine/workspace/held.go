@@ -42,6 +42,22 @@ func hold(store, root, path string, s *state, method func(from, to string) error
 	return nil
 }
 
+func (t *Tracker) hold(f placedFile, method func(from, to string) error) error {
+	return hold(t.store, t.root, f.path, f.state(), method)
+}
+
+// link guards a file that is past a limit against its deletion, if it is on the store's volume.
+func (t *Tracker) link(f placedFile) {
+	t.pastLimit = append(t.pastLimit, f.path)
+	if t.hold(f, os.Link) != nil {
+		return
+	}
+	// The link has moved the file's change time.
+	if now, err := lstat(filepath.Join(t.root, f.path)); err == nil {
+		f.ctime = now.ctime
+	}
+}
+
 // releaseHeld removes the held files that the store's record does not need.
 func releaseHeld(store string) error {
 	dir := filepath.Join(store, heldFolder)
@@ -49,21 +65,20 @@ func releaseHeld(store string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	needed := map[string]bool{}
-	if a, err := openArchive(store); err == nil {
-		for path, s := range a.states() {
-			needed[heldPath(store, path, s)] = s.lost() && holds(store, path, s)
-		}
-		a.Close()
-	} else if paths.Exists(filepath.Join(store, archiveName)) {
+	rec, err := readRecord(store)
+	if err != nil && paths.Exists(filepath.Join(store, archiveName)) {
 		return nil // What it needs cannot be told.
 	}
-	var err error
+	needed := map[string]bool{}
+	for path, s := range rec.states() {
+		needed[heldPath(store, path, s)] = s.lost() && holds(store, path, s)
+	}
+	var failures error
 	for _, name := range names {
 		if path := filepath.Join(dir, name); !needed[path] {
-			err = errors.Join(err, os.Remove(path))
+			failures = errors.Join(failures, os.Remove(path))
 		}
 	}
 	_ = os.Remove(dir) // it stays unless it is empty
-	return err
+	return failures
 }

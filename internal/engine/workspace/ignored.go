@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io/fs"
 	"maps"
@@ -24,68 +23,19 @@ const (
 	maxIgnoredInBlobs = 1 << 20
 )
 
-// A placedFile is a file with its path from the workspace's root.
-type placedFile struct {
-	path string
-	*file
-}
+// PastLimit returns the files and folders that were too large to copy at
+// [Begin]. [Restore] may be unable to bring them back.
+func (t *Tracker) PastLimit() []string { return slices.Sorted(slices.Values(t.pastLimit)) }
 
-// keepIgnored lists the ignored files that cannot be rebuilt, and keeps their content.
-func (t *Tracker) keepIgnored(ctx context.Context) error {
-	if err := t.listIgnored(ctx); err != nil {
-		return err
-	}
-	bySize := slices.SortedFunc(t.ignored.files(), func(a, b placedFile) int {
-		return cmp.Or(cmp.Compare(a.size, b.size), cmp.Compare(a.path, b.path))
-	})
-	room := int64(maxIgnoredBytes)
-	group, ctx := newGroup(ctx)
-	for _, f := range bySize {
-		if f.size > maxIgnoredInBlobs && t.hold(f, paths.CloneFile) == nil {
-			continue
-		}
-		room -= f.size
-		if room < 0 {
-			t.link(f)
-			continue
-		}
-		group.Go(func() error { return cmp.Or(ctx.Err(), t.copyIgnored(f)) })
-	}
-	return group.Wait()
-}
-
-func (t *Tracker) copyIgnored(f placedFile) (err error) {
-	if f.size <= maxIgnoredInBlobs {
-		f.id, err = t.blobs.putFile(t.checkouts[0].format(), filepath.Join(t.root, f.path), f.stamp)
-		return err
-	}
-	err = t.hold(f, paths.CopyFile)
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
-		return nil // as for any other file that cannot be read
-	}
-	return err
-}
-
-func (t *Tracker) hold(f placedFile, method func(from, to string) error) error {
-	return hold(t.store, t.root, f.path, f.state(), method)
-}
-
-// link guards a file that is past a limit against its deletion, if it is on the store's volume.
-func (t *Tracker) link(f placedFile) {
-	t.pastLimit = append(t.pastLimit, f.path)
-	if t.hold(f, os.Link) != nil {
-		return
-	}
-	// The link has moved the file's change time.
-	if now, err := lstat(filepath.Join(t.root, f.path)); err == nil {
-		f.ctime = now.ctime
-	}
-}
-
-// listIgnored fills in t.ignored, from what the first snapshot skipped.
-func (t *Tracker) listIgnored(ctx context.Context) error {
+// listIgnored fills in t.ignored with what the first snapshot skipped and no tool can rebuild. The run works in dir.
+func (t *Tracker) listIgnored(dir string) {
 	t.ignored = snapshot{}
-	room := maxIgnoredFiles
+	l := ignoredLister{Tracker: t, room: maxIgnoredFiles}
+	// A repository of dotfiles ignores the rest of the home folder, which is no project's.
+	if t.root == paths.Resolve(os.Getenv("HOME")) {
+		dir, _ = paths.Real(dir) // It has led to the root.
+		l.under = strings.TrimPrefix(dir+"/", t.root+"/")
+	}
 	rebuildable := map[string]bool{} // the ignored folders that the snapshot entered
 	for _, prefix := range slices.Sorted(maps.Keys(t.before)) {
 		f := t.before[prefix]
@@ -95,70 +45,159 @@ func (t *Tracker) listIgnored(ctx context.Context) error {
 		if rebuildable[prefix] {
 			continue
 		}
+		kept := &folder{prefix: prefix, stamp: f.stamp}
 		for _, skipped := range f.skipped {
-			found := ignoredTree{Tracker: t, folders: snapshot{}, room: room}
-			err := found.add(ctx, prefix+skipped.name, skipped.stamp, !f.ignored)
-			switch {
-			case errors.Is(err, errTooMany):
+			room := l.room
+			l.found = snapshot{}
+			l.add(kept, skipped, !f.ignored)
+			if l.room < 0 {
 				t.pastLimit = append(t.pastLimit, prefix+skipped.name)
-			case err != nil:
-				return err
-			case skipped.folder():
-				maps.Copy(t.ignored, found.folders)
-				room = found.room
+				l.room = room
+			} else {
+				maps.Copy(t.ignored, l.found)
+			}
+		}
+		if kept.files != nil {
+			t.ignored[prefix] = kept
+		}
+	}
+}
+
+type ignoredLister struct {
+	*Tracker
+	under string   // the prefix of the files to list
+	room  int      // how many more files and folders it may list
+	found snapshot // the outermost ignored folder at hand, and all that are in it
+}
+
+// add lists an entry of the folder in. It is outermost if that folder is not ignored.
+func (l *ignoredLister) add(in *folder, entry file, outermost bool) {
+	path := in.prefix + entry.name
+	dir := filepath.Join(l.root, path)
+	switch {
+	case l.room < 0, slices.Contains(l.own, path), l.isOutput(in.prefix, entry):
+	case !strings.HasPrefix(path+"/", l.under) && !strings.HasPrefix(l.under, path+"/"):
+	case (entry.regular() || entry.link()) && !rebuildableFile(entry.name):
+		entry.ignored = true
+		in.files = append(in.files, entry)
+	case entry.folder() && !l.stopped() && !rebuildableFolder(dir, outermost):
+		names := paths.NamesIn(dir) // A folder that cannot be read is passed over, as in the snapshot.
+		slices.Sort(names)
+		l.room -= len(names)
+		f := &folder{prefix: path + "/", stamp: entry.stamp, ignored: true}
+		l.found[f.prefix] = f
+		for i := 0; i < len(names) && l.room >= 0; i++ {
+			s, _ := lstat(filepath.Join(dir, names[i])) // One that has just gone is neither a file nor a folder.
+			l.add(f, file{name: names[i], stamp: s}, false)
+		}
+	}
+}
+
+// keepIgnored keeps the content of the files in t.ignored.
+func (t *Tracker) keepIgnored() {
+	bySize := slices.SortedFunc(t.ignored.files(), func(a, b placedFile) int {
+		return cmp.Or(cmp.Compare(a.size, b.size), cmp.Compare(a.path, b.path))
+	})
+	room := int64(maxIgnoredBytes)
+	for _, f := range bySize {
+		if f.size > maxIgnoredInBlobs && t.hold(f, paths.CloneFile) == nil {
+			continue
+		}
+		room -= f.size
+		if room < 0 {
+			t.link(f)
+		} else {
+			t.spawn(func() { t.copyIgnored(f) })
+		}
+	}
+	t.wait()
+}
+
+// copyIgnored passes over a file that cannot be read, as the snapshot does.
+func (t *Tracker) copyIgnored(f placedFile) {
+	if f.size <= maxIgnoredInBlobs {
+		f.id = t.blobs.putFile(t.task, t.top().format(), filepath.Join(t.root, f.path), f.stamp)
+	} else if err := t.hold(f, paths.CopyFile); !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist) {
+		t.fail(err)
+	}
+}
+
+// compareIgnored adds to rec the kept files that are gone or have changed. New ignored files are not looked for.
+func (t *Tracker) compareIgnored(rec *record, after snapshot) {
+	present, inUse := map[string]bool{}, map[string]bool{}
+	for _, prefix := range slices.Sorted(maps.Keys(t.ignored)) {
+		old, dir := t.ignored[prefix], strings.TrimSuffix(prefix, "/")
+		now, _ := lstat(filepath.Join(t.root, dir)) // a missing one is no folder
+		present[prefix] = now.folder() && (prefix == "" || present[parent(prefix)] || after[parent(prefix)] != nil)
+		inUse[prefix] = prefix != "" && inUse[parent(prefix)] || present[prefix] && t.intactDatabase(old)
+		if inUse[prefix] || t.stopped() {
+			continue
+		}
+		if !present[prefix] && old.ignored {
+			rec.Removed = append(rec.Removed, removedFolder{rawPath(dir), old.mode})
+		}
+		for i := range old.files {
+			was := placedFile{prefix + old.files[i].name, &old.files[i]}
+			if after.find(was.path) != nil {
+				continue // the snapshot has it now
+			}
+			if is := t.ignoredState(was, present[prefix]); !was.state().same(is) {
+				rec.Edits = append(rec.Edits, edit{Path: rawPath(was.path), Before: was.state(), After: is, Unlisted: becauseIgnored})
 			}
 		}
 	}
-	return nil
 }
 
-var errTooMany = errors.New("too many files")
-
-// An ignoredTree lists one ignored folder with all that is in it.
-type ignoredTree struct {
-	*Tracker
-	folders snapshot
-	room    int // how many more files and folders it may list
+// intactDatabase reports whether an ignored folder is a repository's or a database server's
+// own, and still whole. To put back some of its files would only damage it.
+func (t *Tracker) intactDatabase(f *folder) bool {
+	marks := []string{"PG_VERSION", "ibdata1", "WiredTiger"}
+	if strings.HasSuffix(f.prefix, "/.git/") {
+		marks = []string{"HEAD"}
+	}
+	return f.ignored && slices.ContainsFunc(marks, func(mark string) bool {
+		return f.find(mark) != nil && paths.Exists(filepath.Join(t.root, f.prefix, mark))
+	})
 }
 
-func (l *ignoredTree) add(ctx context.Context, path string, s stamp, outermost bool) error {
-	prefix, name := filepath.Split(path)
+// ignoredState returns the state that a kept file is in now, or nil if it is gone.
+func (t *Tracker) ignoredState(was placedFile, folderPresent bool) *state {
+	path := filepath.Join(t.root, was.path)
+	s, err := lstat(path)
 	switch {
-	case l.isOwn(path, s), !strings.HasPrefix(path+"/", l.keepUnder) && !strings.HasPrefix(l.keepUnder, path+"/"):
-		return nil
-	case s.folder():
-		return l.addFolder(ctx, path, s, outermost)
-	case rebuildableFile(name) || !s.regular() && !s.link():
+	case errors.Is(err, fs.ErrPermission), folderPresent && s == was.stamp && t.settled(s):
+		return was.state()
+	case !folderPresent || !s.regular() && !s.link():
 		return nil
 	}
-	f := l.folders[prefix]
-	if f == nil { // The file is ignored, and its folder is not.
-		f = cmp.Or(l.ignored[prefix], &folder{prefix: prefix, stamp: l.before[prefix].stamp})
-		l.ignored[prefix] = f
+	now := file{stamp: s}
+	if s.size <= maxIgnoredInBlobs {
+		now.id = t.blobs.putFile(t.task, t.top().format(), path, s)
 	}
-	f.files = append(f.files, file{name: name, stamp: s, ignored: true})
-	return nil
+	return now.state()
 }
 
-func (l *ignoredTree) addFolder(ctx context.Context, path string, s stamp, outermost bool) error {
-	dir := filepath.Join(l.root, path)
-	if ctx.Err() != nil || rebuildableFolder(dir, outermost) {
-		return ctx.Err()
-	}
-	entries, _ := os.ReadDir(dir) // A folder that cannot be read is passed over, as in the snapshot.
-	l.room -= len(entries)
-	if l.room < 0 {
-		return errTooMany
-	}
-	l.folders[path+"/"] = &folder{prefix: path + "/", stamp: s, ignored: true}
-	for _, entry := range entries {
-		s, err := lstat(filepath.Join(dir, entry.Name()))
-		if err != nil {
-			continue // it has just gone
+// addObstacles adds to rec the new ignored files that stand where a deleted file was, for undo to clear away.
+func (t *Tracker) addObstacles(rec *record) {
+	known := rec.byPath()
+	searched := map[string]bool{}
+	for _, e := range rec.Edits {
+		if e.After != nil {
+			continue
 		}
-		if err := l.add(ctx, path+"/"+entry.Name(), s, false); err != nil {
-			return err
+		obstacle := placeOf(t.root, string(e.Path))
+		if searched[obstacle] {
+			continue
+		}
+		searched[obstacle] = true
+		for path, isFolder := range entriesAt(t.root, obstacle) {
+			if _, edited := known[path]; isFolder {
+				rec.Created = append(rec.Created, rawPath(path))
+			} else if !edited {
+				if now := t.ignoredState(placedFile{path, &file{}}, true); now != nil {
+					rec.Edits = append(rec.Edits, edit{Path: rawPath(path), After: now, Unlisted: becauseIgnored})
+				}
+			}
 		}
 	}
-	return nil
 }

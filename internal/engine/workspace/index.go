@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"context"
 	"sort"
 	"strings"
 )
@@ -16,6 +15,9 @@ const (
 
 // A version is a file as git holds it. The zero version is no file.
 type version struct{ mode, id string }
+
+func (v version) exists() bool  { return v != version{} }
+func (v version) regular() bool { return v.mode == modeFile || v.mode == modeProgram }
 
 // An index is git's list of tracked files, sorted by path.
 type index struct {
@@ -68,19 +70,13 @@ func (x *index) current(e *indexEntry, s stamp) bool {
 		e.ctime == s.ctime && e.mtime == s.mtime && s.ctime < x.stamp.mtime
 }
 
-// tree lists the files of a commit, which may be "", in folder ("" for all).
-func (r *repo) tree(ctx context.Context, commit, folder string) (map[string]version, error) {
-	files := map[string]version{}
-	if commit == "" {
-		return files, nil
+// column returns one field of each entry.
+func (x *index) column(field func(*indexEntry) string) []string {
+	values := make([]string, len(x.entries))
+	for i := range x.entries {
+		values[i] = field(&x.entries[i])
 	}
-	out, err := r.git().output(ctx, "ls-tree", "-r", "-z", commit, "--", "./"+folder)
-	if err != nil {
-		return nil, err
-	}
-	for _, item := range fields(out) {
-		head, path, _ := strings.Cut(item, "\t")
-		files[path] = version{head[:len(modeFile)], head[strings.LastIndexByte(head, ' ')+1:]}
-	}
-	return files, nil
+	return values
 }
+
+func (x *index) ids() []string { return x.column(func(e *indexEntry) string { return e.id }) }

@@ -3,7 +3,6 @@ package workspace
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
@@ -46,37 +45,29 @@ func (r *repo) indexStamp() stamp {
 	return s
 }
 
-func (r *repo) readIndex(ctx context.Context) (*index, error) {
-	x := &index{stamp: r.indexStamp()}
+// readIndex returns an empty index if the task fails.
+func (g git) readIndex() *index {
+	x := &index{stamp: g.indexStamp()}
 	if x.stamp == (stamp{}) {
-		return x, nil
+		return x
 	}
 	var err error
-	x.entries, err = readIndexFile(r.indexPath(), r.format())
-	if errors.Is(err, errIndexNotPlain) {
-		x.entries, err = r.readPlainCopy(ctx)
+	x.entries, err = readIndexFile(g.indexPath(), g.format())
+	if errors.Is(err, errIndexNotPlain) { // Git rewrites a copy with one entry for each file.
+		plain := g.tempName()
+		g.do(func() error { return g.copyIndex(plain) })
+		g.withIndexFile(plain).withConfig("core.fsync=none").run("update-index", "--no-split-index", "--index-version=2", "--force-write-index")
+		x.entries, err = readIndexFile(plain, g.format())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", r.indexPath(), err)
+		g.fail(fmt.Errorf("read %s: %w", g.indexPath(), err))
 	}
-	return x, nil
+	return x
 }
 
-// readPlainCopy has git rewrite a copy of the index with one entry for each file.
-func (r *repo) readPlainCopy(ctx context.Context) (entries []indexEntry, err error) {
-	err = withTemp(r.private, func(tmp string) error {
-		plain := filepath.Join(tmp, "index")
-		if err := r.copyIndex(plain); err != nil {
-			return err
-		}
-		git := r.git().withEnv("GIT_INDEX_FILE="+plain).withConfig("core.sparsecheckout=false", "index.sparse=false", "core.fsync=none")
-		if err := git.run(ctx, nil, "update-index", "--no-split-index", "--index-version=2", "--force-write-index"); err != nil {
-			return err
-		}
-		entries, err = readIndexFile(plain, r.format())
-		return err
-	})
-	return entries, err
+// withIndexFile gives git another index, which has an entry for each file.
+func (g git) withIndexFile(path string) git {
+	return g.withEnv("GIT_INDEX_FILE="+path).withConfig("core.sparsecheckout=false", "index.sparse=false")
 }
 
 // copyIndex copies the index, if there is one, with its time: git tells from that which entries it may trust.
@@ -93,10 +84,7 @@ func readIndexFile(path string, format hashFormat) ([]indexEntry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseIndex(data, len(format.zero())/2)
-}
-
-func parseIndex(data []byte, idSize int) ([]indexEntry, error) {
+	idSize := len(format.zero()) / 2
 	if len(data) < indexHeaderSize+idSize || string(data[:4]) != "DIRC" {
 		return nil, errIndexDamaged
 	}

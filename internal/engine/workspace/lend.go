@@ -31,26 +31,20 @@ func Lend(ctx context.Context, origin lend.Worktree, root string) error {
 	if err := origin.Copy(ctx, nil); err != nil {
 		return err
 	}
-	return withWorktree(ctx, root, func(r *repo) error {
-		s := newLendSearch(r, origin)
+	return withWorktree(ctx, root, func(g git) {
+		s := newLendSearch(g.repo, origin)
 		s.search(ctx, "", false)
-		tracked, err := r.readIndex(ctx)
-		if err != nil {
-			return err
-		}
-		for _, e := range tracked.entries {
+		for _, e := range g.readIndex().entries {
 			if name := filepath.Base(e.path); name == "pyproject.toml" || name == "setup.py" {
-				s.found.PythonHook = filepath.Join(r.gitDir, "reins-python")
+				s.found.PythonHook = filepath.Join(g.gitDir, "reins-python")
 			} else if e.mode == modeLink {
 				s.found.Links = append(s.found.Links, e.path)
 			}
 		}
 		for _, name := range s.included {
-			if err := s.found.Include(ctx, name); err != nil {
-				return err
-			}
+			g.do(func() error { return s.found.Include(ctx, name) })
 		}
-		return s.found.Create()
+		g.do(s.found.Create)
 	})
 }
 

@@ -3,7 +3,6 @@ package workspace
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"errors"
 	"hash/maphash"
 	"io"
@@ -44,39 +43,32 @@ func scanLines(r io.Reader, use func(line)) error {
 }
 
 // eachLine scans the start of a file in the state s. One that was missing or is not kept has no lines.
-func (t *Tracker) eachLine(path string, s *state, use func(line)) error {
+func (t *Tracker) eachLine(path string, s *state, use func(line)) {
 	if s == nil {
-		return nil
+		return
 	}
 	if content := t.blobs.get(s.ID); content != nil {
-		return scanLines(io.LimitReader(content, maxScanned), use)
+		t.fail(scanLines(io.LimitReader(content, maxScanned), use))
+	} else if held, err := os.Open(heldPath(t.store, path, s)); err == nil {
+		defer held.Close()
+		t.fail(scanLines(io.LimitReader(held, maxScanned), use))
 	}
-	held, err := os.Open(heldPath(t.store, path, s))
-	if err != nil {
-		return nil
-	}
-	defer held.Close()
-	return scanLines(io.LimitReader(held, maxScanned), use)
 }
 
-func (t *Tracker) linesOf(path string, s *state) (lineSet, error) {
+func (t *Tracker) linesOf(path string, s *state) lineSet {
 	lines := lineSet{}
-	return lines, t.eachLine(path, s, func(l line) { lines[l] = true })
+	t.eachLine(path, s, func(l line) { lines[l] = true })
+	return lines
 }
 
 // dropCommittedLines takes out of lines those that a file has in the commit that the run began on.
-func (c *checkout) dropCommittedLines(ctx context.Context, lines lineSet) error {
-	if len(lines) == 0 || c.commit == "" {
-		return nil
+func (t *Tracker) dropCommittedLines(lines lineSet) {
+	if len(lines) == 0 || t.top().commit == "" {
+		return
 	}
 	// Of a partial clone, only the content that is here can be read.
-	list, err := c.git().output(ctx, "rev-list", "--objects", "--no-object-names", "--no-walk", "--missing=allow-any", c.commit)
-	if err != nil {
-		return err
-	}
-	return pipe(func(w io.Writer) error {
-		return c.git().withInput(strings.Fields(list), "\n").run(ctx, w, "cat-file", "--batch=", "--buffer")
-	}, func(r io.Reader) error {
+	list := t.git().output("rev-list", "--objects", "--no-object-names", "--no-walk", "--missing=allow-any", t.top().commit)
+	t.git().withInput(strings.Fields(list), "\n").stream(func(r io.Reader) error {
 		return scanLines(r, func(l line) { delete(lines, l) })
-	})
+	}, "cat-file", "--batch=", "--buffer")
 }

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"context"
 	"io"
 	"math"
 	"os"
@@ -73,22 +72,24 @@ func (c *checkout) keepOpen(dir, name string) bool {
 	return err == nil
 }
 
-// fetchGuarded copies into the blob store blobs that are left only in the open files.
-func (t *Tracker) fetchGuarded(ctx context.Context, c *checkout, ids []string) error {
-	if len(ids) == 0 || len(c.open) == 0 {
-		return nil
+// fetchCommitted copies blobs into the blob store. If the run has removed or damaged the repository, it takes them from the open files.
+func (t *Tracker) fetchCommitted(c *checkout, ids []string) {
+	first := c.git(newTask(t.ctx))
+	first.dir = t.root // A submodule's data outlives its folder.
+	if paths.Exists(filepath.Join(c.gitDir, "HEAD")) {
+		t.blobs.fetch(first, ids)
 	}
-	return withBareRepo(t.tmp, c.format(), func(git command) error {
+	if len(c.open) > 0 && len(t.blobs.lacking(ids)) > 0 {
+		rebuilt := t.newRepo(t.tmp, c.format())
 		for _, f := range c.open {
-			to := filepath.Join(git.dir, strings.TrimPrefix(f.Name(), c.common))
-			err := paths.ReplaceWith(to, func(w io.Writer) error {
+			t.fail(paths.ReplaceWith(filepath.Join(rebuilt.common, strings.TrimPrefix(f.Name(), c.common)), func(w io.Writer) error {
 				_, err := io.Copy(w, io.NewSectionReader(f, 0, math.MaxInt64))
 				return err
-			})
-			if err != nil {
-				return err
-			}
+			}))
 		}
-		return t.blobs.fetch(ctx, git, c.format(), ids)
-	})
+		t.blobs.fetch(rebuilt, ids)
+	}
+	if len(t.blobs.lacking(ids)) > 0 {
+		t.fail(first.err())
+	}
 }

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -32,34 +31,20 @@ type contentMove struct {
 
 // keepPrivateOut takes out of the commit the private content that the run moved
 // or copied to other files. It refuses if that cannot be done exactly.
-func (c *committer) keepPrivateOut(ctx context.Context, all []edit) error {
+func (c *committer) keepPrivateOut(all []edit) {
 	for name, e := range c.edits {
-		if e.Origin != "" && c.head[string(e.Origin)] == (version{}) {
+		if e.Origin != "" && !c.head[string(e.Origin)].exists() {
 			c.leaveOut(name)
 		}
 	}
-	sources, err := c.sources(ctx, all)
-	if err != nil || len(sources) == 0 {
-		return err
-	}
-	moves, err := c.findMoves(ctx, sources)
-	if err != nil {
-		return err
-	}
 	var inseparable []string
-	for _, m := range moves {
-		separated, err := c.separate(ctx, m)
-		if err != nil {
-			return err
-		} else if !separated {
+	for _, m := range c.findMoves(c.sources(all), slices.Collect(maps.Values(c.edits))) {
+		if !c.separate(m) {
 			inseparable = append(inseparable, m.to)
 		}
 	}
 	inseparable = slices.DeleteFunc(inseparable, func(name string) bool { return slices.Contains(c.leftOut, name) })
-	if len(inseparable) > 0 {
-		return refuse("the run moved ignored or uncommitted content of yours into %s", NameFiles(inseparable))
-	}
-	return nil
+	c.refuse("the run moved ignored or uncommitted content of yours into %s", inseparable)
 }
 
 func (c *committer) leaveOut(name string) {
@@ -70,51 +55,36 @@ func (c *committer) leaveOut(name string) {
 }
 
 // separate takes a source's private content out of the file that it went to, and reports whether it could.
-func (c *committer) separate(ctx context.Context, m contentMove) (bool, error) {
+func (c *committer) separate(m contentMove) bool {
 	e, pending := c.edits[m.to]
 	switch {
 	case !pending:
-		return true, nil
+		return true
 	case !m.renamed:
-		return false, nil
-	case m.committed == version{}:
+		return false
+	case !m.committed.exists():
 		// An edit of an ignored file is never committed. One of an untracked file builds on it.
-		whole := c.head[m.to] == version{} && (m.ignored || e.After.ID == m.before.ID)
+		whole := !c.head[m.to].exists() && (m.ignored || e.After.ID == m.before.ID)
 		if whole {
 			c.leaveOut(m.to)
 		}
-		return whole, nil
+		return whole
 	}
-	was, is := c.old[m.path], c.new[m.to]
-	switch {
-	case was.id == is.id:
-		is.id = m.committed.id
-	case was.regular() && is.regular() && m.committed.regular():
-		merged, err := c.top.merge(ctx, m.committed.id, was.id, is.id)
-		if merged == "" {
-			return false, err
-		}
-		is.id = merged
-	default:
-		return false, nil
-	}
-	c.new[m.to] = is
-	return true, nil
+	merged, ok := c.git().merge(m.committed, c.old[m.path], c.new[m.to])
+	c.new[m.to] = merged
+	return ok
 }
 
 // sources returns the files with private content that the run changed, and the small ignored ones that it did not.
-func (c *committer) sources(ctx context.Context, all []edit) (sources []source, err error) {
+func (c *committer) sources(all []edit) (sources []source) {
 	changed := map[string]bool{}
 	for _, e := range all {
 		path := string(e.Path)
 		changed[path] = true
-		if e.Before == nil || e.Unlisted == becauseSparse || e.checkout != nil && e.checkout != c.top {
+		if e.Before == nil || e.Unlisted == becauseSparse || e.checkout != nil && e.checkout != c.top() {
 			continue
 		}
-		start, err := c.treeOf(ctx, e.Base)
-		if err != nil {
-			return nil, err
-		}
+		start := c.treeOf(e.Base)
 		if id := start[path].id; id == "" || id != c.old[path].id && id != e.Before.ID {
 			sources = append(sources, source{path, e.Before, e.After, e.Ignored || e.Unlisted == becauseIgnored, start[path]})
 		}
@@ -127,31 +97,25 @@ func (c *committer) sources(ctx context.Context, all []edit) (sources []source, 
 		}
 	}
 	slices.SortFunc(sources, func(a, b source) int { return strings.Compare(a.path, b.path) })
-	return sources, nil
+	return sources
 }
 
-// findMoves returns where the private content of the sources has gone.
-func (c *committer) findMoves(ctx context.Context, sources []source) (moves []contentMove, err error) {
-	g, err := c.gains()
-	if err != nil {
-		return nil, err
+// findMoves returns where the edits have gained private content of the sources.
+func (t *Tracker) findMoves(sources []source, edits []edit) []contentMove {
+	if len(sources) == 0 || t.stopped() {
+		return nil
 	}
+	g := t.gains(edits)
 	var suspects []contentMove
 	for _, s := range sources {
-		found, err := c.suspects(s, g)
-		if err != nil {
-			return nil, err
-		}
-		suspects = append(suspects, found...)
+		suspects = append(suspects, t.suspects(s, g)...)
 	}
 	// Whatever was committed already is no secret, even if a private file has it too.
 	private := lineSet{}
 	for _, m := range suspects {
 		maps.Copy(private, m.lines)
 	}
-	if err := c.top.dropCommittedLines(ctx, private); err != nil {
-		return nil, err
-	}
+	t.dropCommittedLines(private)
 	return slices.DeleteFunc(suspects, func(m contentMove) bool {
 		for l := range m.lines {
 			if private[l] {
@@ -159,7 +123,7 @@ func (c *committer) findMoves(ctx context.Context, sources []source) (moves []co
 			}
 		}
 		return len(m.lines) > 0
-	}), nil
+	})
 }
 
 // gains is what the files of a commit have gained.
@@ -169,20 +133,14 @@ type gains struct {
 	lineCount map[string]int      // of each file
 }
 
-func (c *committer) gains() (gains, error) {
+func (t *Tracker) gains(edits []edit) gains {
 	g := gains{map[line][]string{}, map[string][]string{}, map[string]int{}}
-	for name, e := range c.edits {
+	for _, e := range edits {
 		if e.After == nil || e.After.Size == 0 {
 			continue
 		}
-		had, err := c.linesOf(name, e.Before)
-		if err != nil {
-			return g, err
-		}
-		has, err := c.linesOf(name, e.After)
-		if err != nil {
-			return g, err
-		}
+		name := string(e.Path)
+		had, has := t.linesOf(name, e.Before), t.linesOf(name, e.After)
 		for l := range has {
 			if !had[l] {
 				g.byLine[l] = append(g.byLine[l], name)
@@ -191,17 +149,17 @@ func (c *committer) gains() (gains, error) {
 		g.byContent[e.After.ID] = append(g.byContent[e.After.ID], name)
 		g.lineCount[name] = len(has)
 	}
-	return g, nil
+	return g
 }
 
 // A line that more files than this have gained, such as one of a licence, points to none of them.
 const boilerplate = 32
 
 // suspects returns the files that seem to have taken content from a source.
-func (c *committer) suspects(s source, g gains) (moves []contentMove, err error) {
+func (t *Tracker) suspects(s source, g gains) (moves []contentMove) {
 	shared, matched := map[string]lineSet{}, map[string]int{} // for each file, the source's lines in it and their number
 	var total, common int                                     // the source's lines, apart from boilerplate, and those
-	err = c.eachLine(s.path, s.before, func(l line) {
+	t.eachLine(s.path, s.before, func(l line) {
 		if len(g.byLine[l]) > boilerplate {
 			common++
 			return
@@ -215,9 +173,6 @@ func (c *committer) suspects(s source, g gains) (moves []contentMove, err error)
 			matched[name]++
 		}
 	})
-	if err != nil {
-		return nil, err
-	}
 	untouched := s.before.same(s.after)
 	if total == 0 && !untouched { // Its lines are too short to go by.
 		for _, name := range g.byContent[s.before.ID] {
@@ -230,16 +185,15 @@ func (c *committer) suspects(s source, g gains) (moves []contentMove, err error)
 		switch {
 		case untouched && (matched[name] < total || 2*(len(lines)+common) < g.lineCount[name]):
 			continue // It may be only the model for a new file, as .env is for .env.example.
-		case !most && s.committed == version{}:
+		case !most && !s.committed.exists():
 			continue
 		case !most: // Of a tracked file, even one uncommitted line counts, if the run took it from there.
-			if err := c.eachLine(s.path, s.after, func(l line) { delete(lines, l) }); err != nil {
-				return nil, err
-			} else if len(lines) == 0 {
+			t.eachLine(s.path, s.after, func(l line) { delete(lines, l) })
+			if len(lines) == 0 {
 				continue
 			}
 		}
 		moves = append(moves, contentMove{s, name, lines, most && 4*(len(lines)+common) >= g.lineCount[name]})
 	}
-	return moves, nil
+	return moves
 }

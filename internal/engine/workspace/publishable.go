@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"io"
 	"path/filepath"
@@ -24,40 +23,24 @@ type Private struct {
 	Before time.Time
 }
 
-// beyond returns a command that gives a --stdin the commits to leave out.
-func (r *repo) beyond(known []string) command {
-	var excluded []string
-	for _, rev := range known {
-		excluded = append(excluded, "^"+rev)
-	}
-	return r.git().withInput(excluded, "\n")
-}
-
 // checkPublishable refuses commits that hold something private. It reads every
 // one that a remote with the known commits lacks, since an agent may have made
 // its own, and have deleted in the last what it added in the first.
-func (r *repo) checkPublishable(ctx context.Context, commit string, known []string, private Private) error {
-	const hint = "take that out of the branch's commits, and push it with git"
-	err := pipe(func(w io.Writer) error {
-		return r.beyond(known).run(ctx, w, "log", "--format=%an %ae%n%w(0,1,1)%B", "--cc", "--text", "--unified=0", "--no-renames", "--ignore-missing", "--stdin", commit, "--")
-	}, func(log io.Reader) error { return findAddedSecret(log, private.Secrets) })
-	if errors.Is(err, errSecret) {
-		return event.Failf(event.PushFailed, "nothing was pushed, because the change holds one of the environment's secrets").
-			WithHint(hint)
-	} else if err != nil {
-		return err
+func (g git) checkPublishable(commit string, known []string, private Private) {
+	g.beyond(known).stream(func(log io.Reader) error { return refuseAddedSecret(log, private.Secrets) },
+		"log", "--format=%an %ae%n%w(0,1,1)%B", "--cc", "--text", "--unified=0", "--no-renames", "--ignore-missing", "--stdin", commit, "--")
+	if files := g.privateFilesIn(commit, known, private.Before); len(files) > 0 {
+		g.fail(notPublishable("uncommitted or ignored files of yours: " + NameFiles(files)))
 	}
-	files, err := r.privateFilesIn(ctx, commit, known, private.Before)
-	if len(files) > 0 {
-		return event.Failf(event.PushFailed, "nothing was pushed, because the change holds uncommitted or ignored files of yours: %s", NameFiles(files)).WithHint(hint)
-	}
-	return err
 }
 
-var errSecret = errors.New("a secret was added")
+func notPublishable(what string) error {
+	return event.Failf(event.PushFailed, "nothing was pushed, because the change holds %s", what).
+		WithHint("take that out of the branch's commits, and push it with git")
+}
 
-// findAddedSecret returns errSecret if a log with patches has a secret in a message, a file's name or an added line.
-func findAddedSecret(log io.Reader, secrets []string) error {
+// refuseAddedSecret fails if a log with patches has a secret in a message, a file's name or an added line.
+func refuseAddedSecret(log io.Reader, secrets []string) error {
 	// The log is searched piece by piece. The overlap is longer than any secret.
 	const piece, overlap = 1 << 20, 32 << 10
 	var added []byte
@@ -73,7 +56,7 @@ func findAddedSecret(log io.Reader, secrets []string) error {
 		}
 		switch {
 		case remote.HoldsSecret(added, secrets):
-			return errSecret
+			return notPublishable("one of the environment's secrets")
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
@@ -85,17 +68,12 @@ func findAddedSecret(log io.Reader, secrets []string) error {
 
 // privateFilesIn returns the checkout's uncommitted and ignored files of which
 // the commits hold a copy, and the ignored ones whose paths they add.
-func (r *repo) privateFilesIn(ctx context.Context, commit string, known []string, before time.Time) (found []string, err error) {
-	objects, err := r.beyond(known).output(ctx, "rev-list", "--objects", "--ignore-missing", "--stdin", commit, "--")
-	if err != nil || objects == "" {
-		return nil, err
+func (g git) privateFilesIn(commit string, known []string, before time.Time) (found []string) {
+	objects := g.beyond(known).output("rev-list", "--objects", "--ignore-missing", "--stdin", commit, "--")
+	if objects == "" {
+		return nil
 	}
-	git := r.git()
-	git.stdin = strings.NewReader(objects)
-	objects, err = git.output(ctx, "cat-file", "--batch-check=%(objecttype) %(objectname) %(objectsize) %(rest)")
-	if err != nil {
-		return nil, err
-	}
+	objects = g.withInput([]string{objects}, "").output("cat-file", "--batch-check=%(objecttype) %(objectname) %(objectsize) %(rest)")
 	ids := map[string]bool{}
 	sizes := map[string]bool{}
 	names := map[string]bool{}
@@ -106,60 +84,38 @@ func (r *repo) privateFilesIn(ctx context.Context, commit string, known []string
 			names[parts[3]] = true
 		}
 	}
-	uncommitted, err := r.uncommittedFiles(ctx)
-	if err != nil {
-		return nil, err
-	}
 	// Anyone might write a shorter file by chance.
 	const shortest = 16
 	var samePath []string
-	for _, name := range uncommitted {
-		full := filepath.Join(r.root, name)
+	for _, name := range g.uncommittedFiles() {
+		full := filepath.Join(g.root, name)
 		s, _ := lstat(full)
 		if !s.regular() || s.mtime > before.UnixNano() {
 			continue
 		}
-		if s.size >= shortest && sizes[strconv.FormatInt(s.size, 10)] {
-			if id, _ := r.format().sumFile(full, s); ids[id] {
-				found = append(found, name)
-				continue
-			}
-		}
-		if names[name] {
+		if s.size >= shortest && sizes[strconv.FormatInt(s.size, 10)] && ids[g.format().sumFile(full, s)] {
+			found = append(found, name)
+		} else if names[name] {
 			samePath = append(samePath, name)
 		}
 	}
 	if len(samePath) == 0 {
-		return found, nil
+		return found
 	}
-	git = r.git().withConfig("core.excludesfile=" + r.userFile("core.excludesfile", "ignore"))
-	ignored, err := git.output(ctx, append([]string{"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"}, samePath...)...)
-	return append(found, fields(ignored)...), err
+	return append(found, g.withExcludes().fields(append([]string{"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"}, samePath...)...)...)
 }
 
 // uncommittedFiles returns the files that differ from HEAD or are not in it, but for dependencies and builds.
-func (r *repo) uncommittedFiles(ctx context.Context) ([]string, error) {
+func (g git) uncommittedFiles() []string {
 	args := []string{"ls-files", "-z", "--others"}
 	for _, folders := range []map[string]bool{toolFolders, outputFolders} {
 		for name := range folders {
 			args = append(args, "--exclude="+name+"/")
 		}
 	}
-	others, err := r.git().output(ctx, args...)
-	if err != nil {
-		return nil, err
-	}
-	changed, err := r.git().output(ctx, "diff", "-z", "--name-only", "--no-renames", "--ignore-submodules", "HEAD", "--")
-	return fields(others + changed), err
+	return append(g.fields(args...), g.fields("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules", "HEAD", "--")...)
 }
 
-// StoredSecrets returns the secrets that a run saw in the files that it changed.
-func StoredSecrets(store string) []string {
-	a, err := openArchive(store)
-	if err != nil {
-		return nil // It changed no file.
-	}
-	defer a.Close()
-	secrets, _ := a.secretsAt(a.Secrets) // What cannot be read cannot be looked for.
-	return secrets
+func (g git) withExcludes() git {
+	return g.withConfig("core.excludesfile=" + g.userFile("core.excludesfile", "ignore"))
 }

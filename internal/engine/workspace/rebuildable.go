@@ -24,10 +24,12 @@ var (
 	toolExtensions = wordSet(`.o .pyc .pyo .class .egg-info .tsbuildinfo .eslintcache .coverage .DS_Store .swp .pid`)
 )
 
-func wordSet(words string) map[string]bool {
-	set := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
-		set[word] = true
+func wordSet(words string) map[string]bool { return setOf(strings.Fields(words)) }
+
+func setOf(items []string) map[string]bool {
+	set := make(map[string]bool, len(items))
+	for _, item := range items {
+		set[item] = true
 	}
 	return set
 }

@@ -2,10 +2,12 @@ package workspace
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/reins/reins/event"
@@ -147,6 +149,8 @@ func (s *state) same(other *state) bool {
 
 func (s *state) gitMode() string { return gitMode(s.Mode) }
 
+func (s *state) regular() bool { return s != nil && s.gitMode() != modeLink }
+
 // A rawPath is stored as a Go string literal, since a name need not be UTF-8.
 type rawPath string
 
@@ -174,4 +178,21 @@ func (e edit) change() event.Change {
 		c.Change = event.Deleted
 	}
 	return c
+}
+
+// NameFiles lists paths for a message: the first few in order, quoted where they need it.
+func NameFiles(paths []string) string {
+	const most = 20
+	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
+	var names []string
+	for _, path := range paths[:min(len(paths), most)] {
+		if quoted := strconv.Quote(path); quoted != `"`+path+`"` {
+			path = quoted
+		}
+		names = append(names, path)
+	}
+	if len(paths) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-most)
+	}
+	return strings.Join(names, ", ")
 }

@@ -1,11 +1,10 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,67 +32,41 @@ func Interrupted(store string) bool { return paths.Exists(filepath.Join(store, s
 // [Restore] or committed. [Caveats] names both kinds. Recover also finishes an
 // [Restore] that was killed. For any other store it does nothing.
 func Recover(ctx context.Context, store string) error {
-	f, err := os.Open(filepath.Join(store, startName))
-	if errors.Is(err, fs.ErrNotExist) {
+	if !Interrupted(store) {
 		return finishUndo(ctx, store)
-	} else if err != nil {
-		return err
 	}
-	defer f.Close()
-	t, alive, err := loadStart(f)
-	if err != nil {
-		return err
-	}
-	if err := t.recover(ctx, alive); err != nil {
-		return errors.Join(fmt.Errorf("find the changes of the interrupted run in %s: %w", t.root, err), t.Close())
-	}
-	return errors.Join(os.Remove(f.Name()), t.Close())
-}
-
-func (t *Tracker) recover(ctx context.Context, alive time.Time) error {
-	// New content goes in a new file, since a write would move the start file's time.
-	if err := t.makeScratch(); err != nil {
-		return err
-	}
-	for _, c := range t.checkouts {
-		if err := c.isolate(t.tmp); err != nil {
-			return err
+	return withStart(store, func(t *Tracker, alive time.Time) error {
+		t.task = newTask(ctx)
+		t.do(t.makeScratch) // New content goes in a new file, since a write would move the start file's time.
+		for _, c := range t.checkouts {
+			c.isolate(t.tmp)
 		}
-	}
-	rec, after, err := t.compare(ctx)
-	if err != nil {
-		return err
-	}
-	t.attribute(rec, after, alive)
-	t.dropDamaged(rec)
-	_, err = t.record(ctx, rec)
-	return err
+		rec, after := t.compare()
+		t.attribute(rec, after, alive)
+		t.dropDamaged(rec)
+		t.record(rec)
+		t.do(func() error { return os.Remove(filepath.Join(store, startName)) })
+		return errors.Join(t.failureTo("find the changes of the interrupted run in"), t.Close())
+	})
 }
 
 // attribute takes out of rec what was done after the run, and marks what may have been.
 func (t *Tracker) attribute(rec *record, after snapshot, alive time.Time) {
 	certain, possible := alive.Add(certainFor).UnixNano(), alive.Add(possibleFor).UnixNano()
-	seen := map[rawPath]*state{} // as the run itself last recorded them
-	if a, err := openArchive(t.store); err == nil {
-		for _, e := range a.Edits {
-			seen[e.Path] = e.After
-		}
-		t.overlooked = map[string]edit{} // What only a check wrote is still not the run's.
-		for _, e := range a.Checked {
-			if _, own := seen[e.Path]; !own {
-				t.overlooked[string(e.Path)] = e
-			}
-		}
-		t.setOverlookedAside(rec)
-		a.Close()
+	own, _ := readRecord(t.store) // It is empty unless the run itself recorded changes.
+	seen := own.byPath()
+	t.overlooked = (&record{Edits: own.Checked}).byPath() // What only a check wrote is still not the run's.
+	for path := range seen {
+		delete(t.overlooked, path)
 	}
+	t.setOverlookedAside(rec)
 	rec.Recovered = time.Now()
 	edits, needed := rec.Edits, map[string]bool{}
 	rec.Edits = nil
 	for _, e := range edits {
 		written, moved := t.changeTimes(after, string(e.Path))
-		switch left, known := seen[e.Path]; {
-		case known && left.same(e.After):
+		switch left, known := seen[string(e.Path)]; {
+		case known && left.After.same(e.After):
 		case !known && written > possible:
 			rec.Later = append(rec.Later, e.Path)
 			if e.Before != nil {
@@ -138,27 +111,52 @@ func (t *Tracker) changeTimes(after snapshot, path string) (written, moved int64
 
 // dropDamaged forgets content that did not reach the disk before a power cut.
 func (t *Tracker) dropDamaged(rec *record) {
-	check := func(s *state) (damaged bool) {
-		if s == nil {
-			return false
-		}
+	check := func(s *state) {
 		if content := t.blobs.get(s.ID); content != nil {
 			if id, _ := formatOf(s.ID).sum(io.Discard, content, content.Size()); id != s.ID {
 				delete(t.blobs.spans, s.ID)
 			}
 		}
-		return t.blobs.get(s.ID) == nil
 	}
-	for _, e := range slices.Concat(rec.Edits, rec.Spared) {
-		check(e.Before) // git may still have it
+	for _, s := range rec.states() {
+		check(s) // Git may still have it.
 	}
-	if t.earlier != nil {
-		for _, e := range slices.Concat(t.earlier.Edits, t.earlier.Spared) {
-			for _, s := range []*state{e.Before, e.After} {
-				if check(s) {
-					s.ID = ""
-				}
-			}
+	for _, s := range cmp.Or(t.earlier, &record{}).states() {
+		check(s)
+		if t.blobs.get(s.ID) == nil {
+			s.ID = ""
 		}
 	}
+}
+
+// Caveats returns, as sentences for the user, what is in doubt about the stored
+// changes. There are none unless the run was cut off.
+func Caveats(store string) (caveats []string) {
+	rec, err := readRecord(store)
+	if err != nil {
+		return nil // there are no changes to doubt
+	}
+	if !rec.Recovered.IsZero() {
+		caveats = append(caveats, "reins did not see the run stop, so its changes were worked out from the workspace as it was at "+rec.Recovered.Local().Format(time.DateTime))
+	}
+	var later, shared, deleted []string
+	for _, path := range rec.Later {
+		later = append(later, string(path))
+	}
+	for _, e := range rec.Edits {
+		if e.Shared && e.After == nil {
+			deleted = append(deleted, string(e.Path))
+		} else if e.Shared {
+			shared = append(shared, string(e.Path))
+		}
+	}
+	add := func(text string, paths []string) {
+		if len(paths) > 0 {
+			caveats = append(caveats, text+": "+NameFiles(paths))
+		}
+	}
+	add("what changed in these files is left out, because they were written after the run had stopped", later)
+	add("these files may hold someone else's edits, so undo leaves them alone", shared)
+	add("someone else may have deleted these files, which undo brings back all the same", deleted)
+	return caveats
 }

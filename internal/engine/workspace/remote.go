@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
+	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,8 +37,8 @@ type Remote struct {
 // OpenRemote returns the remote of the repository that holds dir: the one that
 // remote.pushDefault names, else origin, else the only one. It reaches nothing yet.
 func OpenRemote(ctx context.Context, dir string) (rm *Remote, err error) {
-	err = withRepoOf(ctx, dir, func(r *repo) error {
-		rm = &Remote{root: r.root, settings: r.fetchSettings, opened: time.Now()}
+	err = withRepoOf(ctx, dir, func(g git) {
+		rm = &Remote{root: g.root, settings: g.remoteSettings, opened: time.Now()}
 		values, names := map[string]string{}, map[string]bool{}
 		for _, s := range rm.settings {
 			values[s.key] = s.value
@@ -50,13 +51,11 @@ func OpenRemote(ctx context.Context, dir string) (rm *Remote, err error) {
 			rm.Name = slices.Collect(maps.Keys(names))[0]
 		}
 		if !names[rm.Name] {
-			return event.Failf(event.StartFailed, "the repository in %s has no remote %q to push to", r.root, rm.Name).
-				WithHint("add one with git remote add origin URL, or name one with git config remote.pushDefault NAME")
+			g.fail(event.Failf(event.StartFailed, "the repository in %s has no remote %q to push to", g.root, rm.Name).
+				WithHint("add one with git remote add origin URL, or name one with git config remote.pushDefault NAME"))
 		}
 		written := cmp.Or(values["remote."+rm.Name+".pushurl"], values["remote."+rm.Name+".url"])
-		used, err := reaching(r.git(), rm.settings).line(ctx, "ls-remote", "--get-url", "--", written)
-		rm.URLs = []string{used, written}
-		return err
+		rm.URLs = []string{g.reaching(rm.settings).line("ls-remote", "--get-url", "--", written), written}
 	})
 	return rm, err
 }
@@ -66,26 +65,33 @@ func (rm *Remote) AddSetting(key, value string) {
 	rm.settings = append(rm.settings, setting{key, value})
 }
 
-// git runs a command that reaches the remote.
-func (rm *Remote) git(ctx context.Context, args ...string) (out string, err error) {
-	err = withRepo(ctx, rm.root, func(r *repo) error {
-		git, _ := r.converting()
-		// With this, git keeps the remote's branches in refs/remotes up to date.
-		git = reaching(git, rm.settings).withConfig("remote." + rm.Name + ".fetch=+refs/heads/*:refs/remotes/" + rm.Name + "/*")
-		out, err = remote.Git(ctx, git.dir, git.env, slices.Concat(git.options, args)...)
-		return err
-	})
-	return out, err
+// reach runs a command that reaches the remote, and leaves its error to the caller.
+func (rm *Remote) reach(g git, args ...string) (string, error) {
+	g.do(g.makePrivate)
+	if err := g.err(); err != nil {
+		return "", err
+	}
+	// With this, git keeps the remote's branches in refs/remotes up to date.
+	g = g.withLFS().reaching(rm.settings).withConfig("remote." + rm.Name + ".fetch=+refs/heads/*:refs/remotes/" + rm.Name + "/*")
+	return remote.Git(g.ctx, g.dir, g.withEnv("GIT_WORK_TREE="+g.dir).env, slices.Concat(g.options, args)...)
+}
+
+// ask is [Remote.reach] for a command without which the job cannot start.
+func (rm *Remote) ask(g git, args ...string) string {
+	out, err := rm.reach(g, args...)
+	if err != nil {
+		g.fail(event.Failf(event.StartFailed, "git cannot use the remote %s: %v", rm.Name, err).
+			WithHint("check its URL, and that git push works with no prompt; a credential helper or an SSH command must be in your global git configuration"))
+	}
+	return out
 }
 
 // List asks the remote for its branches.
-func (rm *Remote) List(ctx context.Context) error {
-	out, err := rm.git(ctx, "ls-remote", "--symref", "--", rm.Name, "HEAD", "refs/heads/*")
-	if err != nil {
-		return rm.unreachable(err)
-	}
+func (rm *Remote) List(ctx context.Context) error { return newTask(ctx).withRepo(rm.root, rm.list) }
+
+func (rm *Remote) list(g git) {
 	rm.heads = map[string]string{}
-	for line := range strings.SplitSeq(out, "\n") {
+	for line := range strings.SplitSeq(rm.ask(g, "ls-remote", "--symref", "--", rm.Name, "HEAD", "refs/heads/*"), "\n") {
 		value, ref, _ := strings.Cut(line, "\t")
 		if branch, ok := strings.CutPrefix(value, "ref: refs/heads/"); ok && ref == "HEAD" {
 			rm.Default = branch
@@ -94,14 +100,8 @@ func (rm *Remote) List(ctx context.Context) error {
 		}
 	}
 	// The remote may be ahead of us. What we last fetched of it is then the newest that we can compare with.
-	out, err = rm.git(ctx, "for-each-ref", "--format=%(objectname)", "refs/remotes/"+rm.Name)
-	rm.known = slices.AppendSeq(strings.Fields(out), maps.Values(rm.heads))
-	return err
-}
-
-func (rm *Remote) unreachable(err error) error {
-	return event.Failf(event.StartFailed, "git cannot use the remote %s: %v", rm.Name, err).
-		WithHint("check its URL, and that git push works with no prompt; a credential helper or an SSH command must be in your global git configuration")
+	fetched := g.output("for-each-ref", "--format=%(objectname)", "refs/remotes/"+rm.Name)
+	rm.known = slices.AppendSeq(strings.Fields(fetched), maps.Values(rm.heads))
 }
 
 // CheckPush returns the cause for which a push to branch would fail or must not
@@ -114,10 +114,7 @@ func (rm *Remote) CheckPush(ctx context.Context, branch string) error {
 		return event.Failf(event.StartFailed, "the remote %s is empty, so the job's branch would become its default", rm.Name).WithHint("push your own branch first")
 	}
 	// A dry run signs in as a push does. Its branch is one that no remote has.
-	if _, err := rm.git(ctx, remote.PushArgs(rm.Name, "HEAD", "reins/dry-run", "--dry-run")...); err != nil {
-		return rm.unreachable(err)
-	}
-	return nil
+	return newTask(ctx).withRepo(rm.root, func(g git) { rm.ask(g, remote.PushArgs(rm.Name, "HEAD", "reins/dry-run", "--dry-run")...) })
 }
 
 // Target returns the remote's branch for work that started from base: that one if it has it, else its default.
@@ -131,41 +128,36 @@ func (rm *Remote) Target(base string) string {
 }
 
 // fetch brings a branch from the remote, and returns its commit. That is "" if there is no such branch, or no remote.
-func (rm *Remote) fetch(ctx context.Context, branch string) (string, error) {
+func (rm *Remote) fetch(g git, branch string) string {
 	if rm == nil || rm.heads[branch] == "" {
-		return "", nil
+		return ""
 	}
-	if _, err := rm.git(ctx, remote.FetchArgs(rm.Name, "refs/heads/"+branch, "--no-write-fetch-head")...); err != nil {
-		return "", rm.unreachable(err)
-	}
-	return rm.heads[branch], nil
+	rm.ask(g, remote.FetchArgs(rm.Name, branchRef(branch), "--no-write-fetch-head")...)
+	return rm.heads[branch]
 }
 
 // FetchTargets brings up to date the remote's branches that work from base may have been merged into.
 func (rm *Remote) FetchTargets(ctx context.Context, base string) error {
-	err := rm.List(ctx)
-	for _, branch := range slices.Compact([]string{rm.Target(base), rm.Target("")}) {
-		if err == nil {
-			_, err = rm.fetch(ctx, branch)
+	return newTask(ctx).withRepo(rm.root, func(g git) {
+		rm.list(g)
+		for _, branch := range slices.Compact([]string{rm.Target(base), rm.Target("")}) {
+			rm.fetch(g, branch)
 		}
-	}
-	return err
+	})
 }
 
 // Push sends commit to a branch of the remote. It is never forced. The cause of a failure is [event.PushFailed].
 func (rm *Remote) Push(ctx context.Context, commit, branch string, private Private) error {
-	var lfs bool
-	err := withRepo(ctx, rm.root, func(r *repo) error {
-		_, lfs = r.converting()
-		lfs = lfs && paths.Exists(filepath.Join(r.common, "lfs", "objects"))
-		return cmp.Or(rm.checkUnchanged(), r.checkPublishable(ctx, commit, rm.known, private))
+	err := newTask(ctx).withRepo(rm.root, func(g git) {
+		rm.checkUnchanged(g.task)
+		g.checkPublishable(commit, rm.known, private)
+		if g.lfsProgram() != "" && paths.Exists(filepath.Join(g.common, "lfs", "objects")) { // A hook would do this, but none is run.
+			_, err := rm.reach(g, "lfs", "push", rm.Name, commit)
+			g.fail(err)
+		}
+		_, err := rm.reach(g, remote.PushArgs(rm.Name, commit, branch)...)
+		g.fail(err)
 	})
-	if err == nil && lfs { // A hook would do this, but none is run.
-		_, err = rm.git(ctx, "lfs", "push", rm.Name, commit)
-	}
-	if err == nil {
-		_, err = rm.git(ctx, remote.PushArgs(rm.Name, commit, branch)...)
-	}
 	if _, explained := errors.AsType[*event.Cause](err); err == nil || explained {
 		return err
 	}
@@ -186,22 +178,22 @@ func (rm *Remote) folder() string {
 
 // checkUnchanged refuses a remote on this machine if an agent may have written
 // its hooks or its configuration, which a push would run.
-func (rm *Remote) checkUnchanged() (err error) {
-	if rm.folder() == "" {
-		return nil
+func (rm *Remote) checkUnchanged(k *task) {
+	folder := rm.folder()
+	if folder == "" {
+		return
 	}
 	// A file's time can be a tick behind the clock.
 	since := rm.opened.Add(-10 * time.Millisecond).UnixNano()
 	for _, name := range []string{"config", "hooks", ".git/config", ".git/hooks"} {
-		_ = filepath.WalkDir(filepath.Join(rm.folder(), name), func(path string, _ fs.DirEntry, _ error) error {
+		for path := range entriesAt(folder, name) {
+			path = filepath.Join(folder, path)
 			if s, _ := lstat(path); s.ctime > since {
-				err = event.Failf(event.PushFailed, "nothing was pushed, because %s changed during the job", path).
-					WithHint("see that the agent has put no command there, and push the branch with git")
+				k.fail(event.Failf(event.PushFailed, "nothing was pushed, because %s changed during the job", path).
+					WithHint("see that the agent has put no command there, and push the branch with git"))
 			}
-			return nil
-		})
+		}
 	}
-	return err
 }
 
 // WasPushed reports whether the repository has seen a branch of that name on the remote.
@@ -212,20 +204,55 @@ func (rm *Remote) WasPushed(ctx context.Context, branch string) bool {
 
 // Unpushed counts the commits of rev that the remote was not seen to have.
 func (rm *Remote) Unpushed(ctx context.Context, rev string) (count int) {
-	_ = withRepo(ctx, rm.root, func(r *repo) error { // The count is only for a warning.
-		out, err := r.beyond(rm.known).output(ctx, "rev-list", "--ignore-missing", "--stdin", rev, "--")
-		count = strings.Count(out, "\n")
-		return err
+	_ = newTask(ctx).withRepo(rm.root, func(g git) { // The count is only for a warning.
+		count = strings.Count(g.beyond(rm.known).output("rev-list", "--ignore-missing", "--stdin", rev, "--"), "\n")
 	})
 	return count
 }
 
-// FilesSince returns the files that commit has changed since it left base.
-func FilesSince(ctx context.Context, dir, base, commit string) (files []string, err error) {
-	err = withRepoOf(ctx, dir, func(r *repo) error {
-		out, err := r.git().output(ctx, "diff", "-z", "--name-only", "--no-renames", cmp.Or(base, "HEAD")+"..."+commit, "--")
-		files = fields(out)
-		return err
-	})
-	return files, err
+// A partial clone fetches content when a checkout needs it. That and a push are
+// the cases in which our git reaches a remote. The repository's configuration, which an
+// agent may have written, says only where to; a program, such as a credential
+// helper, is taken from the user's own configuration alone.
+
+// neededToReach reports whether a setting of the given scope is passed on for that.
+func neededToReach(scope, key string) bool {
+	section, _, _ := strings.Cut(key, ".")
+	switch section + filepath.Ext(key) {
+	case "remote.url", "remote.pushurl", "remote.pushdefault", "url.pushinsteadof", "remote.promisor", "remote.partialclonefilter", "extensions.partialclone", "url.insteadof", "http.extraheader":
+		return true
+	}
+	usersOwn := scope == "system" || scope == "global" || scope == "command"
+	return usersOwn && (section == "credential" || section == "http" || section == "ssh" || section == "safe" || key == "core.sshcommand" || key == "core.askpass")
 }
+
+// forCheckout lets git run Git LFS, and fetch the content that a partial clone lacks.
+func (g git) forCheckout() git {
+	isPromisor := func(s setting) bool {
+		return strings.HasSuffix(s.key, ".promisor") || s.key == "extensions.partialclone"
+	}
+	if slices.ContainsFunc(g.remoteSettings, isPromisor) {
+		g = g.reaching(g.remoteSettings)
+	}
+	return g.withLFS()
+}
+
+// reaching lets git reach the remotes that the settings name.
+func (g git) reaching(settings []setting) git {
+	env := []string{"GIT_ALLOW_PROTOCOL=" + remote.Protocols, "GIT_NO_LAZY_FETCH=0"}
+	for _, v := range os.Environ() {
+		if strings.HasPrefix(v, "GIT_SSH") || strings.HasPrefix(v, "GIT_SSL_") || strings.HasPrefix(v, "GIT_ASKPASS=") {
+			env = append(env, v)
+		}
+	}
+	// The settings may hold credentials, which arguments would show to other users.
+	for i, s := range settings {
+		if s.key == "extensions.partialclone" { // Git reads extensions only from a file.
+			s = setting{key: "remote." + s.value + ".promisor", value: "true"}
+		}
+		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, s.key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, s.value))
+	}
+	return g.withEnv(append(env, fmt.Sprint("GIT_CONFIG_COUNT=", len(settings)))...).withConfig("maintenance.auto=false", "gc.auto=0")
+}
+
+type setting struct{ key, value string }

@@ -3,12 +3,14 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
@@ -66,35 +68,43 @@ func (l layout) exists() bool {
 // sparsePatterns returns the file that says what a sparse checkout holds.
 func (l layout) sparsePatterns() string { return filepath.Join(l.gitDir, "info", "sparse-checkout") }
 
+// looseHead returns what HEAD's file says, or that of its branch. That is a commit unless the refs are packed.
+func (l layout) looseHead() string {
+	text := readLine(filepath.Join(l.gitDir, "HEAD"))
+	if ref, ok := strings.CutPrefix(text, "ref: "); ok {
+		return readLine(filepath.Join(l.common, ref))
+	}
+	return text
+}
+
 // A repo runs git on one repository without letting git see that repository's
 // configuration or hooks, where an agent may have planted commands. Git gets a
 // private common folder instead, which only links to the real data.
 type repo struct {
 	layout
-	private string
-	config  map[string]string // the settings that matter to us
-	options []string          // the harmless ones, as arguments
+	config map[string]string // the settings that matter to us
 	// upstreams are the settings that give a user's "@{upstream}" its meaning.
 	upstreams []string
-	// fetchSettings are those by which a partial clone fetches. They are never stored.
-	fetchSettings []setting
+	// remoteSettings are those by which git reaches a remote. They are never stored.
+	remoteSettings []setting
+
+	tmp         string // holds the private folder and our other temporary files
+	private     string
+	makePrivate func() error // most runs need no git command, and so no such folder
 }
 
-// openRepo makes its private folder inside tmp, which the caller removes.
-func openRepo(ctx context.Context, l layout, tmp string) (*repo, error) {
+// openRepo keeps its temporary files in tmp, which the caller removes.
+func (k *task) openRepo(l layout, tmp string) *repo {
+	r := &repo{layout: l, config: map[string]string{}, makePrivate: func() error { return nil }}
 	// Listing the configuration runs nothing that it names.
-	list, err := command{dir: l.root, env: append(environ(true), "GIT_DIR="+l.gitDir)}.output(ctx, "config", "--list", "--show-scope", "-z")
-	if err != nil {
-		return nil, err
-	}
-	r := &repo{layout: l, config: map[string]string{}}
-	for item := range slices.Chunk(fields(list), 2) {
+	plain := git{task: k, repo: r, dir: l.root, env: append(environ(true), "GIT_DIR="+l.gitDir)}
+	for item := range slices.Chunk(plain.fields("config", "--list", "--show-scope", "-z"), 2) {
 		key, value, ok := strings.Cut(item[1], "\n")
 		if !ok {
 			value = "true"
 		}
-		if neededToFetch(item[0], key) {
-			r.fetchSettings = append(r.fetchSettings, setting{key, value})
+		if neededToReach(item[0], key) {
+			r.remoteSettings = append(r.remoteSettings, setting{key, value})
 		}
 		// The rest may hold credentials, and the settings are stored.
 		switch {
@@ -106,30 +116,31 @@ func openRepo(ctx context.Context, l layout, tmp string) (*repo, error) {
 			r.upstreams = append(r.upstreams, key+"="+value)
 		}
 	}
-	return r, r.isolate(tmp)
+	r.isolate(tmp)
+	return r
 }
 
-// isolate sets up the options and the private folder.
-func (r *repo) isolate(tmp string) (err error) {
-	for key, value := range r.config {
-		if harmless(key) {
-			r.options = append(r.options, "-c", key+"="+value)
-		}
-	}
-	r.options = append(r.options, "-c", "core.attributesfile="+r.userFile("core.attributesfile", "attributes"))
-	r.private, err = os.MkdirTemp(tmp, "git")
-	if err != nil {
-		return err
-	}
-	for _, name := range []string{"objects", "refs", "packed-refs", "reftable", "logs", "info", "shallow"} {
-		if target := filepath.Join(r.common, name); paths.Exists(target) {
-			if err := os.Symlink(target, filepath.Join(r.private, name)); err != nil {
-				return err
+// isolate says where the private folder is to be.
+func (r *repo) isolate(tmp string) {
+	r.tmp = tmp
+	r.private = r.tempName()
+	r.makePrivate = sync.OnceValue(func() error {
+		err := os.Mkdir(r.private, 0o700)
+		for _, name := range []string{"objects", "refs", "packed-refs", "reftable", "logs", "info", "shallow"} {
+			if target := filepath.Join(r.common, name); paths.Exists(target) {
+				err = cmp.Or(err, os.Symlink(target, filepath.Join(r.private, name)))
 			}
 		}
-	}
-	return writeConfig(r.private, r.format(), r.reftable())
+		config := "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = " + string(r.format()) + "\n"
+		if r.reftable() {
+			config += "refstorage = reftable\n"
+		}
+		return cmp.Or(err, os.WriteFile(filepath.Join(r.private, "config"), []byte(config), 0o600))
+	})
 }
+
+// tempName returns a free path for a temporary file or folder.
+func (r *repo) tempName() string { return filepath.Join(r.tmp, rand.Text()) }
 
 // harmless reports whether a setting matters to us and cannot name a program.
 func harmless(key string) bool {
@@ -150,14 +161,6 @@ func namesUpstream(key, value string) bool {
 		return !strings.Contains(key, "=") && !strings.Contains(value, "://")
 	}
 	return false
-}
-
-func writeConfig(dir string, format hashFormat, reftable bool) error {
-	text := "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = " + string(format) + "\n"
-	if reftable {
-		text += "refstorage = reftable\n"
-	}
-	return os.WriteFile(filepath.Join(dir, "config"), []byte(text), 0o600)
 }
 
 func (r *repo) format() hashFormat {
@@ -194,79 +197,38 @@ func (r *repo) userFile(key, name string) string {
 	return paths.From(r.root, paths.ExpandHome(path, home))
 }
 
-func (r *repo) git() command {
-	return isolated(r.root, r.options, "GIT_DIR="+r.gitDir, "GIT_COMMON_DIR="+r.private, "GIT_WORK_TREE="+r.root)
-}
-
-// head returns the commit that is checked out, or "" when there is none yet.
-func (r *repo) head(ctx context.Context) (string, error) {
-	// A loose ref, the usual case, needs no process.
-	text := readLine(filepath.Join(r.gitDir, "HEAD"))
-	if ref, ok := strings.CutPrefix(text, "ref: "); ok {
-		text = readLine(filepath.Join(r.common, ref))
-	}
-	if r.format().valid(text) {
-		return text, nil
-	}
-	return r.resolve(ctx, "HEAD")
-}
-
-// resolve returns the commit that rev names, or "" when it names none.
-func (r *repo) resolve(ctx context.Context, rev string) (string, error) {
-	id, err := r.git().withConfig(r.upstreams...).line(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", rev+"^{commit}")
-	if exitCode(err) == 1 {
-		return "", nil
-	}
-	return id, err
-}
-
-// withRepo calls use with the repository at root, and cleans up after it.
-func withRepo(ctx context.Context, root string, use func(*repo) error) error {
+// withRepo calls use with the repository at root, and cleans up after it. It returns the task's error.
+func (k *task) withRepo(root string, use func(git)) error {
 	l, err := locate(root)
-	if err != nil {
-		return err
-	}
-	return withTemp("", func(tmp string) error {
-		r, err := openRepo(ctx, l, tmp)
-		if err != nil {
-			return err
+	k.fail(err)
+	k.withTemp(func(tmp string) {
+		if r := k.openRepo(l, tmp); !k.stopped() {
+			use(r.git(k))
 		}
-		return use(r)
 	})
+	return k.err()
 }
 
-// withRepoOf is withRepo for the repository that holds dir.
-func withRepoOf(ctx context.Context, dir string, use func(*repo) error) error {
+// withRepoOf is a task in the repository that holds dir.
+func withRepoOf(ctx context.Context, dir string, use func(git)) error {
 	root, err := requireRoot(dir)
 	if err != nil {
 		return err
 	}
-	return withRepo(ctx, root, use)
+	return newTask(ctx).withRepo(root, use)
 }
 
-// withBareRepo calls use with a command for a new, empty repository in a temporary folder.
-func withBareRepo(parent string, format hashFormat, use func(git command) error) error {
-	return withTemp(parent, func(tmp string) error {
-		err := errors.Join(
-			os.Mkdir(filepath.Join(tmp, "objects"), 0o700),
-			os.Mkdir(filepath.Join(tmp, "refs"), 0o700),
-			os.WriteFile(filepath.Join(tmp, "HEAD"), []byte("ref: refs/heads/main\n"), 0o600),
-			writeConfig(tmp, format, false),
-		)
-		if err != nil {
-			return err
-		}
-		return use(isolated(tmp, nil, "GIT_DIR="+tmp).withConfig("core.bare=true", "core.attributesfile="+os.DevNull))
-	})
-}
-
-func withTemp(parent string, use func(tmp string) error) error {
-	tmp, err := paths.TempDir(parent, "reins-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(tmp)
-	return use(tmp)
+// newRepo makes an empty repository in the folder tmp, which the caller removes.
+func (k *task) newRepo(tmp string, format hashFormat) git {
+	dir := filepath.Join(tmp, rand.Text())
+	k.fail(errors.Join(
+		os.MkdirAll(filepath.Join(dir, "objects"), 0o700),
+		os.Mkdir(filepath.Join(dir, "refs"), 0o700),
+		os.WriteFile(filepath.Join(dir, "HEAD"), []byte("ref: refs/heads/main\n"), 0o600),
+	))
+	r := &repo{layout: layout{dir, dir, dir}, config: map[string]string{"extensions.objectformat": string(format), "core.attributesfile": os.DevNull}}
+	r.isolate(tmp)
+	return r.git(k)
 }
 
 // readLine reads one of git's files that hold a single line.

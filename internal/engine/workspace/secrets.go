@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/parse/mask"
 )
 
@@ -82,6 +83,35 @@ func (a *archive) secretsAt(places []secretPlace) (secrets []string, err error) 
 		secrets = append(secrets, string(secret))
 	}
 	return secrets, nil
+}
+
+// StoredChanges returns the files that a store's run changed, with the secrets in their names masked.
+func StoredChanges(store string, secrets []string) ([]event.Change, error) {
+	a, err := openArchive(store)
+	if err != nil {
+		return nil, err
+	}
+	defer a.Close()
+	masker, err := a.masker(secrets)
+	if err != nil {
+		return nil, err
+	}
+	changes := a.changes()
+	for i := range changes {
+		changes[i].Path = masker.String(changes[i].Path)
+	}
+	return changes, nil
+}
+
+// StoredSecrets returns the secrets that a run saw in the files that it changed.
+func StoredSecrets(store string) []string {
+	a, err := openArchive(store)
+	if err != nil {
+		return nil // It changed no file.
+	}
+	defer a.Close()
+	secrets, _ := a.secretsAt(a.Secrets) // What cannot be read cannot be looked for.
+	return secrets
 }
 
 // maskPatch copies a patch without its secrets, and without the encoded content of binary files.

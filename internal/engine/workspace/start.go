@@ -67,30 +67,44 @@ func markAlive(path string, stop <-chan struct{}) {
 	}
 }
 
-// loadStart returns the tracker that wrote a start file, as Begin left it but
-// without git's index, and when it was last alive. Its blob store can only be read.
-func loadStart(f *os.File) (t *Tracker, alive time.Time, err error) {
+// withStart calls use with the tracker that wrote a store's start file, and the time when that was last alive.
+func withStart(store string, use func(t *Tracker, alive time.Time) error) error {
+	f, err := os.Open(filepath.Join(store, startName))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
 	info, err := f.Stat()
 	if err != nil {
-		return nil, alive, err
+		return err
 	}
+	t, err := loadStart(f, info.Size())
+	if err != nil {
+		return err
+	}
+	return use(t, info.ModTime())
+}
+
+// loadStart returns the tracker that wrote a start file, as Begin left it but
+// without git's index. Its blob store can only be read.
+func loadStart(f *os.File, size int64) (*Tracker, error) {
 	damaged := fmt.Errorf("%s is damaged", f.Name())
 	var header startHeader
 	switch err := binary.Read(f, binary.LittleEndian, &header); {
 	case header.Version > startVersion:
-		return nil, alive, tooNew(filepath.Dir(f.Name()), int(header.Version))
-	case err != nil || header.Size <= 0 || header.Size > info.Size():
-		return nil, alive, damaged
+		return nil, tooNew(filepath.Dir(f.Name()), int(header.Version))
+	case err != nil || header.Size <= 0 || header.Size > size:
+		return nil, damaged
 	}
 	c := &codec{in: make([]byte, header.Size)}
 	if _, err := f.ReadAt(c.in, header.Offset); err != nil || crc32.ChecksumIEEE(c.in) != header.Checksum {
-		return nil, alive, damaged
+		return nil, damaged
 	}
-	t = &Tracker{store: filepath.Dir(f.Name()), blobs: newBlobStore(), before: snapshot{}, ignored: snapshot{}}
+	t := &Tracker{store: filepath.Dir(f.Name()), blobs: newBlobStore(), before: snapshot{}, ignored: snapshot{}}
 	if t.code(c, f) != nil {
-		return nil, alive, damaged
+		return nil, damaged
 	}
-	return t, info.ModTime(), nil
+	return t, nil
 }
 
 // code is the format of the snapshot in the start file f.
@@ -112,11 +126,7 @@ func (t *Tracker) code(c *codec, f *os.File) error {
 		number(c, &s.start)
 		number(c, &s.size)
 	})
-	var checkouts []checkout
-	for _, k := range t.checkouts {
-		checkouts = append(checkouts, *k)
-	}
-	list(c, &checkouts, c.checkout)
+	list(c, &t.checkouts, c.checkout)
 	folders := c.snapshot(t.before)
 	c.snapshot(t.ignored) // version 1 ends before it, so that it reads as empty
 	if !c.reading() {
@@ -127,7 +137,7 @@ func (t *Tracker) code(c *codec, f *os.File) error {
 			return err
 		}
 	}
-	return t.relink(checkouts, folders)
+	return t.relink(folders)
 }
 
 // snapshot codes the folders of s, and returns them with the outer ones first.
@@ -145,10 +155,11 @@ func (c *codec) snapshot(s snapshot) (folders []*folder) {
 	return folders
 }
 
-func (c *codec) checkout(k *checkout) {
+func (c *codec) checkout(p **checkout) {
 	if c.reading() {
-		k.repo, k.latest = new(repo), new(index)
+		*p = &checkout{repo: new(repo), latest: new(index)}
 	}
+	k := *p
 	c.text(&k.prefix, &k.root, &k.gitDir, &k.common, &k.commit, &k.excludes)
 	table(c, &k.config, func(s *string) { c.text(s) })
 	table(c, &k.lfs, func(s *string) { c.text(s) })
@@ -177,14 +188,11 @@ func (c *codec) stamp(s *stamp) {
 }
 
 // relink gives each folder, outer ones first, its repository and its ignore rules.
-func (t *Tracker) relink(checkouts []checkout, folders []*folder) error {
-	for i := range checkouts {
-		t.checkouts = append(t.checkouts, &checkouts[i])
-	}
+func (t *Tracker) relink(folders []*folder) error {
 	for _, f := range folders {
 		f.checkout = t.checkoutOf(f.prefix)
 		if outer := t.before[parent(f.prefix)]; f.checkout != nil && f.checkout.prefix == f.prefix {
-			f.rules = f.checkout.baseRules(f.prefix, f.checkout.excludes)
+			f.rules = f.checkout.outerRules()
 		} else if outer != nil {
 			f.rules = outer.rules
 		} else {

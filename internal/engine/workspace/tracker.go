@@ -3,7 +3,7 @@
 // same name offers the part of it that other programs need.
 //
 // Call [Begin] before the run, [Tracker.Changes] after it, and [Tracker.Close].
-// From then on [Diff] and [Restore] need only the store, a folder of the caller's.
+// From then on [DiffWith] and [Restore] need only the store, a folder of the caller's.
 // If the process dies first, [Recover] finds the changes, and Begin on the same
 // store goes on with the run.
 //
@@ -20,9 +20,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
-	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
 )
 
@@ -32,6 +32,7 @@ type Tracker struct {
 	// in the edits that the run's changes build on, and takes back what the run committed and then undid.
 	NewWorktree bool
 
+	*task            // of the call in progress
 	root, store, tmp string
 	protect          globs
 	own              []string
@@ -40,8 +41,6 @@ type Tracker struct {
 	checkouts        []*checkout // outer ones first
 	blobs            *blobStore
 	before           snapshot
-	keepsIgnored     bool
-	keepUnder        string        // the prefix of the ignored files to keep
 	ignored          snapshot      // the ignored files that are kept
 	pastLimit        []string      // the files and folders that were too large for that
 	closed           chan struct{} // stops the updates of the start file's time
@@ -49,7 +48,7 @@ type Tracker struct {
 	earlier      *record // what the run changed before it was cut off, if it was
 	predecessors []predecessor
 	last         *record  // what changed between Begin and the latest call of Changes
-	failed       bool     // the latest call of Changes failed
+	unrecorded   bool     // the latest call of Changes failed
 	stored       *record  // earlier and last together, as the store has them
 	damage       error    // what the run has done to git's own data
 	leftOut      []string // the private files that the latest commit left out
@@ -67,83 +66,66 @@ type Tracker struct {
 // and now goes on: its changes include the earlier ones, but not what others
 // changed in the meantime.
 func Begin(ctx context.Context, dir, store string, protect []string, own ...string) (*Tracker, error) {
-	t := &Tracker{protect: newGlobs(protect), keepsIgnored: true}
-	if err := t.start(ctx, dir, store, own); err != nil {
+	root, err := requireRoot(dir)
+	if err != nil {
 		return nil, err
+	}
+	t := &Tracker{task: newTask(ctx), root: root, protect: newGlobs(protect)}
+	t.snapshot(store, own)
+	t.listIgnored(dir)
+	t.keepIgnored()
+	t.do(t.saveStart)
+	if err := t.failureTo("snapshot"); err != nil {
+		return nil, errors.Join(err, t.Close())
 	}
 	return t, nil
 }
 
-// start takes the first snapshot, or frees all that it took.
-func (t *Tracker) start(ctx context.Context, dir, store string, own []string) (err error) {
-	t.root, err = requireRoot(dir)
-	if err != nil {
-		return err
-	}
-	t.outputs = ownOutputs()
-	t.blobs = newBlobStore()
-	t.began = time.Now().UnixNano()
-	// A repository of dotfiles ignores the rest of the home folder, which is no project's.
-	if t.root == paths.Resolve(os.Getenv("HOME")) {
-		dir, _ = paths.Real(dir) // It has just led to the root.
-		t.keepUnder = strings.TrimPrefix(dir+"/", t.root+"/")
-	}
-	if err := t.snapshot(ctx, store, own); err != nil {
-		return errors.Join(fmt.Errorf("snapshot %s: %w", t.root, err), t.Close())
+// withSnapshot calls use with a tracker of the repository at root that stores nothing.
+func (k *task) withSnapshot(root string, own []string, use func(*Tracker)) {
+	k.withTemp(func(tmp string) {
+		t := &Tracker{task: k, root: paths.Resolve(root)}
+		defer t.Close()
+		t.snapshot(tmp, own)
+		if !t.stopped() {
+			use(t)
+		}
+	})
+}
+
+// failureTo returns the task's error, if any, after words that say what was to be done to the workspace.
+func (t *Tracker) failureTo(do string) error {
+	if err := t.err(); err != nil {
+		return fmt.Errorf("%s %s: %w", do, t.root, err)
 	}
 	return nil
 }
 
-func (t *Tracker) snapshot(ctx context.Context, store string, own []string) error {
+// snapshot takes the first one.
+func (t *Tracker) snapshot(store string, own []string) {
+	t.blobs = newBlobStore()
+	t.began = time.Now().UnixNano()
 	l, err := locate(t.root)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(store, 0o700); err != nil {
-		return err
+	if t.fail(err) || t.fail(os.MkdirAll(store, 0o700)) {
+		return
 	}
 	t.store, err = paths.Real(store)
-	if err != nil {
-		return err
-	}
+	t.fail(err)
 	for _, path := range append([]string{store}, own...) {
 		if path, err := paths.Real(path); err == nil && strings.HasPrefix(path, t.root+"/") {
 			t.own = append(t.own, path[len(t.root)+1:])
 		}
 	}
-	if err := Recover(ctx, t.store); err != nil {
-		return err
-	}
-	if err := t.makeScratch(); err != nil {
-		return err
-	}
-	t.earlier, err = t.load(ctx, t.store)
-	if err != nil {
-		return err
-	}
-	c, err := t.openCheckout(ctx, l, "")
-	if err != nil {
-		return err
-	}
+	t.do(func() error { return Recover(t.ctx, t.store) })
+	t.do(t.makeScratch)
+	t.earlier = t.load(t.store)
+	t.checkouts = []*checkout{t.openCheckout(l, "")}
 	if t.earlier != nil {
-		c.excludes = string(t.earlier.Excludes)
+		t.top().excludes = string(t.earlier.Excludes)
 	}
-	t.checkouts = []*checkout{c}
-	t.before, err = t.walk(ctx)
-	if err != nil {
-		return err
-	}
+	t.before = t.walk()
 	t.setOutputsAside()
-	if err := t.capture(ctx); err != nil {
-		return err
-	}
-	if t.keepsIgnored {
-		err = t.keepIgnored(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	return t.saveStart()
+	t.capture()
 }
 
 // makeScratch makes the folder for all that the tracker needs only while it lives.
@@ -155,31 +137,43 @@ func (t *Tracker) makeScratch() error {
 	return t.blobs.create(filepath.Join(t.tmp, "blobs"))
 }
 
-// Continued reports whether the run was cut off before, and [Begin] went on with it.
-func (t *Tracker) Continued() bool { return t.earlier != nil }
-
-// TakenBack returns those of the paths to which the run had no change left when
-// [Begin] went on with it. It stores nothing.
-func (t *Tracker) TakenBack(changed []string) ([]string, error) {
-	standing, err := t.join(t.earlier, &record{})
-	if err != nil {
-		return nil, err
+// setOutputsAside takes the files that our standard output and error go to out of the first
+// snapshot, and notes their paths, by which later snapshots and other processes know them.
+func (t *Tracker) setOutputsAside() {
+	for _, f := range []*os.File{os.Stdout, os.Stderr} {
+		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+			t.outputs = append(t.outputs, info)
+		}
 	}
-	edits := standing.byPath()
-	return slices.DeleteFunc(slices.Clone(changed), func(path string) bool {
-		_, stands := edits[path]
-		return stands
-	}), nil
+	for prefix, f := range t.before {
+		f.files = slices.DeleteFunc(f.files, func(file file) bool {
+			found := t.isOutput(prefix, file)
+			if found {
+				t.own = append(t.own, prefix+file.name)
+			}
+			return found
+		})
+	}
 }
 
-// Close frees all that [Diff] and [Restore] do not need. If the latest call of
+func (t *Tracker) isOutput(prefix string, f file) bool {
+	return slices.ContainsFunc(t.outputs, func(output fs.FileInfo) bool {
+		if output.Sys().(*syscall.Stat_t).Ino != f.inode {
+			return false
+		}
+		info, err := os.Lstat(filepath.Join(t.root, prefix, f.name)) // a stamp has no device
+		return err == nil && os.SameFile(info, output)
+	})
+}
+
+// Close frees all that [DiffWith] and [Restore] do not need. If the latest call of
 // [Tracker.Changes] failed, it leaves the store [Interrupted].
 func (t *Tracker) Close() error {
 	var err error
 	if t.closed != nil {
 		close(t.closed)
 		t.closed = nil
-		if !t.failed {
+		if !t.unrecorded {
 			err = os.Remove(filepath.Join(t.store, startName))
 		}
 	}
@@ -196,39 +190,9 @@ func (t *Tracker) Close() error {
 	return errors.Join(err, os.RemoveAll(t.tmp))
 }
 
-// Changes compares the workspace with how [Begin] found it, and stores the
-// difference in place of that from any earlier call. The list is sorted by path,
-// and is nil only with an error.
-func (t *Tracker) Changes(ctx context.Context) ([]event.Change, error) {
-	rec, _, err := t.compare(ctx)
-	if err == nil {
-		t.setOverlookedAside(rec)
-		rec, err = t.record(ctx, rec)
-	}
-	t.failed = err != nil
-	if t.failed {
-		return nil, fmt.Errorf("find the changes in %s: %w", t.root, err)
-	}
-	return rec.changes(), nil
-}
-
-// record stores the changes since Begin together with the run's earlier ones, and returns the whole.
-func (t *Tracker) record(ctx context.Context, rec *record) (*record, error) {
-	if err := t.fetchOldContent(ctx, rec); err != nil {
-		return nil, err
-	}
-	whole, err := t.join(t.earlier, rec)
-	if err != nil {
-		return nil, err
-	}
-	whole.Edits = slices.DeleteFunc(whole.Edits, func(e edit) bool { return e.inherited && e.Before.same(e.After) })
-	whole.Secrets, err = whole.findSecrets(t.secrets, t.blobs.get)
-	if err != nil {
-		return nil, err
-	}
-	t.last, t.stored = rec, whole
-	return whole, whole.save(t.store, t.blobs)
-}
+// top returns the workspace's own repository, and git a way to call git on it.
+func (t *Tracker) top() *checkout { return t.checkouts[0] }
+func (t *Tracker) git() git       { return t.top().git(t.task) }
 
 // checkoutOf returns the innermost repository that holds a file, or a folder given by its prefix.
 func (t *Tracker) checkoutOf(path string) (found *checkout) {

@@ -68,12 +68,15 @@ func Restore(ctx context.Context, store string, opts UndoOptions) (Restored, err
 			WithHint("reins jobs diff still has the changes, for git apply --reverse")
 	}
 	defer root.Close()
-	r := &restorer{archive: a, store: store, root: root, redo: opts.Redo}
-	restored, err := r.restore(ctx, opts.Partial)
-	if _, refused := errors.AsType[*event.Cause](err); err != nil && !refused {
-		err = fmt.Errorf("restore the files in %s: %w", a.Root, err)
+	r := &restorer{task: newTask(ctx), archive: a, store: store, root: root, redo: opts.Redo}
+	restored := r.restore(opts.Partial)
+	err = r.err()
+	if err == nil {
+		return restored, nil
+	} else if _, refused := errors.AsType[*event.Cause](err); refused {
+		return Restored{}, err
 	}
-	return restored, err
+	return Restored{}, fmt.Errorf("restore the files in %s: %w", a.Root, err)
 }
 
 // finishUndo completes a [Restore] that was killed, if there is one.
@@ -87,44 +90,27 @@ func finishUndo(ctx context.Context, store string) error {
 }
 
 type restorer struct {
+	*task
 	*archive
 	store string
 	root  *os.Root
 	redo  bool
 }
 
-func (r *restorer) restore(ctx context.Context, partial bool) (Restored, error) {
-	if err := readJournal(r.store).removeStaged(r.root); err != nil {
-		return Restored{}, err
-	}
-	steps, err := r.plan(ctx)
-	if err != nil {
-		return Restored{}, err
-	}
+func (r *restorer) restore(partial bool) Restored {
+	r.removeStaged(readJournal(r.store))
+	steps := r.plan()
 	if left := leftOf(steps, step.listed); len(left) > 0 && !partial {
-		return Restored{}, r.refusal(left[0])
+		r.fail(r.refusal(left[0]))
 	}
 	restored := Restored{Root: string(r.Root), Changes: []event.Change{}, Left: leftOf(steps, func(step) bool { return true })}
-	restored.Copies, err = r.writeCopies(append(r.spared(), steps...))
-	if err != nil {
-		return Restored{}, err
-	}
+	restored.Copies = r.writeCopies(steps)
 	steps = slices.DeleteFunc(steps, func(s step) bool { return s.problem != "" })
-	if err := r.carryOut(ctx, steps); err != nil {
-		return Restored{}, err
-	}
+	r.carryOut(steps)
 	for _, s := range steps {
 		restored.Changes = append(restored.Changes, s.change())
 	}
-	return restored, nil
-}
-
-// spared returns steps, never to be taken, for the files that were written after a run that was cut off.
-func (r *restorer) spared() (steps []step) {
-	for _, e := range r.Spared {
-		steps = append(steps, step{edit: e, path: string(e.Path), to: e.Before, problem: problemShared})
-	}
-	return steps
+	return restored
 }
 
 // leftOf groups by their problems those of the steps that count.

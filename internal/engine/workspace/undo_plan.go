@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -31,19 +30,16 @@ const (
 func (s step) listed() bool { return s.Unlisted == "" }
 
 // plan returns a step for each file that is not yet as it should be, sorted by path.
-func (r *restorer) plan(ctx context.Context) (steps []step, err error) {
+func (r *restorer) plan() (steps []step) {
 	beforeCheck := r.byPath()
 	for _, s := range r.wanted() {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
 		expected := []*state{s.from}
 		if own, ok := beforeCheck[s.path]; ok {
 			expected = append(expected, own.After)
 		}
 		now, err := r.look(s.path, append(expected, s.to))
-		if err != nil && !errors.Is(err, fs.ErrPermission) {
-			return nil, err
+		if r.stopped() || !errors.Is(err, fs.ErrPermission) && r.fail(err) {
+			return nil
 		}
 		found := slices.IndexFunc(expected, now.same)
 		switch {
@@ -67,7 +63,7 @@ func (r *restorer) plan(ctx context.Context) (steps []step, err error) {
 	}
 	r.markBlocked(steps)
 	markDatabases(steps)
-	return steps, nil
+	return steps
 }
 
 // wanted returns a step for each edit, whatever the workspace is like now.
@@ -99,22 +95,11 @@ func (r *restorer) look(path string, likely []*state) (*state, error) {
 	}
 	for _, other := range likely {
 		if other != nil && other.ID != "" && other.Mode == now.mode && other.Size == now.size {
-			now.id, err = formatOf(other.ID).sumFile(filepath.Join(r.root.Name(), path), now.stamp)
+			now.id = formatOf(other.ID).sumFile(filepath.Join(r.root.Name(), path), now.stamp)
 			break
 		}
 	}
-	return now.state(), err
-}
-
-// fileAt returns the file at a path of the workspace, without its id. That is nil if a folder is there, or a link is on the way.
-func fileAt(root, path string) (*file, error) {
-	s, err := lstat(filepath.Join(root, path))
-	if firstNonFolder(root, filepath.Dir(path)) != "" || errors.Is(err, fs.ErrNotExist) || s.folder() {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return &file{stamp: s}, nil
+	return now.state(), nil
 }
 
 // has reports whether the store can make a file in the state s.
@@ -127,8 +112,14 @@ func (r *restorer) markBlocked(steps []step) {
 		leaving[s.path] = s.to == nil && s.problem == ""
 	}
 	for i, s := range steps {
-		if s.problem == "" && s.from == nil && r.blocked(s.path, leaving) {
-			steps[i].problem = problemNewer
+		if s.problem != "" || s.from != nil {
+			continue
+		}
+		for path, isFolder := range entriesAt(r.root.Name(), placeOf(r.root.Name(), s.path)) {
+			if !isFolder && !leaving[path] {
+				steps[i].problem = problemNewer
+				break
+			}
 		}
 	}
 }
@@ -152,33 +143,7 @@ func markDatabases(steps []step) {
 	}
 }
 
-// blocked reports whether a file that is not leaving stands in the way of a new one at path.
-func (r *restorer) blocked(path string, leaving map[string]bool) (blocked bool) {
-	root := r.root.Name()
-	place := cmp.Or(firstNonFolder(root, path), path)
-	_ = filepath.WalkDir(filepath.Join(root, place), func(full string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && !leaving[full[len(root)+1:]] {
-			blocked = true
-			return fs.SkipAll
-		}
-		return nil // mostly, there is nothing at all
-	})
-	return blocked
-}
-
 // nearestFolder returns the innermost folder around a path that exists.
 func (r *restorer) nearestFolder(path string) string {
-	return filepath.Dir(cmp.Or(firstNonFolder(r.root.Name(), path), path))
-}
-
-// firstNonFolder returns the outermost part of dir that is missing, a file or a link, if any.
-func firstNonFolder(root, dir string) string {
-	for i, c := range dir + "/" {
-		if c == '/' {
-			if s, _ := lstat(filepath.Join(root, dir[:i])); !s.folder() {
-				return dir[:i]
-			}
-		}
-	}
-	return ""
+	return filepath.Dir(placeOf(r.root.Name(), path))
 }

@@ -12,58 +12,76 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/reins/reins/internal/base/paths"
 )
 
-// copiesFolder is where a store has the files that could not be put in their places.
-const copiesFolder = "copies"
+const (
+	// copiesFolder is where a store has the files that could not be put in their places.
+	copiesFolder = "copies"
+	// journalName is the file that a store has while its files are being restored.
+	journalName = "restoring.json"
+)
 
-// carryOut takes all the steps, or else goes back to where it began.
-func (r *restorer) carryOut(ctx context.Context, steps []step) error {
-	for _, s := range steps {
-		// Any other content is in the archive.
-		if s.from.lost() && hold(r.store, r.root.Name(), s.path, s.from, os.Link) != nil {
-			if err := hold(r.store, r.root.Name(), s.path, s.from, paths.CopyFile); err != nil {
-				return err
-			}
+// A journal has what it takes to finish after a kill. It need not say how far
+// the work got, since each file is replaced whole and so shows that itself.
+type journal struct {
+	Redo bool `json:"redo"`
+	// Staged has the temporary files in the workspace.
+	Staged []rawPath `json:"staged"`
+}
+
+// readJournal returns nil if there is none.
+func readJournal(store string) *journal {
+	var j *journal
+	if json.Unmarshal([]byte(readText(filepath.Join(store, journalName))), &j) != nil {
+		return nil
+	}
+	return j
+}
+
+func (r *restorer) removeStaged(j *journal) {
+	for _, path := range cmp.Or(j, &journal{}).Staged {
+		if err := r.root.Remove(string(path)); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+			r.fail(err)
 		}
 	}
-	taken, err := r.take(ctx, steps)
-	if len(taken) > 0 && err != nil {
-		r.redo = !r.redo
+}
+
+// carryOut takes all the steps, or else goes back to where it began.
+func (r *restorer) carryOut(steps []step) {
+	for _, s := range steps {
+		// Any other content is in the archive.
+		if s.from.lost() && !r.stopped() && hold(r.store, r.root.Name(), s.path, s.from, os.Link) != nil {
+			r.fail(hold(r.store, r.root.Name(), s.path, s.from, paths.CopyFile))
+		}
+	}
+	if r.err() != nil {
+		return // The journal of an undo that was killed stays.
+	}
+	if taken := r.take(steps); len(taken) > 0 && r.err() != nil {
+		back := restorer{newTask(context.WithoutCancel(r.ctx)), r.archive, r.store, r.root, !r.redo}
 		for i, s := range taken {
 			taken[i].from, taken[i].to = s.to, s.from
 		}
-		if _, failed := r.take(context.WithoutCancel(ctx), taken); failed != nil {
-			return fmt.Errorf("%w; going back failed too, so try again: %w", err, failed)
+		back.take(taken)
+		if back.err() != nil {
+			r.failure = fmt.Errorf("%w; going back failed too, so try again: %w", r.failure, back.err())
+			return
 		}
 	}
-	return errors.Join(err, os.RemoveAll(filepath.Join(r.store, journalName)))
+	r.fail(os.RemoveAll(filepath.Join(r.store, journalName)))
 }
 
 // take returns the steps that it took. It first writes out every new file beside
 // its place, and so on its volume. A full disk or a damaged store therefore stops
 // it before anything has changed.
-func (r *restorer) take(ctx context.Context, steps []step) (taken []step, err error) {
+func (r *restorer) take(steps []step) (taken []step) {
 	j, staged := &journal{Redo: r.redo}, map[string]string{}
-	for _, s := range steps {
-		if s.to != nil {
-			staged[s.path] = filepath.Join(r.nearestFolder(s.path), ".reins-undo-"+rand.Text())
-			j.Staged = append(j.Staged, rawPath(staged[s.path]))
-		}
-	}
-	if err := j.save(r.store); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, j.removeStaged(r.root))
-		}
-	}()
 	var removals, writes []step
 	for _, s := range steps {
 		if s.to == nil {
@@ -71,47 +89,46 @@ func (r *restorer) take(ctx context.Context, steps []step) (taken []step, err er
 			continue
 		}
 		writes = append(writes, s)
-		if err := cmp.Or(ctx.Err(), r.write(r.root, staged[s.path], s)); err != nil {
-			return nil, err
-		}
+		staged[s.path] = filepath.Join(r.nearestFolder(s.path), ".reins-undo-"+rand.Text())
+		j.Staged = append(j.Staged, rawPath(staged[s.path]))
 	}
-
+	r.fail(paths.ReplaceWith(filepath.Join(r.store, journalName), func(w io.Writer) error { return json.MarshalWrite(w, j) }))
+	for _, s := range writes {
+		r.do(func() error { return r.write(r.root, staged[s.path], s) })
+	}
 	unwanted, wanted := r.folders()
 	for _, s := range append(removals, writes...) {
-		if err := ctx.Err(); err != nil {
-			return taken, err
-		}
-		if s.to == nil {
-			err = r.root.Remove(s.path)
-		} else {
-			err = r.putInPlace(staged[s.path], s.path, wanted)
-		}
-		if err != nil {
-			return taken, err
+		r.do(func() error {
+			if s.to == nil {
+				return r.root.Remove(s.path)
+			}
+			return r.putInPlace(staged[s.path], s.path, wanted)
+		})
+		if r.err() != nil {
+			r.removeStaged(j)
+			return taken
 		}
 		taken = append(taken, s)
 	}
 	r.settleFolders(unwanted, wanted)
-	return taken, nil
+	return taken
 }
 
 // write makes a file in the state that a step leads to.
 func (r *restorer) write(root *os.Root, name string, s step) error {
-	err := createFile(root, name, s.to.Mode, func(w io.Writer) error {
-		if !s.to.lost() {
-			return r.copy(w, s.to.ID)
-		}
-		held, err := os.Open(heldPath(r.store, s.path, s.to))
-		if err != nil {
-			return err
-		}
-		defer held.Close()
-		_, err = io.Copy(w, held)
+	from, entry := fs.FS(r.Reader), s.to.ID
+	if s.to.lost() {
+		from, entry = os.DirFS(r.store), heldPath("", s.path, s.to)
+	}
+	content, err := from.Open(entry)
+	if err != nil {
 		return err
-	})
+	}
+	defer content.Close()
+	err = createFile(root, name, s.to.Mode, content)
 	// A source file gets a new time, so that builds notice it. The time of a
 	// held file identifies it, and an ignored one must not look freshly built.
-	if err == nil && s.to.gitMode() != modeLink && (s.to.lost() || s.Unlisted == becauseIgnored) {
+	if err == nil && s.to.regular() && (s.to.lost() || s.Unlisted == becauseIgnored) {
 		err = root.Chtimes(name, time.Time{}, time.Unix(0, s.to.Mtime))
 	}
 	return err
@@ -121,20 +138,16 @@ func (r *restorer) putInPlace(staged, path string, folderModes map[string]uint32
 	if err := r.makeFolder(filepath.Dir(path), folderModes); err != nil {
 		return err
 	}
-	r.removeEmptyFolders(path)
+	var folders []string // Empty ones may be in the file's place.
+	for entry, isFolder := range entriesAt(r.root.Name(), path) {
+		if isFolder {
+			folders = append(folders, entry)
+		}
+	}
+	for _, dir := range slices.Backward(folders) {
+		_ = r.root.Remove(dir) // The rename reports one that stays.
+	}
 	return r.root.Rename(staged, path)
-}
-
-// removeEmptyFolders removes dir, if it is a folder with only folders in it.
-func (r *restorer) removeEmptyFolders(dir string) {
-	full := filepath.Join(r.root.Name(), dir)
-	if s, _ := lstat(full); !s.folder() {
-		return
-	}
-	for _, name := range paths.NamesIn(full) {
-		r.removeEmptyFolders(dir + "/" + name)
-	}
-	_ = r.root.Remove(dir) // the rename will report one that stays
 }
 
 // folders returns those that must go, and those that must exist, with their modes.
@@ -184,51 +197,24 @@ func (r *restorer) makeFolder(dir string, modes map[string]uint32) error {
 }
 
 // writeCopies writes out the files that cannot be put in their places, and returns the folder, if there are any.
-func (r *restorer) writeCopies(steps []step) (string, error) {
-	steps = slices.DeleteFunc(slices.Clone(steps), func(s step) bool { return s.problem == "" || s.to == nil || !r.has(s.path, s.to) })
-	if len(steps) == 0 {
-		return "", nil
+func (r *restorer) writeCopies(steps []step) string {
+	var left []step
+	for _, e := range r.Spared { // These were written after a run that was cut off.
+		left = append(left, step{edit: e, path: string(e.Path), to: e.Before, problem: problemShared})
+	}
+	left = slices.DeleteFunc(append(left, steps...), func(s step) bool { return s.problem == "" || s.to == nil || !r.has(s.path, s.to) })
+	if len(left) == 0 {
+		return ""
 	}
 	dir := filepath.Join(r.store, copiesFolder)
-	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
-		return "", err
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return "", err
-	}
-	defer root.Close()
-	for _, s := range steps {
-		// A file can be here twice, if its run was cut off twice. The first is the oldest.
-		if err := cmp.Or(root.MkdirAll(filepath.Dir(s.path), 0o700), r.write(root, s.path, s)); err != nil && !errors.Is(err, fs.ErrExist) {
-			return "", err
+	r.do(func() error { return errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)) })
+	r.withRoot(dir, func(root *os.Root) {
+		for _, s := range left {
+			// A file can be here twice, if its run was cut off twice. The first is the oldest.
+			if err := cmp.Or(root.MkdirAll(filepath.Dir(s.path), 0o700), r.write(root, s.path, s)); !errors.Is(err, fs.ErrExist) {
+				r.fail(err)
+			}
 		}
-	}
-	return dir, nil
-}
-
-// createFile makes a new file, or a link, with exactly the given stat mode.
-func createFile(root *os.Root, name string, mode uint32, write func(io.Writer) error) error {
-	if (stamp{mode: mode}).link() {
-		var target strings.Builder
-		if err := write(&target); err != nil {
-			return err
-		}
-		return root.Symlink(target.String(), name)
-	}
-	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	return errors.Join(write(f), f.Chmod(permissions(mode)), f.Close())
-}
-
-func permissions(mode uint32) fs.FileMode {
-	perm := fs.FileMode(mode).Perm()
-	for bit, flag := range map[uint32]fs.FileMode{syscall.S_ISUID: fs.ModeSetuid, syscall.S_ISGID: fs.ModeSetgid, syscall.S_ISVTX: fs.ModeSticky} {
-		if mode&bit != 0 {
-			perm |= flag
-		}
-	}
-	return perm
+	})
+	return dir
 }

@@ -1,19 +1,16 @@
 package workspace
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sort"
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -68,6 +65,12 @@ func (s snapshot) find(path string) *file {
 	return s[prefix].find(name)
 }
 
+// A placedFile is a file with its path from the workspace's root.
+type placedFile struct {
+	path string
+	*file
+}
+
 // files yields every file, in no order.
 func (s snapshot) files() iter.Seq[placedFile] {
 	return func(yield func(placedFile) bool) {
@@ -94,80 +97,60 @@ type checkout struct {
 	open        []*os.File        // files of its objects, which the run cannot destroy while they are open
 }
 
-func (t *Tracker) openCheckout(ctx context.Context, l layout, prefix string) (*checkout, error) {
-	r, err := openRepo(ctx, l, t.tmp)
-	if err != nil {
-		return nil, err
-	}
-	c := &checkout{repo: r, prefix: prefix, excludes: r.readExcludes()}
-	c.commit, err = r.head(ctx)
-	if err != nil {
-		return nil, err
-	}
-	c.index, err = r.readIndex(ctx)
+func (t *Tracker) openCheckout(l layout, prefix string) *checkout {
+	g := t.openRepo(l, t.tmp).git(t.task)
+	c := &checkout{repo: g.repo, prefix: prefix, excludes: g.readExcludes(), commit: g.head(), index: g.readIndex()}
 	c.latest = c.index
-	return c, err
+	return c
 }
+
+// outerRules returns the ignore rules from outside the working tree, as they were before the run.
+func (c *checkout) outerRules() *rules { return c.baseRules(c.prefix, c.excludes) }
 
 // A walker takes one snapshot of names and stamps. It reads no content.
 type walker struct {
 	*Tracker
-	group *errgroup.Group
 	mu    sync.Mutex
 	found snapshot
 }
 
-func newGroup(ctx context.Context) (*errgroup.Group, context.Context) {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), 16))
-	return group, ctx
-}
-
-func (t *Tracker) walk(ctx context.Context) (snapshot, error) {
+func (t *Tracker) walk() snapshot {
 	root, err := lstat(t.root)
-	if err != nil {
-		return nil, err
+	t.fail(err)
+	w := &walker{Tracker: t, found: make(snapshot, len(t.before))}
+	if !t.stopped() {
+		w.visit(&folder{stamp: root, checkout: t.top()})
 	}
-	group, ctx := newGroup(ctx)
-	w := &walker{Tracker: t, group: group, found: make(snapshot, len(t.before))}
-	group.Go(func() error { return w.visit(ctx, &folder{stamp: root, checkout: t.checkouts[0]}) })
-	return w.found, group.Wait()
+	t.wait()
+	return w.found
 }
 
-func (w *walker) visit(ctx context.Context, f *folder) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
+func (w *walker) visit(f *folder) {
 	old := w.before[f.prefix]
 	var inner []*folder
 	var err error
 	if old == nil || !old.unreadable {
-		inner, err = w.list(ctx, f, old)
+		inner, err = w.list(f, old)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && f.prefix != "":
-		return nil // removed under our feet
+		return // It has just been removed.
 	case errors.Is(err, fs.ErrPermission) && (w.before == nil || f.ignored && old == nil), old != nil && old.unreadable:
 		// Git passes over such a folder too. One that the run locked is an error, since it may hide changes.
 		f.unreadable, f.files = true, nil
-	case err != nil:
-		return err
+	default:
+		w.fail(err)
 	}
 	w.mu.Lock()
 	w.found[f.prefix] = f
 	w.mu.Unlock()
 	for _, sub := range inner {
-		if visit := func() error { return w.visit(ctx, sub) }; !w.group.TryGo(visit) {
-			if err := visit(); err != nil {
-				return err
-			}
-		}
+		w.spawn(func() { w.visit(sub) })
 	}
-	return nil
 }
 
 // list fills in f, and returns the folders to visit next.
-func (w *walker) list(ctx context.Context, f, old *folder) (inner []*folder, err error) {
+func (w *walker) list(f, old *folder) (inner []*folder, err error) {
 	path := filepath.Join(w.root, f.prefix)
 	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 	if err != nil {
@@ -180,9 +163,7 @@ func (w *walker) list(ctx context.Context, f, old *folder) (inner []*folder, err
 		return nil, err
 	}
 	slices.Sort(names)
-	if err := w.setRules(ctx, f, old, names); err != nil {
-		return nil, err
-	}
+	w.setRules(f, old, names)
 	f.files = make([]file, 0, len(names))
 	var tracked *index
 	for _, name := range names {
@@ -220,7 +201,7 @@ func (w *walker) list(ctx context.Context, f, old *folder) (inner []*folder, err
 
 // setRules settles which repository and ignore rules hold in f. They are those
 // from before the run, so that the run cannot hide a file by changing them.
-func (w *walker) setRules(ctx context.Context, f, old *folder, names []string) (err error) {
+func (w *walker) setRules(f, old *folder, names []string) {
 	has := func(name string) bool {
 		_, ok := slices.BinarySearch(names, name)
 		return ok
@@ -229,28 +210,24 @@ func (w *walker) setRules(ctx context.Context, f, old *folder, names []string) (
 	case old != nil:
 		f.checkout = old.checkout
 		f.rules, f.ignored = old.rules, old.ignored
-		return nil
+		return
 	case w.before != nil && !has("CACHEDIR.TAG"):
 		// The exception is for tools such as pytest and ruff, whose caches ignore themselves.
-		return nil
+		return
 	case f.prefix == "":
-		f.rules = f.checkout.baseRules("", f.checkout.excludes)
+		f.rules = f.checkout.outerRules()
 	case w.before == nil && has(".git") && (!f.ignored || f.checkout.index.holds(f.local())):
 		// To git, a folder whose .git leads nowhere is a plain folder.
 		if l, err := locate(filepath.Join(w.root, f.prefix)); err == nil {
-			f.checkout, err = w.openCheckout(ctx, l, f.prefix)
-			if err != nil {
-				return err
-			}
-			f.rules, f.ignored = f.checkout.baseRules(f.prefix, f.checkout.excludes), false
+			f.checkout = w.openCheckout(l, f.prefix)
+			f.rules, f.ignored = f.checkout.outerRules(), false
 			w.mu.Lock()
 			w.checkouts = append(w.checkouts, f.checkout)
 			w.mu.Unlock()
 		}
 	}
-	f.gitignore, err = w.gitignore(f.prefix, has(".gitignore"))
+	f.gitignore = w.gitignore(f.prefix, has(".gitignore"))
 	f.rules = f.rules.with(f.prefix, f.gitignore)
-	return err
 }
 
 // local returns the folder's path within its repository.

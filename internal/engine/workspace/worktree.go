@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/reins/reins/event"
@@ -19,29 +20,22 @@ import (
 // corresponds to dir. Any number of calls may run at once.
 func AddWorktree(ctx context.Context, dir, path, branch, base string) (workdir string, err error) {
 	base = cmp.Or(base, "HEAD")
-	err = withRepoOf(ctx, dir, func(r *repo) error {
-		dir, _ = paths.Real(dir) // It has just led to the repository.
-		commit, err := r.resolve(ctx, base)
-		if err != nil && exitCode(err) == 0 {
-			return err
-		} else if commit == "" {
-			return event.Failf(event.Usage, "%q is not a commit in %s", base, r.root).
-				WithHint("a worktree starts from a commit: make one, or give --base a branch, tag or commit")
+	err = withRepoOf(ctx, dir, func(g git) {
+		commit, _ := g.withConfig(g.upstreams...).try("rev-parse", "--verify", "--end-of-options", base+"^{commit}")
+		if commit == "" {
+			g.fail(event.Failf(event.Usage, "%q is not a commit in %s", base, g.root).
+				WithHint("a worktree starts from a commit: make one, or give --base a branch, tag or commit"))
+			return
 		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			return err
+		if g.fail(cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.Mkdir(path, 0o777))) {
+			return
 		}
-		if err := os.Mkdir(path, 0o777); err != nil {
-			return err
-		}
-		if path, err = paths.Real(path); err != nil {
-			return err
-		}
-		if err := r.addWorktree(ctx, path, "refs/heads/"+branch, commit); err != nil {
-			return errors.Join(err, os.RemoveAll(path))
-		}
-		workdir = filepath.Join(path, strings.TrimPrefix(dir, r.root))
-		return os.MkdirAll(workdir, 0o777)
+		// Both folders are there.
+		path, _ = paths.Real(path)
+		dir, _ = paths.Real(dir)
+		workdir = filepath.Join(path, strings.TrimPrefix(dir, g.root))
+		g.addWorktree(path, branch, commit)
+		g.do(func() error { return os.MkdirAll(workdir, 0o777) })
 	})
 	if err != nil {
 		return "", fmt.Errorf("add a worktree: %w", err)
@@ -49,106 +43,149 @@ func AddWorktree(ctx context.Context, dir, path, branch, base string) (workdir s
 	return workdir, nil
 }
 
-// addWorktree lays out the files of gitrepository-layout(5) itself. The command
-// git worktree add would obey the repository's configuration, and it fails when
-// it meets the half-written files of another.
-func (r *repo) addWorktree(ctx context.Context, root, ref, commit string) (err error) {
+// addWorktree makes the empty folder root a worktree, or removes it with all that it made.
+func (g git) addWorktree(root, branch, commit string) {
 	// A branch that exists is one that [ContinueBranch] has put at commit.
-	branch := strings.TrimPrefix(ref, "refs/heads/")
-	tip, _ := r.resolve(ctx, ref)
-	if tip == commit {
-		err = r.checkFree(ctx, branch)
+	isNew := g.tip(branch) != commit
+	if isNew {
+		g.moveBranch(branch, "", commit, createdByReins)
 	} else {
-		err = r.git().run(ctx, nil, "update-ref", "--create-reflog", "-m", createdByReins, ref, commit, "")
+		g.checkFree(branch)
 	}
-	if err != nil {
-		return err
+	madeBranch := isNew && g.err() == nil
+	linked := *g.repo
+	linked.root = root
+	linked.gitDir = filepath.Join(g.common, "worktrees", "reins-"+strings.ToLower(rand.Text()[:12]))
+	g.do(func() error { return linked.link(branch) })
+	if g.reftable() {
+		linked.git(g.task).run("symbolic-ref", "HEAD", branchRef(branch))
 	}
-	name := "reins-" + strings.ToLower(rand.Text()[:12])
-	draft, linked := filepath.Join(r.common, name), *r
-	linked.root, linked.gitDir = root, filepath.Join(r.common, "worktrees", name)
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, os.RemoveAll(draft), os.RemoveAll(linked.gitDir))
-		}
-		if err != nil && tip == "" {
-			err = errors.Join(err, r.deleteRef(context.WithoutCancel(ctx), ref, commit))
-		}
-	}()
+	g.do(func() error { return linked.git(g.task).checkOut(g.layout, commit) })
+	if g.err() == nil {
+		return
+	}
+	// The first error is the one to report.
+	_ = errors.Join(os.RemoveAll(linked.gitDir), os.RemoveAll(root))
+	if madeBranch {
+		g.git(newTask(context.WithoutCancel(g.ctx))).deleteBranch(branch, commit)
+	}
+}
+
+// link lays out a new worktree's files of gitrepository-layout(5). The command git worktree
+// add would obey the repository's configuration, and it fails when it meets the half-written files of another.
+func (r *repo) link(branch string) error {
+	draft := filepath.Join(r.common, filepath.Base(r.gitDir))
+	defer os.RemoveAll(draft)
 	write := func(dir, name, line string) error {
 		return os.WriteFile(filepath.Join(dir, name), []byte(line+"\n"), 0o666)
 	}
-	head := ref
+	innermost := draft
 	if r.reftable() {
-		head = "refs/heads/.invalid" // the real one goes in the table
+		innermost = filepath.Join(draft, "reftable")
+		branch = ".invalid" // The real one goes in the table.
 	}
-	err = errors.Join(
-		os.Mkdir(draft, 0o777), os.MkdirAll(filepath.Dir(linked.gitDir), 0o777),
-		write(draft, "HEAD", "ref: "+head), write(draft, "commondir", "../.."), write(draft, "gitdir", filepath.Join(root, ".git")),
-		write(root, ".git", "gitdir: "+linked.gitDir),
+	err := cmp.Or(
+		os.MkdirAll(innermost, 0o777),
+		os.MkdirAll(filepath.Dir(r.gitDir), 0o777),
+		write(draft, "HEAD", "ref: "+branchRef(branch)),
+		write(draft, "commondir", "../.."),
+		write(draft, "gitdir", filepath.Join(r.root, ".git")),
+		write(r.root, ".git", "gitdir: "+r.gitDir),
 	)
-	if err == nil && r.reftable() {
-		err = os.Mkdir(filepath.Join(draft, "reftable"), 0o777)
-	}
-	if err == nil {
-		err = os.Rename(draft, linked.gitDir)
-	}
-	if err == nil && r.reftable() {
-		err = linked.git().run(ctx, nil, "symbolic-ref", "HEAD", ref)
-	}
 	if err != nil {
 		return err
 	}
-	lock, err := paths.LockFolder(ctx, root)
+	return os.Rename(draft, r.gitDir)
+}
+
+// checkOut gives a new worktree the files of commit. It shares the origin's sparse checkout, as git worktree add does.
+func (g git) checkOut(origin layout, commit string) error {
+	lock, err := paths.LockFolder(g.ctx, g.root)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	sparse, err := r.shareSparseCheckout(linked.layout)
-	if err != nil {
-		return err
+	patterns := readText(origin.sparsePatterns())
+	sparse := patterns != "" && g.enabled("core.sparsecheckout", false)
+	if sparse {
+		config := fmt.Sprintf("[core]\n\tsparsecheckout = true\n\tsparsecheckoutcone = %t\n", g.enabled("core.sparsecheckoutcone", false))
+		g.fail(os.MkdirAll(filepath.Dir(g.sparsePatterns()), 0o777))
+		g.fail(os.WriteFile(g.sparsePatterns(), []byte(patterns), 0o666))
+		g.fail(os.WriteFile(filepath.Join(g.gitDir, "config.worktree"), []byte(config), 0o666))
 	}
-	git, _ := linked.converting()
-	git = r.fetching(git)
-	git.stdin = lock // should we die, git holds the lock until it has finished
-	return git.withConfig(fmt.Sprint("core.sparsecheckout=", sparse), "index.sparse=false").run(ctx, nil, "read-tree", "--reset", "-u", commit)
+	g.stdin = lock // Should we die, git holds the lock until it has finished.
+	return g.forCheckout().withConfig(fmt.Sprint("core.sparsecheckout=", sparse), "index.sparse=false").call(nil, "read-tree", "--reset", "-u", commit)
 }
 
-func (r *repo) deleteRef(ctx context.Context, ref, commit string) error {
-	return r.git().withConfig("core.packedrefstimeout=10000").run(ctx, nil, "update-ref", "-d", ref, commit)
+// linkOf returns the .git file of the worktree that a git folder belongs to.
+func linkOf(gitDir string) string {
+	return paths.From(gitDir, readLine(filepath.Join(gitDir, "gitdir")))
 }
 
-// Branch returns the branch that is checked out now, or "" if HEAD is detached.
-func (t *Tracker) Branch(ctx context.Context) string {
-	top := t.checkouts[0]
-	return strings.TrimPrefix(top.checkedOut(ctx, top.gitDir), "refs/heads/")
-}
-
-// withWorktree refuses a path unless it and a repository name each other as a linked worktree.
-func withWorktree(ctx context.Context, path string, use func(*repo) error) error {
+// withWorktree is a task in the worktree at path. It refuses that unless it and a repository name each other as a linked worktree.
+func withWorktree(ctx context.Context, path string, use func(git)) error {
 	root, err := paths.Real(path)
 	if err != nil {
 		return err
 	}
-	return withRepo(ctx, root, func(r *repo) error {
-		back := paths.From(r.gitDir, readLine(filepath.Join(r.gitDir, "gitdir")))
-		if filepath.Dir(r.gitDir) != filepath.Join(r.common, "worktrees") || back != filepath.Join(root, ".git") {
-			return fmt.Errorf("%s is not a linked worktree", path)
+	return newTask(ctx).withRepo(root, func(g git) {
+		if filepath.Dir(g.gitDir) != filepath.Join(g.common, "worktrees") || linkOf(g.gitDir) != filepath.Join(root, ".git") {
+			g.fail(fmt.Errorf("%s is not a linked worktree", path))
+			return
 		}
-		return use(r)
+		use(g)
 	})
 }
 
-// status returns HEAD and the uncommitted files of the repository at root.
-func status(ctx context.Context, root string, own ...string) (head string, dirty []string, err error) {
-	err = withTemp("", func(tmp string) error {
-		t := &Tracker{} // It keeps no ignored files.
-		if err := t.start(ctx, root, tmp, own); err != nil {
-			return err
+// WithFilesOfBase calls use while the worktree at path has the files of the commit at which
+// its branch left base. Afterwards the branch's versions take the place of those that it has changed.
+func WithFilesOfBase(ctx context.Context, path, base string, use func() error) error {
+	return withWorktree(ctx, path, func(g git) {
+		head := g.head()
+		fork, _ := g.try("merge-base", base, head) // A shallow clone may lack it.
+		fork = cmp.Or(fork, base)
+		if fork != head && g.fail(g.forCheckout().call(nil, "read-tree", "--reset", "-u", head, fork)) {
+			return
 		}
-		head = t.checkouts[0].commit
-		dirty, err = t.Dirty(ctx, ".")
-		return errors.Join(err, t.Close())
+		if g.err() == nil {
+			g.fail(use())
+		}
+		if fork != head {
+			g.fail(g.git(newTask(context.WithoutCancel(ctx))).forCheckout().call(nil, "read-tree", "--reset", "-u", fork, head))
+		}
 	})
-	return head, dirty, err
+}
+
+// CopyUncommitted gives the new worktree at root the uncommitted files of the
+// checkout from, whose HEAD it has. Ignored files and the caller's own stay behind.
+func CopyUncommitted(ctx context.Context, from, root string, own ...string) (copied bool, err error) {
+	k := newTask(ctx)
+	var dirty []string
+	k.withSnapshot(from, own, func(t *Tracker) { dirty = t.dirty("") })
+	k.withRoot(root, func(target *os.Root) {
+		// All the old files go first, since a folder may have taken the place of one.
+		for _, name := range slices.Backward(dirty) {
+			if firstNonFolder(root, filepath.Dir(name)) == "" {
+				k.fail(target.RemoveAll(name))
+			}
+		}
+		for _, name := range dirty {
+			k.do(func() error { return copyInto(target, from, name) })
+		}
+	})
+	return len(dirty) > 0, k.err()
+}
+
+// copyInto copies a file or a link of the checkout from, if it has one of that name.
+func copyInto(target *os.Root, from, name string) error {
+	f, err := fileAt(from, name)
+	if f == nil || !f.regular() && !f.link() {
+		return err
+	}
+	content, err := openContent(filepath.Join(from, name), f.stamp)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return cmp.Or(target.MkdirAll(filepath.Dir(name), 0o777), createFile(target, name, f.mode, content))
 }

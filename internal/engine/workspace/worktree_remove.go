@@ -3,8 +3,8 @@ package workspace
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,24 +20,68 @@ func Unmerged(ctx context.Context, path, branch string) (unmerged bool, err erro
 	if !paths.Exists(path) {
 		return false, nil
 	}
-	err = withWorktree(ctx, path, func(r *repo) error {
-		head, dirty, err := status(ctx, r.root)
-		unmerged = slices.ContainsFunc(dirty, func(name string) bool { return !isLeftover(r.root, name) })
-		if err != nil || unmerged {
-			return err
-		}
-		tip, err := r.resolve(ctx, "refs/heads/"+branch)
-		if tip != "" && r.isAncestor(ctx, head, tip) {
+	err = withWorktree(ctx, path, func(g git) {
+		g.withSnapshot(g.root, nil, func(t *Tracker) {
+			unmerged = slices.ContainsFunc(t.dirty(""), func(name string) bool { return !isLeftover(g.root, name) })
+		})
+		head, tip := g.head(), g.tip(branch)
+		if tip != "" && g.isAncestor(head, tip) {
 			head = "" // The branch has its work, and may have changed that since.
 		}
-		for _, commit := range []string{head, tip} {
-			if err == nil && !unmerged && commit != "" {
-				unmerged, err = r.unmerged(ctx, commit, branch)
-			}
-		}
-		return err
+		unmerged = unmerged || g.unmerged(head, branch) || g.unmerged(tip, branch)
 	})
 	return unmerged, err
+}
+
+// BranchUnmerged reports whether a branch of the repository that holds dir has
+// work that is merged nowhere. One that does not exist has none.
+func BranchUnmerged(ctx context.Context, dir, branch string) (unmerged bool, err error) {
+	err = withRepoOf(ctx, dir, func(g git) { unmerged = g.unmerged(g.tip(branch), branch) })
+	return unmerged, err
+}
+
+// unmerged reports whether no ref has the work of commit, which belongs to branch and may
+// be "". That branch does not count, nor its copies on remotes. Neither do the
+// branches beside it (reins/b beside reins/a), as they may be removed next.
+func (g git) unmerged(commit, branch string) bool {
+	if commit == "" {
+		return false
+	}
+	own := branchRef(branch)
+	refs := strings.Fields(g.output("for-each-ref", "--format=%(refname)", "refs/heads", "refs/tags", "refs/remotes"))
+	return !g.merged(commit, slices.DeleteFunc(refs, func(ref string) bool {
+		if onRemote, ok := strings.CutPrefix(ref, "refs/remotes/"); ok {
+			_, name, _ := strings.Cut(onRemote, "/")
+			ref = branchRef(name)
+		}
+		return ref == own || strings.Contains(branch, "/") && path.Dir(ref) == path.Dir(own)
+	}))
+}
+
+// merged reports whether the history of any of revs has the work of commit:
+// that commit itself, or its changes, as after a squash merge or a rebase.
+func (g git) merged(commit string, revs []string) bool {
+	// These are the files that the commits which revs lack have changed.
+	out, ok := g.beyond(revs).try("log", "-z", "--format=tformat:%x01", "--name-only", "--no-renames", "--stdin", commit, "--")
+	if out == "" {
+		return ok
+	}
+	files := strings.Split(strings.ReplaceAll(out, "\x00\n", "\x00"), "\x00")
+	files = slices.DeleteFunc(files, func(name string) bool { return name == "\x01" || name == "" })
+
+	// A commit has the changes if merging them into it changes nothing. Only one
+	// that touches those files can have brought them, and later ones may have edited them again.
+	const mostFiles, mostCommits = 200, 30
+	out, _ = g.withInput(revs, "\n").try(append([]string{"log", "--format=%H %T", "--stdin", "^" + commit, "--"}, files[:min(len(files), mostFiles)]...)...)
+	candidates := slices.Collect(strings.Lines(out))
+	if len(candidates) > 2*mostCommits { // The newest and the oldest are the likely ones.
+		candidates = slices.Delete(candidates, mostCommits, len(candidates)-mostCommits)
+	}
+	return slices.ContainsFunc(candidates, func(line string) bool {
+		candidate, tree, _ := strings.Cut(strings.TrimSpace(line), " ")
+		merged, _ := g.try("merge-tree", "--write-tree", candidate, commit)
+		return merged == tree
+	})
 }
 
 // leftoversMark returns the file whose time [MarkLeftovers] sets. No agent can write there.
@@ -58,6 +102,25 @@ func isLeftover(root, name string) bool {
 	}
 	s, err := lstat(path)
 	return err == nil && s.ctime <= mark.ctime
+}
+
+// DeleteBranch deletes a branch of the repository that holds dir, whatever it holds, unless it is checked out.
+func DeleteBranch(ctx context.Context, dir, branch string) error {
+	return withRepoOf(ctx, dir, func(g git) {
+		if g.checkedOutIn(branch) == "" {
+			g.deleteBranch(branch, g.tip(branch))
+		}
+	})
+}
+
+// DiscardWorktree is [RemoveWorktree], but deletes branch whatever it holds. It also
+// removes a worktree that a crash left half made, whose repository is the one that holds origin.
+func DiscardWorktree(ctx context.Context, origin, path, branch string) error {
+	drop := func(g git) { g.deleteBranch(branch, g.tip(branch)) }
+	if paths.Exists(path) && withWorktree(ctx, path, drop) != nil && ctx.Err() == nil {
+		return errors.Join(withRepoOf(ctx, origin, drop), paths.RemoveAll(path))
+	}
+	return RemoveWorktree(ctx, path, branch)
 }
 
 // RemoveWorktree removes the worktree at path with all that is in it, so ask
@@ -82,56 +145,32 @@ func RemoveWorktree(ctx context.Context, path, branch string) error {
 		return err
 	}
 	defer lock.Close()
-	if err := withWorktree(ctx, path, func(*repo) error { return os.Rename(path, aside) }); err != nil {
+	if err := withWorktree(ctx, path, func(g git) { g.fail(os.Rename(path, aside)) }); err != nil {
 		return err
 	}
 	return finishRemoval(ctx, aside, branch)
 }
 
-// finishRemoval removes a worktree that has been put aside, if there is one.
+// finishRemoval removes a worktree that has been put aside, if there is one, and then what
+// its repository has of it: its branch, unless that has unmerged commits, and its git folder.
 func finishRemoval(ctx context.Context, aside, branch string) error {
-	files, err := os.ReadDir(aside)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+	k := newTask(ctx)
 	// The files go first, since git needs room to delete a branch.
-	for _, file := range files {
-		if file.Name() != ".git" {
-			err = errors.Join(err, paths.RemoveAll(filepath.Join(aside, file.Name())))
+	for _, name := range paths.NamesIn(aside) {
+		if name != ".git" {
+			k.fail(paths.RemoveAll(filepath.Join(aside, name)))
 		}
 	}
-	if err != nil {
-		return err
+	gitDir, linked := strings.CutPrefix(readLine(filepath.Join(aside, ".git")), "gitdir: ")
+	// Without this file git takes the git folder for stale, and clears it by itself.
+	if link := filepath.Join(paths.From(aside, gitDir), "gitdir"); linked && paths.Exists(link) {
+		_ = k.withRepo(aside, func(g git) { // The task has its error.
+			if tip := g.tip(branch); tip != "" && g.checkedOutIn(branch) == "" && !g.unmerged(tip, branch) {
+				g.deleteBranch(branch, tip)
+			}
+			g.do(func() error { return errors.Join(os.Remove(link), os.RemoveAll(g.gitDir)) })
+		})
 	}
-	if gitDir, linked := strings.CutPrefix(readLine(filepath.Join(aside, ".git")), "gitdir: "); linked {
-		if err := unlinkWorktree(ctx, aside, gitDir, branch); err != nil {
-			return err
-		}
-	}
-	return os.RemoveAll(aside)
-}
-
-// unlinkWorktree deletes what a repository has of a worktree: its branch, unless
-// that has unmerged commits, and then its folder gitDir.
-func unlinkWorktree(ctx context.Context, root, gitDir, branch string) error {
-	// Without this file git takes the folder for stale, and clears it by itself.
-	link := filepath.Join(paths.From(root, gitDir), "gitdir")
-	if !paths.Exists(link) {
-		return nil
-	}
-	return withRepo(ctx, root, func(r *repo) error {
-		ref := "refs/heads/" + branch
-		tip, err := r.resolve(ctx, ref)
-		keep := tip == "" || r.checkedOutIn(ctx, ref) != ""
-		if !keep {
-			keep, err = r.unmerged(ctx, tip, branch)
-		}
-		if err == nil && !keep {
-			err = r.deleteRef(ctx, ref, tip)
-		}
-		if err != nil {
-			return err
-		}
-		return errors.Join(os.Remove(link), os.RemoveAll(r.gitDir))
-	})
+	k.do(func() error { return os.RemoveAll(aside) })
+	return k.err()
 }
