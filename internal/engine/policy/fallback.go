@@ -175,3 +175,20 @@ func (f *Fallback) rest(s *Seat, cause *event.Cause, now time.Time) {
 func Skipped(fallback string, why error) string {
 	return "the fallback " + fallback + " is skipped: " + event.CauseOf(why, event.Unsupported).Message
 }
+
+// Hopeless reports whether cause is a limit that waiting does not lift.
+func Hopeless(cause event.Cause) bool { return cause.Code == event.Credit && cause.RetryAt == nil }
+
+// LimitEnd returns until when other runs should expect the limit that cause
+// tells of. That is now, if they should not.
+func LimitEnd(cause event.Cause, now time.Time) time.Time {
+	switch {
+	case cause.RetryAt != nil && cause.RetryAt.After(now):
+		return *cause.RetryAt
+	case cause.Code == event.RateLimit:
+		return now.Add(30 * time.Second)
+	case cause.Code == event.UsageLimit, cause.Code == event.Credit:
+		return now.Add(15 * time.Minute)
+	}
+	return now
+}

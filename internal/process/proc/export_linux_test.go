@@ -18,5 +18,11 @@ var _ = func() bool {
 func WithoutSubreaper(t *testing.T) { t.Setenv(noSubreaper, "1") }
 
 // Pause and Resume give every keeper the orders that Ctrl-Z and "fg" do, and leave the test running.
-func Pause()  { orderAllKeepers(orderPause) }
-func Resume() { orderAllKeepers(orderResume) }
+func Pause()  { order(orderPause) }
+func Resume() { order(orderResume) }
+
+func order(kind string) {
+	keepers.Lock()
+	defer keepers.Unlock()
+	orderAllKeepers(kind)
+}

@@ -1,27 +1,21 @@
 package proc
 
 import (
-	"cmp"
 	"os"
-	"slices"
-	"strconv"
 	"sync"
 	"syscall"
 )
 
 // A handle is the supervisor's end of a keeper.
 type handle struct {
-	pid              int
-	control, reports *os.File
-	// err says that the keeper could not be started.
-	err error
+	pid int
+	link
 }
 
 // spares has the keepers that were started ahead of need, by isolation.
-var spares = [...]chan func() handle{
-	notIsolated:        make(chan func() handle, 1),
-	isolatedButNetwork: nil,
-	isolated:           make(chan func() handle, 1),
+var spares = [...]chan func() (handle, error){
+	notIsolated: make(chan func() (handle, error), 1),
+	isolated:    make(chan func() (handle, error), 1),
 }
 
 // Prepare begins to start the keeper of the next [Start], which will have a
@@ -32,9 +26,9 @@ func Prepare(sandboxed bool) {
 		level = isolated
 	}
 	if canKeep() {
-		launched := sync.OnceValue(func() handle { return launch(level) })
+		launched := sync.OnceValues(func() (handle, error) { return launch(level) })
 		spares[level] <- launched
-		go launched()
+		go launched() //nolint:errcheck // Its taker gets the error.
 	}
 }
 
@@ -43,14 +37,16 @@ func Unprepare() {
 	for _, spare := range spares {
 		select {
 		case launched := <-spare:
-			launched().close()
+			if h, err := launched(); err == nil {
+				h.close()
+			}
 		default:
 		}
 	}
 }
 
 // takeKeeper returns a spare keeper, or else a new one.
-func takeKeeper(level isolation) handle {
+func takeKeeper(level isolation) (handle, error) {
 	select {
 	case launched := <-spares[level]:
 		return launched()
@@ -59,118 +55,139 @@ func takeKeeper(level isolation) handle {
 	}
 }
 
+// loaderVariables are what the dynamic loader needs to run this executable again.
+var loaderVariables = []string{"LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH", "DYLD_FRAMEWORK_PATH"}
+
 // launch starts a keeper, which waits to be told what to run.
-func launch(level isolation) handle {
-	var pipes childFiles
-	pipes.null()
-	pipes.repeat()
-	pipes.repeat()
-	h := handle{control: pipes.pair(socketPair, 0), reports: pipes.fromChild()}
-	self, err := executable()
+func launch(level isolation) (h handle, err error) {
+	env := []string{"GOMAXPROCS=1", "GODEBUG=containermaxprocs=0,updatemaxprocs=0"} // These keep the Go runtime small.
+	for _, name := range loaderVariables {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
 	sys := &syscall.SysProcAttr{Setsid: true}
+	self, err := executable()
 	if err == nil && level != notIsolated {
 		err = isolate(sys, level)
 	}
-	h.err = cmp.Or(pipes.err, err)
-	if h.err == nil {
-		argv := []string{keeperName, strconv.Itoa(int(level))}
-		h.pid, h.err = syscall.ForkExec(self, argv, &syscall.ProcAttr{Env: keeperEnv(), Files: pipes.child, Sys: sys})
+	if err != nil {
+		return h, err
 	}
-	pipes.release(h.err != nil)
-	return h
-}
-
-// close ends a keeper that has nothing left to do, even one that is stopped.
-func (h handle) close() {
-	if h.err == nil {
-		_ = syscall.Kill(h.pid, syscall.SIGKILL)
-		h.control.Close()
-		h.reports.Close()
-		reap(h.pid)
+	ends, err := socketPair()
+	if err != nil {
+		return h, err
 	}
-}
-
-// give sends the keeper its files, and closes h if it cannot.
-func (h handle) give(files []uintptr) error {
-	err := h.err
+	h.link = newLink(ends[0])
+	// The Go runtime opens the null device in place of a standard descriptor that is closed.
+	const closed = ^uintptr(0)
+	h.pid, err = syscall.ForkExec(self, []string{keeperName}, &syscall.ProcAttr{Env: env, Files: []uintptr{closed, closed, closed, uintptr(ends[1])}, Sys: sys})
+	syscall.Close(ends[1])
+	if err != nil {
+		h.file.Close()
+		return h, err
+	}
+	if level != notIsolated {
+		err = mapIDs(h.pid)
+	}
 	if err == nil {
-		err = sendFiles(h.control, files)
+		_, err = h.file.Write([]byte{byte(level)})
 	}
 	if err != nil {
 		h.close()
 	}
-	return err
+	return h, err
 }
 
-// keeperWithFiles returns a keeper that has been given files.
-func keeperWithFiles(level isolation, files []uintptr) (handle, error) {
-	// A spare may have waited for hours, and been killed or stopped meanwhile.
-	if h := takeKeeper(level); h.give(files) == nil {
-		_ = syscall.Kill(h.pid, syscall.SIGCONT)
-		return h, nil
+// socketPair opens two connected descriptors that no child inherits.
+func socketPair() ([2]int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(ends[0])
+		syscall.CloseOnExec(ends[1])
 	}
-	h := launch(level)
-	return h, h.give(files)
+	return ends, err
 }
 
-func (p *Process) startKeeper(spec Spec, pipes *childFiles) error {
-	files := slices.Clip(pipes.child)
-	if spec.Hold != nil {
-		files = append(files, spec.Hold.Fd())
+// close ends a keeper that has nothing left to do, even one that is stopped.
+func (h handle) close() {
+	_ = syscall.Kill(h.pid, syscall.SIGKILL)
+	h.file.Close()
+	reap(h.pid)
+}
+
+// start gives a keeper the order to start, or closes it. From then on it shares in a pause.
+func (h handle) start(order message) error {
+	_ = syscall.Kill(h.pid, syscall.SIGCONT) // A spare may have been stopped.
+	keepers.Lock()
+	defer keepers.Unlock()
+	if err := h.send(order); err != nil {
+		h.close()
+		return err
 	}
-	h, err := keeperWithFiles(spec.Sandbox.isolation(), files)
+	keepers.links[h.link] = true
+	return nil
+}
+
+func (p *Process) startKeeper(spec Spec, stdio []*os.File) error {
+	level := spec.Sandbox.isolation()
+	order := message{kind: orderStart, text: encodeSpec(spec), files: descriptors(append(stdio, spec.Hold)...)}
+	h, err := takeKeeper(level)
+	if err != nil || h.start(order) != nil { // A spare may have waited for hours, and been killed meanwhile.
+		if h, err = launch(level); err == nil {
+			err = h.start(order)
+		}
+	}
 	if err != nil {
 		return os.NewSyscallError("start the process keeper", err)
 	}
 	// Once the keeper is reaped its pid may be another process's, so this is used up first.
-	var wake sync.Once
+	var stop sync.Once
 	p.stop = func() {
-		h.control.Close()
-		// A stopped keeper would never see the socket close.
-		wake.Do(func() { _ = syscall.Kill(h.pid, syscall.SIGCONT) })
+		stop.Do(func() {
+			h.shut()
+			_ = syscall.Kill(h.pid, syscall.SIGCONT) // A stopped keeper would never notice.
+		})
 	}
 	go func() {
-		forget := sendSpec(h.control, spec)
-		if s := spec.Sandbox; s != nil && len(s.Ports) > 0 {
-			s.Serve(receiveListeners(h.control))
-		}
-		p.follow(spec, h.pid, h.reports)
-		forget()
+		p.exit.Err = p.follow(spec, h)
+		p.markExited()
 		close(p.gone)
-		wake.Do(func() {})
+		stop.Do(func() {})
+		keepers.Lock()
+		delete(keepers.links, h.link)
+		keepers.Unlock()
 		h.close()
 		close(p.reaped)
 	}()
 	return nil
 }
 
-// follow reads the keeper's reports until the tree is gone.
-func (p *Process) follow(spec Spec, keeper int, reports *os.File) {
-	exited := sync.OnceFunc(func() { close(p.exited) })
-	defer exited()
-	p.exit.Code = -1
+// follow reads the keeper's reports until the tree is gone, and returns the error for its [Exit].
+func (p *Process) follow(spec Spec, h handle) error {
 	for {
-		switch kind, value := readReport(reports); kind {
-		case reportFailed:
-			p.exit.Err = startError(spec, syscall.Errno(value))
-			return
+		switch report := h.receive(); report.kind {
 		case reportReady:
-		case reportNoSandbox:
-			p.exit.Err = decodeFault(spec.Sandbox, value)
-			return
+		case reportListeners:
+			spec.Sandbox.Serve(report.files)
 		case reportExited:
-			p.exit = exitOf(syscall.WaitStatus(value))
-			exited()
+			p.exit = exitOf(syscall.WaitStatus(report.number))
+			p.markExited()
+		case reportFailed:
+			if report.text != "" {
+				return &SandboxError{report.text, syscall.Errno(report.number)}
+			}
+			return startError(spec, syscall.Errno(report.number))
 		case reportGone:
-			return
+			return nil
 		case reportSurvivors:
-			p.exit.Err = ErrSurvivors
-			return
+			return ErrSurvivors
 		default:
-			p.exit.Err = ErrLost
-			t := &tree{session: keeper}
-			t.kill(t.empty, nil)
-			return
+			t := newTree(h.pid)
+			t.kill(t.empty)
+			return ErrLost
 		}
 	}
 }

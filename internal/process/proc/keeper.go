@@ -6,26 +6,28 @@ import (
 	"os/signal"
 	"runtime"
 	"strconv"
-	"sync/atomic"
 	"syscall"
+	"time"
+
+	"github.com/reins/reins/internal/base/environ"
 )
 
-// keeperName is the argv[0] that makes this executable a keeper. Its one argument is its isolation.
+// keeperName is the argv[0] that makes this executable a keeper.
 const keeperName = "reins-keeper"
 
-// The keeper's descriptors 0 to 2 are the null device.
-const (
-	controlFD = 3
-	reportFD  = 4
-)
+// linkFD is the keeper's end of its link. Its descriptors 0 to 2 are the null device.
+const linkFD = 3
 
 // rerunnable says that running this executable again reaches the init below.
 var rerunnable bool
 
 func init() {
-	if len(os.Args) == 2 && os.Args[0] == keeperName && !privileged() {
-		level, _ := strconv.Atoi(os.Args[1])
-		keep(isolation(level))
+	if len(os.Args) > 0 && os.Args[0] == keeperName {
+		// The supervisor sends the isolation once it has given a new user namespace its ids.
+		var level [1]byte
+		if n, _ := syscall.Read(linkFD, level[:]); n == 1 && !privileged() {
+			keep(isolation(level[0]))
+		}
 		syscall.Exit(0) // skips the exit hooks of race and coverage builds
 	}
 	rerunnable = isGoProgram() && !inPlugin()
@@ -34,7 +36,7 @@ func init() {
 func canKeep() bool { return rerunnable && !privileged() }
 
 // privileged reports a set-id executable, which must not run whatever a caller
-// writes to its control socket.
+// writes to its link.
 func privileged() bool {
 	return os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid()
 }
@@ -47,124 +49,151 @@ func inPlugin() bool {
 	return runtime.Callers(skip, callers[:]) > depthInProgram+slack
 }
 
+// A keeper is this process, when it runs as one.
+type keeper struct {
+	*tree
+	supervisor link
+	orders     chan message
+	signalled  chan os.Signal
+}
+
 // keep is the keeper's whole life. It runs on the main thread, as every init does.
 func keep(level isolation) {
-	signalled, changed, stop := make(chan os.Signal, 1), make(chan os.Signal, 1), make(chan os.Signal, 1)
-	signal.Notify(signalled, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
-	signal.Notify(changed, syscall.SIGCHLD)
-	var hasAgent atomic.Bool
-	go func() {
-		sig := <-signalled
-		if !hasAgent.Load() { // The signal must not wait here for an agent that starts later.
-			syscall.Exit(0)
-		}
-		stop <- sig
-	}()
-	closeOnExec()
-
+	k := keeper{tree: newTree(os.Getpid()), supervisor: newLink(linkFD), orders: make(chan message), signalled: make(chan os.Signal, 1)}
+	k.changed = make(chan os.Signal, 1)
+	signal.Notify(k.signalled, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	signal.Notify(k.changed, syscall.SIGCHLD)
 	// The agent gets a group of its own so that its "kill 0" misses the keeper.
 	sys := &syscall.SysProcAttr{Setpgid: true}
 	becomeKeeper(sys)
 
 	if level != notIsolated {
-		if f := prepareSandbox(level); f != nil {
-			report(reportNoSandbox, f.encode())
+		if err := prepareSandbox(level); err != nil {
+			k.report(failure(err))
 			return
 		}
-		report(reportReady, 0)
+		k.report(message{kind: reportReady})
 	}
+	go func() {
+		for {
+			k.orders <- k.supervisor.receive()
+		}
+	}()
+	var order message
+	select {
+	case order = <-k.orders:
+	case <-k.signalled:
+	}
+	if order.kind != orderStart {
+		return
+	}
+	spec := decodeSpec(order.text)
+	var last message
+	if err := k.start(spec, level, order.files, sys); err != nil {
+		last = failure(err)
+	} else {
+		last = k.hold(spec.Grace)
+	}
+	if k.supervisor.send(last) != nil {
+		_ = os.RemoveAll(spec.Scratch) // In a sandbox that only empties it, and a later run removes it.
+	}
+}
 
-	files, _ := receiveFiles(controlFD) // It blocks, and an error leaves none.
-	control := os.NewFile(controlFD, "control")
-	hasAgent.Store(true)
-	spec, ok := readSpec(control)
-	if !ok {
-		report(reportExited, uint32(syscall.SIGTERM))
-		report(reportGone, 0)
-		return
+// report ignores errors: the keeper's work goes on without the supervisor.
+func (k keeper) report(m message) { _ = k.supervisor.send(m) }
+
+// failure is the report of an error that keeps the agent from starting.
+func failure(err error) message {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	report := message{kind: reportFailed, number: int(errno)}
+	if inSandbox, ok := errors.AsType[*SandboxError](err); ok {
+		report.text = inSandbox.Step
 	}
+	return report
+}
+
+// start makes any sandbox, and starts the agent with the first three of the files.
+func (k keeper) start(spec Spec, level isolation, files []int, sys *syscall.SysProcAttr) (err error) {
 	if len(files) < 3 {
-		report(reportFailed, uint32(syscall.EMFILE))
-		return
+		return syscall.EMFILE
+	}
+	// The agent inherits neither the keeper's descriptors nor any that the supervisor inherited.
+	for _, fd := range append(numberedFiles(descriptorDir), linkFD) {
+		syscall.CloseOnExec(fd)
 	}
 	if level != notIsolated {
-		if f := enterSandbox(spec.Sandbox, files); f != nil {
-			report(reportNoSandbox, f.encode())
-			return
+		if err := enterSandbox(spec.Sandbox, k.supervisor, files[0]); err != nil {
+			return err
 		}
 	}
-	mark := newMarker()
-	spec.Env = mark.addTo(spec.Env)
-	agent, err := spawn(spec, files[:3], sys)
-	if err != nil {
-		errno, _ := errors.AsType[syscall.Errno](err)
-		report(reportFailed, uint32(errno))
-		return
+	if !adoptsOrphans {
+		self, _ := lookup(os.Getpid())
+		k.marker = "REINS_TREE=" + strconv.Itoa(os.Getpid()) + "." + strconv.FormatInt(self.start, 10)
+		k.markedSince = self.start
+		spec.Env = environ.Merge(spec.Env, []string{k.marker}) // It takes the place of any outer keeper's.
 	}
-	for _, fd := range files[:3] {
-		syscall.Close(int(fd))
-	}
-	orders := readOrders(control)
+	k.agent, err = spawn(spec, files, sys)
+	closeDescriptors(files[:3])
+	return err
+}
 
-	t := &tree{session: os.Getpid(), agent: agent, marker: mark}
-	forked := t.track()
+func closeDescriptors(fds []int) {
+	for _, fd := range fds {
+		syscall.Close(fd)
+	}
+}
+
+// hold obeys orders until the agent exits or must stop. Then it ends the tree, and returns the last report.
+func (k keeper) hold(grace time.Duration) message {
+	forked := k.track()
 	for running := true; running; {
 		select {
 		case <-forked:
-			t.scan(table())
-		case order, open := <-orders:
-			t.obey(order)
-			running = open
-		case <-changed:
-			t.reapAll()
-			running = t.agent != 0
-		case <-stop:
+			k.scan(table())
+		case order := <-k.orders:
+			switch order.kind {
+			case orderPause:
+				k.pause()
+			case orderResume:
+				k.resume()
+			default:
+				running = false
+			}
+		case <-k.changed:
+			k.reapAll()
+			running = k.agent != 0
+		case <-k.signalled:
 			running = false
 		}
 	}
-	gone := func() bool { return t.reapAll() && (adoptsOrphans || t.empty()) }
-	if t.end(spec.Grace, gone, changed) {
-		report(reportGone, 0)
-	} else {
-		report(reportSurvivors, 0)
+	if k.end(grace, func() bool { return k.reapAll() && (adoptsOrphans || k.empty()) }) {
+		return message{kind: reportGone}
 	}
+	return message{kind: reportSurvivors}
 }
 
 // reapAll collects the children that have ended, and reports whether none is
 // left. If the agent is among them, it tells the supervisor.
-func (t *tree) reapAll() bool {
+func (k keeper) reapAll() bool {
 	for {
 		var status syscall.WaitStatus
 		switch pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil); {
 		case errors.Is(err, syscall.EINTR):
 		case pid <= 0:
 			return errors.Is(err, syscall.ECHILD)
-		case pid == t.agent:
-			report(reportExited, uint32(status))
-			t.agent = 0
-		}
-	}
-}
-
-// closeOnExec keeps from the agent the keeper's own descriptors, and any that
-// the supervisor itself inherited.
-func closeOnExec() {
-	syscall.CloseOnExec(controlFD)
-	syscall.CloseOnExec(reportFD)
-	for _, fd := range numberedFiles(descriptorDir) {
-		if fd > reportFD {
-			syscall.CloseOnExec(fd)
+		case pid == k.agent:
+			k.report(message{kind: reportExited, number: int(status)})
+			k.agent = 0
 		}
 	}
 }
 
 // numberedFiles lists the names in dir that are numbers.
 func numberedFiles(dir string) (numbers []int) {
-	fd, err := syscall.Open(dir, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	f, err := os.Open(dir)
 	if err != nil {
 		return nil
 	}
-	f := os.NewFile(uintptr(fd), dir) // os.Open would start the poller
 	defer f.Close()
 	names, _ := f.Readdirnames(0) // a partial list is the best there is
 	for _, name := range names {

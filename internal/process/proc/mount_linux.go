@@ -1,8 +1,10 @@
 package proc
 
 import (
+	"cmp"
 	"errors"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"unsafe"
@@ -15,7 +17,8 @@ const (
 	sysFsopen, sysFsconfig, sysFsmount = 430, 431, 432
 	sysMountSetattr                    = 442
 
-	atWorkingDir                         = ^uintptr(99) // -100
+	absolute                             = 0 // An absolute path needs no folder to start from.
+	closeOnExec                          = 1
 	atNoFollow, atEmptyPath, atRecursive = 0x100, 0x1000, 0x8000
 
 	attrReadOnly, attrNoSetID, attrNoDevices = 1, 2, 4
@@ -26,40 +29,34 @@ const noMount = -1
 
 // checkMounting fails on a kernel that is too old for makeMounts, or has no overlays.
 func checkMounting() error {
-	overlay, err := openFileSystem("overlay")
-	if err != nil {
-		return err
-	}
+	overlay, err := call(sysFsopen, uintptr(cString("overlay")), closeOnExec)
 	syscall.Close(overlay)
-	return setAttributes(atWorkingDir, "/proc", 0, attrNoDevices)
+	return cmp.Or(err, setAttributes(absolute, "/proc", 0, attrNoDevices))
 }
 
 // makeMounts changes the keeper's view of the files to the one given.
-func makeMounts(mounts []Mount) *fault {
+func makeMounts(mounts []Mount) error {
+	detached := slices.Repeat([]int{noMount}, len(mounts))
+	defer closeDescriptors(detached)
 	// Every source is taken first, since an earlier mount may cover it.
-	detached := make([]int, len(mounts))
-	for i := 1; i < len(mounts); i++ {
-		var err error
-		if detached[i], err = detach(mounts[i]); err != nil {
-			return faultOf(firstMount+i, err)
+	take := func(i int, m Mount) (err error) {
+		if m.Path != "/" {
+			detached[i], err = detach(m)
 		}
+		return err
 	}
-	if err := setAttributes(atWorkingDir, "/", atRecursive, attributes(mounts[0].Kind)); err != nil {
-		return faultOf(firstMount, err)
-	}
-	for i := 1; i < len(mounts); i++ {
-		if err := attach(mounts[i], detached[i]); err != nil {
-			return faultOf(firstMount+i, err)
+	put := func(i int, m Mount) error { return attach(m, detached[i]) }
+	seal := func(i int, m Mount) error {
+		if m.Kind != Empty {
+			return nil
 		}
+		return setAttributes(detached[i], "", atEmptyPath, attrReadOnly)
 	}
-	for i := 1; i < len(mounts); i++ {
-		if mounts[i].Kind == Empty {
-			if err := setAttributes(uintptr(detached[i]), "", atEmptyPath, attrReadOnly); err != nil {
-				return faultOf(firstMount+i, err)
+	for _, step := range []func(int, Mount) error{take, put, seal} {
+		for i, m := range mounts {
+			if err := step(i, m); err != nil {
+				return failed("mount "+strconv.Quote(m.Path)+" ("+string(m.Kind)+")", err)
 			}
-		}
-		if detached[i] != noMount {
-			syscall.Close(detached[i])
 		}
 	}
 	return nil
@@ -78,7 +75,7 @@ func attributes(kind MountKind) uint64 {
 }
 
 // detach makes m without attaching it, and returns its descriptor.
-func detach(m Mount) (int, error) {
+func detach(m Mount) (fd int, err error) {
 	switch m.Kind {
 	case Link:
 		return noMount, nil
@@ -88,12 +85,11 @@ func detach(m Mount) (int, error) {
 		return newFileSystem(m.Kind, "tmpfs", "mode", "755")
 	case Terminals:
 		return newFileSystem(m.Kind, "devpts", "ptmxmode", "666")
+	case Overlay:
+		fd, err = newOverlay(m)
+	default:
+		fd, err = cloneTree(m)
 	}
-	take := cloneTree
-	if m.Kind == Overlay {
-		take = newOverlay
-	}
-	fd, err := take(m)
 	if errors.Is(err, syscall.ENOENT) && m.Source == m.Path { // It was deleted just now, which leaves nothing to show or guard.
 		return noMount, nil
 	}
@@ -102,11 +98,11 @@ func detach(m Mount) (int, error) {
 
 func cloneTree(m Mount) (int, error) {
 	const clone = 1
-	fd, _, errno := syscall.Syscall(sysOpenTree, atWorkingDir, uintptr(cString(m.Source)), clone|syscall.O_CLOEXEC|atRecursive|atNoFollow)
-	if errno != 0 {
-		return noMount, errno
+	fd, err := call(sysOpenTree, absolute, uintptr(cString(m.Source)), clone|syscall.O_CLOEXEC|atRecursive|atNoFollow)
+	if err != nil {
+		return noMount, err
 	}
-	return int(fd), setAttributes(fd, "", atEmptyPath|atRecursive, attributes(m.Kind))
+	return fd, setAttributes(fd, "", atEmptyPath|atRecursive, attributes(m.Kind))
 }
 
 func newOverlay(m Mount) (int, error) {
@@ -127,52 +123,42 @@ func newOverlay(m Mount) (int, error) {
 	return newFileSystem(m.Kind, "overlay", "userxattr", "", "volatile", "", "lowerdir", names[0], "upperdir", names[1], "workdir", names[2])
 }
 
-func openFileSystem(name string) (int, error) {
-	const closeOnExec = 1
-	fd, _, errno := syscall.Syscall(sysFsopen, uintptr(cString(name)), closeOnExec, 0)
-	return int(fd), errorOf(errno)
-}
-
 // newFileSystem takes its options as names and values in turn. A flag has an empty value.
 func newFileSystem(kind MountKind, name string, options ...string) (int, error) {
-	const setFlag, setString, create, closeOnExec = 0, 1, 6, 1
-	system, err := openFileSystem(name)
+	const setFlag, setString, create = 0, 1, 6
+	system, err := call(sysFsopen, uintptr(cString(name)), closeOnExec)
+	defer syscall.Close(system)
+	for ; err == nil && len(options) > 0; options = options[2:] {
+		if options[1] == "" {
+			_, err = call(sysFsconfig, uintptr(system), setFlag, uintptr(cString(options[0])))
+		} else {
+			_, err = call(sysFsconfig, uintptr(system), setString, uintptr(cString(options[0])), uintptr(cString(options[1])))
+		}
+	}
+	if err == nil {
+		_, err = call(sysFsconfig, uintptr(system), create)
+	}
 	if err != nil {
 		return noMount, err
 	}
-	defer syscall.Close(system)
-	for ; len(options) > 0; options = options[2:] {
-		command, value := uintptr(setString), cString(options[1])
-		if options[1] == "" {
-			command, value = setFlag, nil
-		}
-		if _, _, errno := syscall.Syscall6(sysFsconfig, uintptr(system), command, uintptr(cString(options[0])), uintptr(value), 0, 0); errno != 0 {
-			return noMount, errno
-		}
-	}
-	if _, _, errno := syscall.Syscall6(sysFsconfig, uintptr(system), create, 0, 0, 0, 0); errno != 0 {
-		return noMount, errno
-	}
-	fd, _, errno := syscall.Syscall(sysFsmount, uintptr(system), closeOnExec, uintptr(attributes(kind)))
-	return int(fd), errorOf(errno)
+	return call(sysFsmount, uintptr(system), closeOnExec, uintptr(attributes(kind)))
 }
 
 // setAttributes also keeps what this machine mounts later from appearing there, writable.
-func setAttributes(dir uintptr, path string, flags uintptr, set uint64) error {
+func setAttributes(dir int, path string, flags uintptr, set uint64) error {
 	change := struct{ set, clear, propagation, userNamespace uint64 }{set: set, propagation: syscall.MS_PRIVATE}
-	_, _, errno := syscall.Syscall6(sysMountSetattr, dir, uintptr(cString(path)), flags, uintptr(unsafe.Pointer(&change)), unsafe.Sizeof(change), 0)
-	return errorOf(errno)
+	_, err := call(sysMountSetattr, uintptr(dir), uintptr(cString(path)), flags, uintptr(unsafe.Pointer(&change)), unsafe.Sizeof(change))
+	return err
 }
 
 // attach puts the detached mount at m's path, which it creates if need be.
 func attach(m Mount, detached int) error {
-	if m.Kind == Link {
-		if err := os.MkdirAll(parent(m.Path), 0o755); err != nil {
-			return err
-		}
-		return os.Symlink(m.Source, m.Path)
-	}
-	if detached == noMount {
+	switch {
+	case m.Path == "/":
+		return setAttributes(absolute, "/", atRecursive, attributes(m.Kind))
+	case m.Kind == Link:
+		return cmp.Or(os.MkdirAll(parent(m.Path), 0o755), os.Symlink(m.Source, m.Path))
+	case detached == noMount:
 		return nil
 	}
 	err := moveMount(detached, m.Path)
@@ -202,16 +188,14 @@ func attach(m Mount, detached int) error {
 
 func moveMount(detached int, path string) error {
 	const fromDescriptor = 4
-	_, _, errno := syscall.Syscall6(sysMoveMount, uintptr(detached), uintptr(cString("")), atWorkingDir, uintptr(cString(path)), fromDescriptor, 0)
-	return errorOf(errno)
+	_, err := call(sysMoveMount, uintptr(detached), uintptr(cString("")), absolute, uintptr(cString(path)), fromDescriptor)
+	return err
 }
 
 func openPath(path string) (int, error) {
 	const pathOnly = 0x200000
 	return syscall.Open(path, pathOnly|syscall.O_CLOEXEC, 0)
 }
-
-func cString(text string) unsafe.Pointer { return unsafe.Pointer(&append([]byte(text), 0)[0]) }
 
 // parent returns the folder of an absolute path, with its slash.
 func parent(path string) string {

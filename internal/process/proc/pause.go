@@ -11,21 +11,14 @@ import (
 	"time"
 )
 
-// After the spec, each byte on the control socket is one of these orders.
-const (
-	orderPause  = 'p'
-	orderResume = 'r'
-)
-
 // maxStopWait bounds the wait for a tree to stop. A process in the kernel may take any time.
 const maxStopWait = time.Second
 
-// keepers holds the control sockets of the keepers that have a tree.
-var keepers struct {
-	// starting is read-locked while a keeper is told what to run, and locked during a pause.
-	starting sync.RWMutex
-	controls sync.Map
-}
+// keepers has the links of those that have a tree. It is locked while one is told what to run, and during a pause.
+var keepers = struct {
+	sync.Mutex
+	links map[link]bool
+}{links: map[link]bool{}}
 
 // resumed is when the last pause ended, or the zero time while there is one.
 var resumed atomic.Pointer[time.Time]
@@ -45,11 +38,7 @@ func LastPaused() time.Time {
 // ShareSuspension makes SIGTSTP, which Ctrl-Z sends, stop every tree together
 // with this process, until SIGCONT. The trees are in other sessions, where the
 // terminal does not reach them. It is for a command to call, and not a library.
-func ShareSuspension() { shareSuspension.Do(watchForSuspension) }
-
-var shareSuspension sync.Once
-
-func watchForSuspension() {
+var ShareSuspension = sync.OnceFunc(func() {
 	if self, _ := lookup(os.Getpid()); self.ignoresSuspension {
 		return // As it does in a shell's $(...), which could not continue it.
 	}
@@ -63,12 +52,12 @@ func watchForSuspension() {
 			}
 		}
 	}()
-}
+})
 
 // suspend stops the trees and this process, and returns once all have been continued.
 func suspend(signals <-chan os.Signal) {
-	keepers.starting.Lock()
-	defer keepers.starting.Unlock()
+	keepers.Lock()
+	defer keepers.Unlock()
 	resumed.Store(new(time.Time))
 	orderAllKeepers(orderPause)
 	// Go cannot give SIGTSTP its default action back.
@@ -93,46 +82,9 @@ func underJobControl() bool {
 	return ok && e.session == session
 }
 
-// sendSpec tells a keeper what to run. It gets orders until forget is called.
-func sendSpec(control *os.File, spec Spec) (forget func()) {
-	keepers.starting.RLock()
-	defer keepers.starting.RUnlock()
-	// The write fails only if the keeper is stopped or lost, and its reports tell which.
-	_, _ = control.Write(encodeSpec(spec))
-	keepers.controls.Store(control, control)
-	return func() { keepers.controls.Delete(control) }
-}
-
-func orderAllKeepers(order byte) {
-	for control := range keepers.controls.Range {
-		if control, ok := control.(*os.File); ok {
-			_, _ = control.Write([]byte{order}) // A socket that is closed has a tree that is ending.
-		}
-	}
-}
-
-// readOrders passes on the supervisor's orders, and closes the channel when the socket closes.
-func readOrders(control *os.File) <-chan byte {
-	orders := make(chan byte)
-	go func() {
-		defer close(orders)
-		var order [1]byte
-		for {
-			if _, err := control.Read(order[:]); err != nil {
-				return
-			}
-			orders <- order[0]
-		}
-	}()
-	return orders
-}
-
-func (t *tree) obey(order byte) {
-	switch order {
-	case orderPause:
-		t.pause()
-	case orderResume:
-		t.resume()
+func orderAllKeepers(order string) {
+	for l := range keepers.links {
+		_ = l.send(message{kind: order}) // A link that is shut has a tree that is ending.
 	}
 }
 
@@ -143,7 +95,7 @@ func (t *tree) pause() {
 	told := map[identity]bool{}
 	for more := true; more; { // A member may fork before it stops.
 		more = false
-		members := t.scanWithStrays()
+		members := t.members()
 		slices.SortFunc(members, func(a, b entry) int { return cmp.Or(cmp.Compare(a.start, b.start), a.pid-b.pid) })
 		for _, e := range members {
 			if e.dead || e.stopped || told[e.identity] {

@@ -14,8 +14,8 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -43,6 +43,8 @@ type Spec struct {
 	// Hold, unless nil, is kept open by the keeper until the tree is gone, so that
 	// a lock on it outlasts a supervisor that is killed. The process does not get it.
 	Hold *os.File
+	// Scratch, unless empty, is a folder that the keeper removes if the supervisor is killed.
+	Scratch string
 	// Sandbox, unless nil, confines the whole tree. [CanSandbox] must have allowed it.
 	Sandbox *Sandbox
 }
@@ -73,7 +75,7 @@ type Process struct {
 	// whole tree if the host is killed.
 	Contained bool
 
-	stop                 func()
+	stop, markExited     func()
 	exited, gone, reaped chan struct{}
 	exit                 Exit
 }
@@ -85,34 +87,58 @@ func Start(spec Spec) (*Process, error) {
 	if spec.Env == nil {
 		spec.Env = os.Environ()
 	}
-	spec.Env = slices.DeleteFunc(environ.Merge(spec.Env), isServerToken)
+	// With the token of reins serve, a confined agent could start one that is not.
+	spec.Env = environ.Without(environ.Merge(spec.Env), "REINS_TOKEN")
 
-	var pipes childFiles
-	p := &Process{Contained: canKeep(), exited: make(chan struct{}), gone: make(chan struct{}), reaped: make(chan struct{})}
-	if spec.Stdin {
-		p.Stdin = pipes.toChild()
-	} else {
-		pipes.null()
+	p := &Process{Contained: canKeep(), exit: Exit{Code: -1}, exited: make(chan struct{}), gone: make(chan struct{}), reaped: make(chan struct{})}
+	p.markExited = sync.OnceFunc(func() { close(p.exited) })
+	stdio, err := p.openPipes(spec)
+	defer closeAll(stdio...)
+	switch {
+	case err != nil:
+	case p.Contained || spec.Sandbox != nil:
+		err = p.startKeeper(spec, stdio)
+	default:
+		p.startSession(spec, stdio)
 	}
-	p.Stdout = pipes.fromChild()
-	if spec.MergeOutput {
-		pipes.repeat()
-	} else {
-		p.Stderr = pipes.fromChild()
-	}
-	start := p.startSession
-	if p.Contained || spec.Sandbox != nil {
-		start = p.startKeeper
-	}
-	err := pipes.err
-	if err == nil {
-		err = start(spec, &pipes)
-	}
-	pipes.release(err != nil)
 	if err != nil {
+		closeAll(p.Stdin, p.Stdout, p.Stderr)
 		return nil, err
 	}
 	return p, nil
+}
+
+// openPipes returns the child's standard input, output and error, as far as it could open them.
+func (p *Process) openPipes(spec Spec) ([]*os.File, error) {
+	child := make([]*os.File, 3)
+	var errs [3]error
+	if spec.Stdin {
+		child[0], p.Stdin, errs[0] = os.Pipe()
+	} else {
+		child[0], errs[0] = os.Open(os.DevNull)
+	}
+	p.Stdout, child[1], errs[1] = os.Pipe()
+	child[2] = child[1]
+	if !spec.MergeOutput {
+		p.Stderr, child[2], errs[2] = os.Pipe()
+	}
+	return child, cmp.Or(errs[:]...)
+}
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		f.Close() // It may be nil, or closed already.
+	}
+}
+
+// descriptors returns those of the files that are not nil. They then block, as programs expect.
+func descriptors(files ...*os.File) (fds []int) {
+	for _, f := range files {
+		if f != nil {
+			fds = append(fds, int(f.Fd()))
+		}
+	}
+	return fds
 }
 
 // Stop sends TERM to the whole tree, and KILL to what is left after the grace
@@ -137,48 +163,43 @@ func (p *Process) Wait() Exit {
 }
 
 // startSession does what it can of the keeper's work from within the host.
-func (p *Process) startSession(spec Spec, pipes *childFiles) error {
+func (p *Process) startSession(spec Spec, stdio []*os.File) {
+	var stopped atomic.Bool
+	p.stop = func() { stopped.Store(true) }
 	close(p.reaped)
-	stopped := make(chan struct{})
-	p.stop = sync.OnceFunc(func() { close(stopped) })
-	pid, err := spawn(spec, pipes.child, &syscall.SysProcAttr{Setsid: true})
-	if err != nil {
-		p.exit = Exit{Code: -1, Err: startError(spec, err)}
-		close(p.exited)
-		close(p.gone)
-		return nil
-	}
-	// Polling leaves the agent unreaped, which keeps its pid, the session's id,
-	// from being used again while the tree is ended.
-	go func() {
-		for pause := time.Millisecond; Alive(pid); pause = min(2*pause, 50*time.Millisecond) {
-			time.Sleep(pause)
-		}
-		close(p.exited)
-	}()
+	pid, err := spawn(spec, descriptors(stdio...), &syscall.SysProcAttr{Setsid: true})
 	go func() {
 		defer close(p.gone)
-		select {
-		case <-stopped:
-		case <-p.exited:
+		defer p.markExited()
+		if err != nil {
+			p.exit.Err = startError(spec, err)
+			return
 		}
-		t := &tree{session: pid}
-		ended := t.end(spec.Grace, t.empty, nil)
-		p.exit.Code = -1
+		// Polling leaves the agent unreaped, which keeps its pid, the session's id,
+		// from being used again while the tree is ended.
+		for pause := time.Millisecond; Alive(pid) && !stopped.Load(); pause = min(2*pause, 50*time.Millisecond) {
+			time.Sleep(pause)
+		}
+		t := newTree(pid)
+		ended := t.end(spec.Grace, func() bool {
+			if !Alive(pid) {
+				p.markExited()
+			}
+			return t.empty()
+		})
 		if !Alive(pid) {
-			<-p.exited
 			p.exit = exitOf(reap(pid))
 		}
 		if !ended {
 			p.exit.Err = ErrSurvivors
 		}
 	}()
-	return nil
 }
 
-func spawn(spec Spec, stdio []uintptr, sys *syscall.SysProcAttr) (int, error) {
+func spawn(spec Spec, stdio []int, sys *syscall.SysProcAttr) (int, error) {
 	argv := append([]string{spec.Path}, spec.Args...)
-	return syscall.ForkExec(spec.Path, argv, &syscall.ProcAttr{Dir: spec.Dir, Env: spec.Env, Files: stdio, Sys: sys})
+	files := []uintptr{uintptr(stdio[0]), uintptr(stdio[1]), uintptr(stdio[2])}
+	return syscall.ForkExec(spec.Path, argv, &syscall.ProcAttr{Dir: spec.Dir, Env: spec.Env, Files: files, Sys: sys})
 }
 
 // reap collects a child that has ended or is about to.

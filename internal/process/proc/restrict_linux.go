@@ -1,6 +1,8 @@
 package proc
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 	"syscall"
 	"unsafe"
@@ -14,35 +16,30 @@ const (
 
 // rootCapabilities are what root keeps in a sandbox: enough to act as any user,
 // and nothing that could change a mount. Other users keep none.
-var rootCapabilities = [...]uintptr{capChown, capDacOverride, capFowner, capKill, capSetGID, capSetUID, capNetBindService}
+var rootCapabilities = []uintptr{capChown, capDacOverride, capFowner, capKill, capSetGID, capSetUID, capNetBindService}
 
-// restrict takes privileges away from the programs that the calling thread starts.
-func restrict() error {
-	const noNewPrivileges, ambient, clearAll = 38, 47, 4
-	for capability := uintptr(0); ; capability++ {
-		if slices.Contains(rootCapabilities[:], capability) {
-			continue
-		}
-		if errno := prctl(syscall.PR_CAPBSET_DROP, capability); errno == syscall.EINVAL {
-			break // The kernel has no more of them.
-		} else if errno != 0 {
-			return errno
-		}
-	}
-	for _, call := range [...][2]uintptr{{ambient, clearAll}, {noNewPrivileges, 1}, {syscall.PR_SET_DUMPABLE, 0}} {
-		if errno := prctl(call[0], call[1]); errno != 0 {
-			return errno
+// dropPrivileges takes them away from the calling thread, and from the programs that it starts.
+func dropPrivileges() error {
+	var kept uint32
+	for capability := range uintptr(64) {
+		if slices.Contains(rootCapabilities, capability) {
+			kept |= 1 << capability
+		} else if _, err := call(syscall.SYS_PRCTL, syscall.PR_CAPBSET_DROP, capability); err != nil && !errors.Is(err, syscall.EINVAL) { // The kernel has fewer than 64.
+			return err
 		}
 	}
 	// A new keyring hides the session's. Containers refuse the call, and their keyrings with it.
 	const joinSessionKeyring = 1
-	_, _, _ = syscall.RawSyscall(syscall.SYS_KEYCTL, joinSessionKeyring, 0, 0)
-	return hideSockets()
-}
+	_, _ = call(syscall.SYS_KEYCTL, joinSessionKeyring)
 
-func prctl(option, value uintptr) syscall.Errno {
-	_, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, option, value, 0, 0, 0, 0)
-	return errno
+	// With none inheritable, none is ambient either.
+	const version, noNewPrivileges = 0x20080522, 38
+	header := struct{ version, pid uint32 }{version: version}
+	sets := [2]struct{ effective, permitted, inheritable uint32 }{{effective: kept, permitted: kept}}
+	_, capabilitiesErr := call(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)))
+	_, privilegesErr := call(syscall.SYS_PRCTL, noNewPrivileges, 1)
+	_, tracingErr := call(syscall.SYS_PRCTL, syscall.PR_SET_DUMPABLE, 0)
+	return cmp.Or(capabilitiesErr, privilegesErr, tracingErr)
 }
 
 const (
@@ -51,11 +48,10 @@ const (
 	landlockAbstract, landlockSocketFiles = 6, 9
 )
 
-// landlockVersion is negative where the kernel has no Landlock.
 func landlockVersion() int {
 	const askVersion = 1
-	version, _, _ := syscall.RawSyscall(sysLandlockCreate, 0, 0, askVersion)
-	return int(version)
+	version, _ := call(sysLandlockCreate, 0, 0, askVersion) // It is -1 where the kernel has no Landlock.
+	return version
 }
 
 // CanHideSockets reports whether a sandbox keeps its processes from every
@@ -72,25 +68,16 @@ func hideSockets() error {
 	if CanHideSockets() {
 		handled.files |= connectToFiles
 	}
-	rules, _, errno := syscall.RawSyscall(sysLandlockCreate, uintptr(unsafe.Pointer(&handled)), unsafe.Sizeof(handled), 0)
-	if errno != 0 {
-		return errno
-	}
-	defer syscall.Close(int(rules))
+	rules, rulesErr := call(sysLandlockCreate, uintptr(unsafe.Pointer(&handled)), unsafe.Sizeof(handled))
+	root, rootErr := openPath("/")
+	defer closeDescriptors([]int{rules, root})
 
 	// Unless it is allowed, Landlock refuses to move a file to another folder.
-	root, err := openPath("/")
-	if err != nil {
-		return err
-	}
-	defer syscall.Close(root)
 	rule := struct {
 		allowed uint64
 		folder  int32
 	}{moveFiles, int32(root)}
-	if _, _, errno := syscall.RawSyscall6(sysLandlockAddRule, rules, beneathPath, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
-		return errno
-	}
-	_, _, errno = syscall.RawSyscall(sysLandlockRestrict, rules, 0, 0)
-	return errorOf(errno)
+	_, ruleErr := call(sysLandlockAddRule, uintptr(rules), beneathPath, uintptr(unsafe.Pointer(&rule)))
+	_, err := call(sysLandlockRestrict, uintptr(rules))
+	return cmp.Or(rulesErr, rootErr, ruleErr, err)
 }

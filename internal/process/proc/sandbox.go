@@ -2,8 +2,6 @@ package proc
 
 import (
 	"errors"
-	"os"
-	"strconv"
 	"sync"
 	"syscall"
 )
@@ -17,8 +15,8 @@ type Sandbox struct {
 	SharedNetwork bool
 	// Ports get listeners on the sandbox's loopback before the process starts.
 	Ports []int
-	// Serve is given those listeners, and must close them. It must not block.
-	Serve func(listeners []*os.File)
+	// Serve is given the descriptors of those listeners, and must close them. It must not block.
+	Serve func(listeners []int)
 }
 
 // A Mount puts something at a path of the sandbox. Paths are absolute and real.
@@ -57,8 +55,16 @@ type SandboxError struct {
 func (e *SandboxError) Error() string { return "cannot " + e.Step + ": " + e.Err.Error() }
 func (e *SandboxError) Unwrap() error { return e.Err }
 
+// failed returns the error of a step, or nil.
+func failed(step string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &SandboxError{step, err}
+}
+
 // An isolation is the set of namespaces that a keeper is started in.
-type isolation int
+type isolation byte
 
 const (
 	notIsolated isolation = iota
@@ -76,67 +82,24 @@ func (s *Sandbox) isolation() isolation {
 	return isolated
 }
 
-// The steps of making a sandbox. Step firstMount+i is making mount i.
-const (
-	stepPrepare = iota
-	stepListen
-	stepRestrict
-	firstMount
-)
-
-// A fault is a step that failed, as the keeper reports it.
-type fault struct {
-	step  int
-	errno syscall.Errno
-}
-
-func faultOf(step int, err error) *fault {
-	if err == nil {
-		return nil
-	}
-	errno, _ := errors.AsType[syscall.Errno](err)
-	return &fault{step, errno}
-}
-
-const errnoBits = 10
-
-func (f fault) encode() uint32 { return uint32(f.step)<<errnoBits | uint32(f.errno) }
-
-// decodeFault words the fault that the keeper of s reported.
-func decodeFault(s *Sandbox, value uint32) error {
-	err := &SandboxError{Err: syscall.Errno(value & (1<<errnoBits - 1))}
-	switch step := int(value >> errnoBits); step {
-	case stepPrepare:
-		err.Step = "mount in a user namespace"
-	case stepListen:
-		err.Step = "listen on the sandbox's loopback"
-	case stepRestrict:
-		err.Step = "give up the sandbox's privileges"
-	default:
-		mount := s.Mounts[step-firstMount]
-		err.Step = "mount " + strconv.Quote(mount.Path) + " (" + string(mount.Kind) + ")"
-	}
-	return err
-}
-
 // CanSandbox returns a [*SandboxError] if this machine allows no [Sandbox]. It
 // finds out once, by starting the keeper that the next sandbox then uses.
 var CanSandbox = sync.OnceValue(func() error {
 	if !canKeep() {
 		return &SandboxError{"start a keeper", errors.New("this program is set-id, or is not a Go executable")}
 	}
-	h := takeKeeper(isolated)
-	if h.err != nil {
-		return &SandboxError{"make a user namespace", h.err}
+	h, err := takeKeeper(isolated)
+	if err != nil {
+		return &SandboxError{"make a user namespace", err}
 	}
-	switch kind, value := readReport(h.reports); kind {
-	case reportReady:
-		spares[isolated] <- func() handle { return h }
+	report := h.receive()
+	if report.kind == reportReady {
+		spares[isolated] <- func() (handle, error) { return h, nil }
 		return nil
-	case reportNoSandbox:
-		h.close()
-		return decodeFault(nil, value)
 	}
 	h.close()
+	if report.kind == reportFailed {
+		return &SandboxError{report.text, syscall.Errno(report.number)}
+	}
 	return &SandboxError{"start a keeper in a user namespace", syscall.EPIPE}
 })

@@ -1,62 +1,53 @@
 package proc
 
 import (
-	"errors"
+	"cmp"
 	"os"
 	"strconv"
 	"syscall"
 	"unsafe"
 )
 
-// isolate has sys start a keeper in new namespaces, as the same user, and with
-// the privileges there that making a sandbox takes.
+// isolate has sys start a keeper in new namespaces, with the privileges there that making a sandbox takes.
+//
+// The child shares our memory until it executes, which saves copying it. So it cannot
+// wait for sys to give it ids, and gets them afterwards from mapIDs.
 func isolate(sys *syscall.SysProcAttr, level isolation) error {
-	sys.Cloneflags = syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC
+	sys.Cloneflags = syscall.CLONE_VM | syscall.CLONE_VFORK | syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC
 	if level == isolated {
 		sys.Cloneflags |= syscall.CLONE_NEWNET
 	}
-	if os.Getuid() == 0 { // Root can use other users' files only if they exist inside too.
-		sys.UidMappings = sameIDs("/proc/self/uid_map")
-		sys.GidMappings = sameIDs("/proc/self/gid_map")
-		setting, _ := os.ReadFile("/proc/self/setgroups")
-		sys.GidMappingsEnableSetgroups = string(setting) == "allow\n"
-		return nil
-	}
-	sys.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getuid(), HostID: os.Getuid(), Size: 1}}
-	sys.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getgid(), HostID: os.Getgid(), Size: 1}}
-	sys.AmbientCaps = append([]uintptr{capSetPcap, capNetAdmin, capSysAdmin}, rootCapabilities[:]...)
+	sys.AmbientCaps = append([]uintptr{capSetPcap, capNetAdmin, capSysAdmin}, rootCapabilities...)
 	return nil
 }
 
-// sameIDs maps to itself each id that the map in the named file has.
-func sameIDs(name string) (ranges []syscall.SysProcIDMap) {
-	text, _ := os.ReadFile(name) // With no ranges the keeper cannot start, and says so.
-	var numbers []int
-	for at := 0; at < len(text); at++ {
-		start := at
-		for at < len(text) && text[at] >= '0' {
-			at++
-		}
-		if n, err := strconv.Atoi(string(text[start:at])); err == nil {
-			numbers = append(numbers, n)
-		}
+// mapIDs makes a keeper the same user in its namespace. Root can use other users' files only if they exist there too.
+func mapIDs(keeper int) error {
+	write := func(name, text string) error {
+		return os.WriteFile("/proc/"+strconv.Itoa(keeper)+"/"+name, []byte(text), 0)
 	}
-	for ; len(numbers) >= 3; numbers = numbers[3:] {
-		ranges = append(ranges, syscall.SysProcIDMap{ContainerID: numbers[0], HostID: numbers[0], Size: numbers[2]})
+	same := func(first, count string) string { return first + " " + first + " " + count + "\n" }
+	if os.Getuid() != 0 {
+		return cmp.Or(write("setgroups", "deny"), write("uid_map", same(strconv.Itoa(os.Getuid()), "1")), write("gid_map", same(strconv.Itoa(os.Getgid()), "1")))
 	}
-	return ranges
+	copyMap := func(name string) error {
+		ours, err := os.ReadFile("/proc/self/" + name)
+		ranges := ""
+		for numbers := split(ours, ' ', '\n'); len(numbers) >= 3; numbers = numbers[3:] {
+			ranges += same(numbers[0], numbers[2])
+		}
+		return cmp.Or(err, write(name, ranges))
+	}
+	return cmp.Or(copyMap("uid_map"), copyMap("gid_map"))
 }
 
 // prepareSandbox does what every sandbox needs, and so shows whether the machine allows one.
-func prepareSandbox(level isolation) *fault {
-	err := syscall.Mount("proc", "/proc", "proc", syscall.MS_NOSUID|syscall.MS_NODEV|syscall.MS_NOEXEC, "")
-	if err == nil {
-		err = checkMounting()
-	}
+func prepareSandbox(level isolation) error {
+	err := cmp.Or(syscall.Mount("proc", "/proc", "proc", syscall.MS_NOSUID|syscall.MS_NODEV|syscall.MS_NOEXEC, ""), checkMounting())
 	if err == nil && level == isolated {
 		err = raiseLoopback()
 	}
-	return faultOf(stepPrepare, err)
+	return failed("mount in a user namespace", err)
 }
 
 func raiseLoopback() error {
@@ -70,57 +61,47 @@ func raiseLoopback() error {
 		flags uint16
 		_     [22]byte
 	}{name: [syscall.IFNAMSIZ]byte{'l', 'o'}, flags: syscall.IFF_UP}
-	_, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, uintptr(socket), syscall.SIOCSIFFLAGS, uintptr(unsafe.Pointer(&request)))
-	return errorOf(errno)
+	_, err = call(syscall.SYS_IOCTL, uintptr(socket), syscall.SIOCSIFFLAGS, uintptr(unsafe.Pointer(&request)))
+	return err
 }
 
-// enterSandbox completes the sandbox for what the calling thread starts next, with the given descriptors.
-func enterSandbox(s *Sandbox, stdio []uintptr) *fault {
-	if f := makeMounts(s.Mounts); f != nil {
-		return f
+// enterSandbox completes the sandbox for what the calling thread starts next, with the given standard input.
+func enterSandbox(s *Sandbox, supervisor link, stdin int) error {
+	if err := makeMounts(s.Mounts); err != nil {
+		return err
 	}
-	if f := faultOf(stepListen, sendListeners(s.Ports)); f != nil {
-		return f
+	if err := sendListeners(s.Ports, supervisor); err != nil {
+		return failed("listen on the sandbox's loopback", err)
 	}
-	reopenNull(int(stdio[0]))
-	return faultOf(stepRestrict, restrict())
+	reopenNull(stdin)
+	return failed("give up the sandbox's privileges", cmp.Or(dropPrivileges(), hideSockets()))
 }
 
 // sendListeners listens on each port, over IPv4 and any IPv6, and gives the sockets to the supervisor.
-func sendListeners(ports []int) error {
+func sendListeners(ports []int, supervisor link) error {
 	if len(ports) == 0 {
 		return nil
 	}
 	var listeners []int
-	for _, port := range ports {
-		fd, err := listen(syscall.AF_INET, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}})
+	listen := func(family int, address syscall.Sockaddr) error {
+		fd, err := syscall.Socket(family, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+		if err == nil {
+			err = syscall.Bind(fd, address)
+		}
 		if err != nil {
 			return err
 		}
 		listeners = append(listeners, fd)
-		if fd, err := listen(syscall.AF_INET6, &syscall.SockaddrInet6{Port: port, Addr: [16]byte{15: 1}}); err == nil {
-			listeners = append(listeners, fd)
+		return syscall.Listen(fd, 4096)
+	}
+	for _, port := range ports {
+		if err := listen(syscall.AF_INET, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}); err != nil {
+			return err
 		}
+		_ = listen(syscall.AF_INET6, &syscall.SockaddrInet6{Port: port, Addr: [16]byte{15: 1}})
 	}
-	err := syscall.Sendmsg(controlFD, []byte{0}, syscall.UnixRights(listeners...), nil, syscall.MSG_NOSIGNAL)
-	for _, fd := range listeners {
-		syscall.Close(fd)
-	}
-	if errors.Is(err, syscall.EPIPE) { // The supervisor has asked to stop, as the keeper will see.
-		return nil
-	}
-	return err
-}
-
-func listen(family int, address syscall.Sockaddr) (int, error) {
-	fd, err := syscall.Socket(family, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err == nil {
-		err = syscall.Bind(fd, address)
-	}
-	if err == nil {
-		err = syscall.Listen(fd, 4096)
-	}
-	return fd, err
+	defer closeDescriptors(listeners)
+	return supervisor.send(message{kind: reportListeners, files: listeners})
 }
 
 // reopenNull swaps this machine's null device, whose mode root could change, for the sandbox's.
@@ -133,11 +114,4 @@ func reopenNull(fd int) {
 		_ = syscall.Dup3(null, fd, syscall.O_CLOEXEC) // Both are open.
 		syscall.Close(null)
 	}
-}
-
-func errorOf(errno syscall.Errno) error {
-	if errno == 0 {
-		return nil
-	}
-	return errno
 }

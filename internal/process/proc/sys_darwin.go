@@ -33,27 +33,13 @@ func isGoProgram() bool {
 	return true
 }
 
-func pipe(ends []int) error { return openPrivate(ends, syscall.Pipe) }
+// CanHideSockets is false, as only Linux has the sandbox.
+func CanHideSockets() bool { return false }
 
-func socketPair(ends []int) error {
-	return openPrivate(ends, func(ends []int) error {
-		pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-		copy(ends, pair[:])
-		return err
-	})
-}
-
-// openPrivate opens two descriptors that no child inherits.
-func openPrivate(ends []int, open func([]int) error) error {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	if err := open(ends); err != nil {
-		return err
-	}
-	syscall.CloseOnExec(ends[0])
-	syscall.CloseOnExec(ends[1])
-	return nil
-}
+func isolate(*syscall.SysProcAttr, isolation) error { return syscall.ENOSYS }
+func mapIDs(int) error                              { return syscall.ENOSYS }
+func prepareSandbox(isolation) error                { return syscall.ENOSYS }
+func enterSandbox(*Sandbox, link, int) error        { return syscall.ENOSYS }
 
 // becomeKeeper gives a handler to the signals that have none, so that exec
 // resets them even if the supervisor ignored them.
@@ -103,15 +89,14 @@ func lookup(pid int) (entry, bool) {
 	return entryOf(info), true
 }
 
-// environmentOf returns a process's arguments and environment, each ended by a zero byte.
-// again says that it showed none, and may do so later.
-func environmentOf(pid int) (block []byte, again bool) {
+// environmentOf returns a process's arguments and environment. again says that it showed none, and may do so later.
+func environmentOf(pid int) (env []string, again bool) {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil || int(info.Eproc.Ucred.Uid) != os.Geteuid() {
 		return nil, false
 	}
-	block, err = unix.SysctlRaw("kern.procargs2", pid)
-	return block, err != nil
+	block, err := unix.SysctlRaw("kern.procargs2", pid)
+	return split(block, 0), err != nil
 }
 
 func entryOf(info *unix.KinfoProc) entry {

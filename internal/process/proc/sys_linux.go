@@ -22,9 +22,7 @@ var adoptsOrphans = true
 func Widen(f *os.File) {
 	const setPipeSize = 1031
 	if conn, err := f.SyscallConn(); err == nil {
-		_ = conn.Control(func(fd uintptr) {
-			_, _, _ = syscall.Syscall(syscall.SYS_FCNTL, fd, setPipeSize, 1<<20)
-		})
+		_ = conn.Control(func(fd uintptr) { _, _ = call(syscall.SYS_FCNTL, fd, setPipeSize, 1<<20) })
 	}
 }
 
@@ -35,31 +33,37 @@ func executable() (string, error) { return "/proc/self/exe", nil }
 // off the main thread.
 func isGoProgram() bool { return syscall.Gettid() == syscall.Getpid() }
 
-func pipe(ends []int) error { return syscall.Pipe2(ends, syscall.O_CLOEXEC) }
-
-func socketPair(ends []int) error {
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	copy(ends, pair[:])
-	return err
+// call makes a system call that does not block.
+//
+//go:uintptrescapes
+func call(number uintptr, args ...uintptr) (int, error) {
+	var all [6]uintptr
+	copy(all[:], args)
+	result, _, errno := syscall.RawSyscall6(number, all[0], all[1], all[2], all[3], all[4], all[5])
+	if errno != 0 {
+		return -1, errno
+	}
+	return int(result), nil
 }
 
-// becomeKeeper prepares the calling thread to start the agent with sys.
+func cString(text string) unsafe.Pointer { return unsafe.Pointer(&append([]byte(text), 0)[0]) }
+
+// becomeKeeper prepares the calling thread to start the agent with sys. None of its calls can fail.
 func becomeKeeper(sys *syscall.SysProcAttr) {
 	const setChildSubreaper, setMask, maskSize = 36, 2, 8
 	sys.Pdeathsig = syscall.SIGKILL
 	if adoptsOrphans {
-		_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, setChildSubreaper, 1, 0)
+		_, _ = call(syscall.SYS_PRCTL, setChildSubreaper, 1)
 	}
-	name := []byte(keeperName + "\x00") // in place of "exe"
-	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0)
+	_, _ = call(syscall.SYS_PRCTL, syscall.PR_SET_NAME, uintptr(cString(keeperName))) // in place of "exe"
 
 	// Exec resets the signals that have a handler. These have none, and would
 	// stay ignored if the supervisor ignored them. The mask is inherited too.
 	var zero [8]uint64
 	for _, sig := range [...]syscall.Signal{syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGCONT} {
-		_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&zero)), 0, maskSize, 0, 0)
+		_, _ = call(syscall.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&zero)), 0, maskSize)
 	}
-	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGPROCMASK, setMask, uintptr(unsafe.Pointer(&zero)), 0, maskSize, 0, 0)
+	_, _ = call(syscall.SYS_RT_SIGPROCMASK, setMask, uintptr(unsafe.Pointer(&zero)), 0, maskSize)
 }
 
 // track returns a channel that fires when the tree needs a scan. A subreaper
@@ -80,52 +84,40 @@ func table() (entries []entry) {
 	return entries
 }
 
-// environmentOf returns a process's environment, each entry ended by a zero byte.
-// again says that it showed none, and may do so later.
-func environmentOf(pid int) (block []byte, again bool) {
+// environmentOf returns a process's environment. again says that it showed none, and may do so later.
+func environmentOf(pid int) (env []string, again bool) {
 	block, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
-	return block, err == nil && len(block) == 0
+	return split(block, 0), err == nil && len(block) == 0
 }
 
 func lookup(pid int) (entry, bool) {
+	const state, parent, group, session, threads, start, ignored = 0, 1, 2, 3, 17, 19, 30
 	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/stat", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return entry{}, false
 	}
-	var buf [1024]byte
-	n, _ := syscall.Read(fd, buf[:])
-	syscall.Close(fd)
-
+	defer syscall.Close(fd)
+	stat := make([]byte, 1024)
+	n, _ := syscall.Read(fd, stat) // A process that has gone has no fields.
+	stat = stat[:max(n, 0)]
 	// The name, in brackets, may hold anything, so fields count from its end.
-	at := n - 1
-	for at >= 0 && buf[at] != ')' {
+	at := len(stat)
+	for at > 0 && stat[at-1] != ')' {
 		at--
 	}
-	if at < 0 || at+2 >= n {
+	fields := split(stat[at:], ' ')
+	if len(fields) <= ignored {
 		return entry{}, false
 	}
-	const parent, group, session, threads, start, ignored = 1, 2, 3, 17, 19, 30
-	var fields [ignored + 1]int64
-	state, field := buf[at+2], 0
-	for _, c := range buf[at+2 : n] {
-		if c != ' ' {
-			fields[field] = 10*fields[field] + int64(c-'0')
-			continue
-		}
-		field++
-		if field > ignored {
-			break
-		}
-	}
 	return entry{
-		identity: identity{pid, fields[start]},
-		parent:   int(fields[parent]),
-		group:    int(fields[group]),
-		session:  int(fields[session]),
+		identity: identity{pid, int64(numberIn(fields[start]))},
+		parent:   numberIn(fields[parent]),
+		group:    numberIn(fields[group]),
+		session:  numberIn(fields[session]),
 		// A process whose first thread has ended shows as a zombie too.
-		dead:    (state == 'Z' || state == 'X') && fields[threads] <= 1,
-		stopped: state == 'T' || state == 't',
+		dead:    (fields[state] == "Z" || fields[state] == "X") && numberIn(fields[threads]) <= 1,
+		stopped: fields[state] == "T" || fields[state] == "t",
 
-		ignoresSuspension: fields[ignored]&suspensionBit != 0,
+		ignoresSuspension: numberIn(fields[ignored])&suspensionBit != 0,
 	}, true
 }

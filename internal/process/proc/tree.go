@@ -5,6 +5,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/reins/reins/internal/base/environ"
 )
 
 // maxKillWait bounds the wait for processes that KILL does not end: another
@@ -38,6 +40,19 @@ func Alive(pid int) bool {
 	return ok && !e.dead
 }
 
+// AncestorHas reports whether this process, or one above it whose environment can
+// be read, was started with the variable set.
+func AncestorHas(name string) bool {
+	for pid := os.Getpid(); pid > 0; {
+		if env, _ := environmentOf(pid); environ.Get(env, name) != "" {
+			return true
+		}
+		process, _ := lookup(pid) // One that has gone has no parent.
+		pid = process.parent
+	}
+	return false
+}
+
 // A tree is a session and everything seen to descend from it. The session's
 // leader is this process or its unreaped child, so its id cannot be reused.
 type tree struct {
@@ -47,14 +62,21 @@ type tree struct {
 	// sessions has the members' sessions, which hold the orphans that were never
 	// seen. Each has the number of scans since it last had a member.
 	sessions map[int]int
-	// marker, unless nil, finds the orphans of sessions that were never seen. strays
-	// has them and their descendants, whose sessions may be those of other programs.
-	marker *marker
+	// marker, unless empty, is an entry of the agent's environment, which no process older than markedSince
+	// can have. It finds the orphans of sessions that were never seen, where the keeper cannot adopt them.
+	marker      string
+	markedSince int64
+	// strays has those orphans and their descendants, whose sessions may be those of other programs.
 	strays map[identity]bool
 
-	watch  func(pid int) // if set, is told of each new member
-	agent  int           // our unreaped child, or 0
-	paused []identity    // in the order in which they were stopped
+	watch   func(pid int)  // is told of each new member
+	changed chan os.Signal // fires when a child has ended, unless it is nil
+	agent   int            // our unreaped child, or 0
+	paused  []identity     // in the order in which they were stopped
+}
+
+func newTree(session int) *tree {
+	return &tree{session: session, sessions: map[int]int{}, watch: func(int) {}}
 }
 
 // scan brings the tree up to date, and returns its members other than this process, zombies included.
@@ -68,26 +90,29 @@ func (t *tree) scan(rows []entry) []entry {
 		_, remembered := t.sessions[e.session]
 		return e.session == t.session || remembered || t.known[e.identity]
 	})
-	known := make(map[identity]bool, len(members))
 	for _, e := range members {
-		if t.watch != nil && !t.known[e.identity] {
+		if !t.known[e.identity] {
 			t.watch(e.pid)
 		}
-		known[e.identity] = true
 		if e.session > 0 { // It is not always to be had.
 			t.sessions[e.session] = 0
 		}
 	}
-	t.known = known
+	t.known = identities(members)
 	self := os.Getpid()
 	return slices.DeleteFunc(members, func(e entry) bool { return e.pid == self })
 }
 
+func identities(rows []entry) map[identity]bool {
+	set := make(map[identity]bool, len(rows))
+	for _, e := range rows {
+		set[e.identity] = true
+	}
+	return set
+}
+
 // forgetEndedSessions drops the sessions whose ids may pass, or have passed, to others.
 func (t *tree) forgetEndedSessions(rows []entry) {
-	if t.sessions == nil {
-		t.sessions = map[int]int{}
-	}
 	for session := range t.sessions {
 		t.sessions[session]++
 		// One scan can miss a whole session, as a parent forks and ends.
@@ -102,20 +127,30 @@ func (t *tree) forgetEndedSessions(rows []entry) {
 	}
 }
 
-// scanWithStrays is like scan, and looks for strays too, which costs more.
-func (t *tree) scanWithStrays() []entry {
+// members is like scan, and looks for strays too, which costs more.
+func (t *tree) members() []entry {
 	rows := table()
 	members := t.scan(rows)
-	if t.marker == nil {
-		return members
-	}
 	rows = slices.DeleteFunc(rows, func(e entry) bool { return t.known[e.identity] })
-	strays := withDescendants(rows, func(e entry) bool { return t.strays[e.identity] || t.marker.marks(e) })
-	t.strays = make(map[identity]bool, len(strays))
-	for _, e := range strays {
-		t.strays[e.identity] = true
-	}
+	strays := withDescendants(rows, func(e entry) bool { return t.strays[e.identity] || t.marks(e) })
+	t.strays = identities(strays)
 	return append(members, strays...)
+}
+
+// marks reports whether the process was started with the marker.
+func (t *tree) marks(e entry) bool {
+	if t.marker == "" || e.dead || e.start < t.markedSince {
+		return false
+	}
+	// A process shows no environment in the middle of an exec, which is where
+	// one that has just been started is likely to be.
+	const tries = 50
+	env, again := environmentOf(e.pid)
+	for try := 1; again && try < tries && Alive(e.pid); try++ {
+		time.Sleep(2 * time.Millisecond)
+		env, again = environmentOf(e.pid)
+	}
+	return slices.Contains(env, t.marker)
 }
 
 // withDescendants returns the rows that are chosen, and all that descend from them.
@@ -142,21 +177,16 @@ func withDescendants(rows []entry, chosen func(entry) bool) (found []entry) {
 }
 
 func (t *tree) empty() bool {
-	for _, e := range t.scanWithStrays() {
-		if !e.dead {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(t.members(), func(e entry) bool { return !e.dead })
 }
 
 // end sends TERM, and after grace KILL, until gone says that nothing is left.
-// It asks gone again whenever changed fires, and reports its last answer.
-func (t *tree) end(grace time.Duration, gone func() bool, changed <-chan os.Signal) bool {
+// It reports the last answer of gone.
+func (t *tree) end(grace time.Duration, gone func() bool) bool {
 	self, warned := os.Getpid(), map[identity]bool{}
 	first := true
-	return repeat(grace, gone, changed, func() {
-		for _, e := range t.scanWithStrays() {
+	return t.repeat(grace, gone, func() {
+		for _, e := range t.members() {
 			// A later process is most likely its parent's clean-up, and is left
 			// to finish. A later orphan was missed by the first round, so it gets TERM now.
 			if !warned[e.identity] && (first || e.parent == self) {
@@ -165,13 +195,13 @@ func (t *tree) end(grace time.Duration, gone func() bool, changed <-chan os.Sign
 			}
 		}
 		first = false
-	}) || t.kill(gone, changed)
+	}) || t.kill(gone)
 }
 
-func (t *tree) kill(gone func() bool, changed <-chan os.Signal) bool {
+func (t *tree) kill(gone func() bool) bool {
 	self := os.Getpid()
-	return repeat(maxKillWait, gone, changed, func() {
-		for _, e := range t.scanWithStrays() {
+	return t.repeat(maxKillWait, gone, func() {
+		for _, e := range t.members() {
 			// A process that keeps forking and exiting is gone before the table shows
 			// it, so its whole group is killed. Our unreaped child keeps that id from reuse.
 			if e.parent == self && e.dead && e.group > 1 && e.group != self {
@@ -184,7 +214,7 @@ func (t *tree) kill(gone func() bool, changed <-chan os.Signal) bool {
 
 // repeat runs round at growing intervals until gone, or until limit has passed
 // since the first round.
-func repeat(limit time.Duration, gone func() bool, changed <-chan os.Signal, round func()) bool {
+func (t *tree) repeat(limit time.Duration, gone func() bool, round func()) bool {
 	if gone() {
 		return true
 	}
@@ -194,7 +224,7 @@ func repeat(limit time.Duration, gone func() bool, changed <-chan os.Signal, rou
 	defer timer.Stop()
 	for !gone() {
 		select {
-		case <-changed:
+		case <-t.changed:
 		case <-timer.C:
 			if time.Until(deadline) <= 0 {
 				return gone()
@@ -207,12 +237,6 @@ func repeat(limit time.Duration, gone func() bool, changed <-chan os.Signal, rou
 	return true
 }
 
-// current reports whether the process still has its pid.
-func (id identity) current() bool {
-	e, ok := lookup(id.pid)
-	return ok && e.identity == id || id.start == hidden
-}
-
 // send signals the process unless its pid has passed to another. Where the
 // system has process handles, FindProcess takes one, so the check cannot go stale.
 func send(id identity, signals ...syscall.Signal) {
@@ -220,10 +244,24 @@ func send(id identity, signals ...syscall.Signal) {
 	if err != nil {
 		return
 	}
-	if id.current() {
+	if e, _ := lookup(id.pid); e.identity == id || id.start == hidden {
 		for _, sig := range signals {
 			_ = p.Signal(sig) // what cannot be signalled is a survivor in the end
 		}
 	}
 	_ = p.Release()
+}
+
+// split returns the parts of text between its separators, but for the empty ones. Package strings would delay the keeper.
+func split(text []byte, separators ...byte) (parts []string) {
+	start := 0
+	for end, c := range append(text, separators[0]) {
+		if slices.Contains(separators, c) {
+			if end > start {
+				parts = append(parts, string(text[start:end]))
+			}
+			start = end + 1
+		}
+	}
+	return parts
 }

@@ -34,7 +34,11 @@ func (v view) addAgentFolder(f Folder, open []string) error {
 		v[folder] = layered
 	}
 	for _, name := range f.Settings {
-		v.showLinked(filepath.Join(folder, name))
+		// A setting, or an entry of a folder of them, may be a link to another agent's.
+		setting := filepath.Join(folder, name)
+		for _, path := range append([]string{setting}, linksIn(setting)...) {
+			v.show(path)
+		}
 	}
 	if v[folder] == writable {
 		return nil
@@ -66,21 +70,10 @@ func (v view) addAgentFolder(f Folder, open []string) error {
 	}
 	for _, inside := range open {
 		if paths.Within(folder, inside) {
-			v.setBelow(inside, writable, layered)
+			v.set(inside, writable, layered)
 		}
 	}
 	return nil
-}
-
-// showLinked shows what a setting, or an entry of a folder of settings, is a link to. That may be another agent's.
-func (v view) showLinked(path string) {
-	v.show(path)
-	entries, _ := os.ReadDir(path) // It may be a file, or missing.
-	for _, entry := range entries {
-		if entry.Type() == fs.ModeSymlink {
-			v.show(filepath.Join(path, entry.Name()))
-		}
-	}
 }
 
 func (f Folder) keeps(entry fs.DirEntry) bool {

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/reins/reins/event"
@@ -14,88 +13,77 @@ import (
 // A Box watches over one process under a policy, and says what it was refused.
 // Unless [Box.Confine] is called, the process enforces the policy by itself.
 type Box struct {
-	policy Policy
+	Policy
+	// home is the user's, or "".
+	home   string
 	repo   Repository
 	guards []guard
 	calls  calls
+	// proxy gets listeners only if the box is confined, with a network of its own.
+	proxy *proxy.Proxy
 
-	// The rest is set by Confine. The proxy stays nil with a shared network.
-	job *Job
+	// The rest is set by Confine.
+	job  *Job
+	view view
 	// husky is the folder of Husky's own files, and closedFolder one in which no name may be added. Either may be empty.
 	husky, closedFolder string
-	view                view
-	homes               []string
-	withheld            []string
-	workFolders         []string // of the lent folders' overlays
-	proxy               *proxy.Proxy
+	// processHome differs from home in a rehearsal.
+	processHome string
+	withheld    []string
+	workFolders []string // of the lent folders' overlays
 }
 
 // New notes the state of the code that the process must not change.
 func New(p Policy) *Box {
-	b := &Box{policy: p, repo: FindRepository(p.Dir)}
-	b.guards = guardsOf(&p, b.repo)
+	b := &Box{Policy: p, home: pathIn(p.Env, "HOME"), repo: FindRepository(p.Dir), proxy: proxy.New(p.Env)}
+	b.noteGuards()
 	return b
 }
 
 // Confine changes the spec of a process so that it starts inside the sandbox.
-func (b *Box) Confine(job *Job, process *proc.Spec) error {
-	err := b.confine(job, process)
-	if _, explained := errors.AsType[*event.Cause](err); err == nil || explained {
-		return err
-	}
-	return Failure(err)
-}
-
-func (b *Box) confine(job *Job, process *proc.Spec) (err error) {
-	p := &b.policy
+func (b *Box) Confine(job *Job, process *proc.Spec) (err error) {
 	b.job = job
-	if job.layer == nil {
-		job.layer, err = newLayer()
-		if err != nil {
+	b.processHome = pathIn(process.Env, "HOME")
+	b.prepareGuards()
+	process.Env = b.environment(process.Env)
+	process.Sandbox = &proc.Sandbox{SharedNetwork: b.Network}
+	if err = job.makeLayer(); err == nil {
+		err = b.makeView(process)
+	}
+	if err != nil {
+		return Failure(err)
+	}
+	// The process sees an origin as it is if the user has asked for that, or it holds the home.
+	if slices.ContainsFunc(job.Worktree.Origins, func(origin string) bool { return b.view[origin] != emptied && paths.Exists(origin) }) {
+		if process.Env, err = job.Worktree.Outside(context.Background(), process.Env); err != nil {
 			return err
 		}
 	}
-	b.prepareGuards()
-	process.Env, b.withheld = b.environment(process.Env)
-	b.view, err = b.viewOf(process)
-	if err != nil {
-		return err
-	}
-	if b.showsOrigin() {
-		process.Env, err = job.Worktree.Outside(context.Background(), process.Env)
-	}
-	if err != nil {
-		return err
-	}
-	for _, folder := range p.Agent.Folders {
+	for _, folder := range b.Agent.Folders {
 		job.Hide(folder.Path)
 	}
-	b.homes = slices.Compact([]string{pathIn(p.Env, "HOME"), pathIn(process.Env, "HOME")})
-
-	process.Sandbox = &proc.Sandbox{SharedNetwork: p.Network}
-	process.Sandbox.Mounts, err = b.mounts()
-	if err != nil || p.Network {
-		return err
+	if process.Sandbox.Mounts, err = b.mounts(); err != nil {
+		return Failure(err)
 	}
-	allowed, err := allowedHosts(p.AllowNet, p.Env)
-	if err != nil {
-		return err
+	if b.Network {
+		return nil
 	}
-	b.proxy = proxy.New(proxy.Config{
-		AgentPort: agentPort, CommandPort: commandPort, Allowed: allowed, Vendor: p.agentHosts(), Env: p.Env,
-	})
-	process.Sandbox.Ports, process.Sandbox.Serve = b.proxy.Ports(), b.proxy.Serve
-	return nil
+	allowed, err := allowedHosts(b.AllowNet, b.Env)
+	b.proxy.Allow(allowed, b.agentHosts())
+	process.Sandbox.Ports = b.proxy.Ports()
+	process.Sandbox.Serve = b.proxy.Serve
+	return err
 }
+
+// confined reports whether the sandbox is ours.
+func (b *Box) confined() bool { return b.view != nil }
 
 // Close ends the box's connections, and removes its own files. Its process must be gone.
 func (b *Box) Close() {
 	for _, folder := range b.workFolders {
 		_ = paths.RemoveAll(folder) // It goes with the worktree at the latest.
 	}
-	if b.proxy != nil {
-		b.proxy.Close()
-	}
+	b.proxy.Close()
 }
 
 // Failure explains why a sandbox could not be made.

@@ -73,3 +73,41 @@ func (b *Box) ObserveFailure(output string) {
 	defer b.calls.mu.Unlock()
 	b.calls.last = call{failed: true, output: output, after: b.calls.last.after, ended: time.Now()}
 }
+
+// maxModelWait is how long an agent may go on asking for a refused host before its model has answered.
+const maxModelWait = 4 * time.Second
+
+// refusedSinceLastUse returns the hosts that were refused after the agent last used any connection.
+func (b *Box) refusedSinceLastUse() (addresses []string) {
+	_, lastUsed := b.proxy.AgentConnections()
+	for _, r := range b.proxy.Refused() {
+		if r.Last.After(lastUsed) {
+			addresses = append(addresses, r.Address)
+		}
+	}
+	return addresses
+}
+
+// ModelRefused returns the cause if the sandbox seems to keep the agent from its
+// model. That takes an agent that has not heard from the model, and a refused host
+// after which it reported a failure or used no other connection. An agent that is
+// running must also have asked again, since the host may be only an MCP server's.
+func (b *Box) ModelRefused(running bool) *event.Cause {
+	b.calls.mu.Lock()
+	defer b.calls.mu.Unlock()
+	if b.calls.answered {
+		return nil
+	}
+	suspects := b.calls.blamed
+	if open, _ := b.proxy.AgentConnections(); !open { // An open one may be waiting for a slow model.
+		suspects = slices.Concat(suspects, b.refusedSinceLastUse())
+	}
+	var refusals []refusal
+	for _, r := range b.refusedHosts() {
+		persists := r.AgentOnly && r.Last.Sub(r.First) > maxModelWait/2 && time.Since(r.First) > maxModelWait
+		if slices.Contains(suspects, r.Address) && (persists || !running) {
+			refusals = append(refusals, refusal{what: r.Address, flag: r.Flag})
+		}
+	}
+	return denial("the agent could not reach its model:", refusals)
+}

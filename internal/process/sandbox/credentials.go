@@ -18,7 +18,7 @@ import (
 // credentialNames lists what a sandbox hides, by the variable that names the
 // folder it lies in, and where that is in the home folder unless the variable says.
 var credentialNames = []struct{ variable, usual, names string }{
-	{"HOME", "", `.ssh .gnupg .pki .netrc .authinfo .authinfo.gpg .git-credentials .git-credential-cache .password-store .1password .op
+	{"HOME", ".", `.ssh .gnupg .pki .netrc .authinfo .authinfo.gpg .git-credentials .git-credential-cache .password-store .1password .op
 		.aws .azure .azurerm .oci .aliyun .s3cfg .boto .gsutil .mc .kube .minikube .talos .helm .docker .dockercfg .vault-token .terraformrc
 		.terraform.d/credentials.tfrc.json .pulumi/credentials.json .databrickscfg .fly .netlify .wrangler .railway .sentryclirc .kaggle
 		.pypirc .gem/credentials .m2/settings.xml .m2/settings-security.xml .ivy2/.credentials .sbt/.credentials .composer/auth.json
@@ -36,7 +36,7 @@ var credentialNames = []struct{ variable, usual, names string }{
 	{"XDG_STATE_HOME", ".local/state", "reins opencode"},
 	{"XDG_CACHE_HOME", ".cache", "huggingface/token huggingface/stored_tokens git/credential mozilla google-chrome chromium"},
 	{"CARGO_HOME", ".cargo", "credentials credentials.toml"},
-	{"GEMINI_CLI_HOME", "", ".gemini"},
+	{"GEMINI_CLI_HOME", ".", ".gemini"},
 }
 
 // credentialVariables name files or folders of credentials that have been moved.
@@ -53,15 +53,12 @@ const rootCredentials = `/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /et
 // has, with every agent's folder and those of reins.
 func Credentials(env []string) []string {
 	found := credentialsOf(env)
-	if home := pathIn(env, "HOME"); home != "" {
-		found = append(found, linkedKeys(home)...)
+	// A manager of dotfiles leads the files in the folders of keys elsewhere.
+	for _, folder := range pathsUnder(pathIn(env, "HOME"), ".ssh .gnupg .aws .kube .docker .config/gh") {
+		found = append(found, linksIn(folder)...)
 	}
 	for name := range strings.FieldsSeq(credentialVariables) {
-		for _, path := range filepath.SplitList(environ.Get(env, name)) {
-			if filepath.IsAbs(path) {
-				found = append(found, path)
-			}
-		}
+		found = append(found, filepath.SplitList(environ.Get(env, name))...)
 	}
 	homes := []string{accountHome()} // ssh uses it, whatever HOME says.
 	if os.Getuid() == 0 {
@@ -75,7 +72,7 @@ func Credentials(env []string) []string {
 		}
 	}
 	var existing []string
-	for _, path := range slices.DeleteFunc(found, func(path string) bool { return !paths.Exists(path) }) {
+	for _, path := range slices.DeleteFunc(found, func(path string) bool { return !filepath.IsAbs(path) || !paths.Exists(path) }) {
 		// A variable may name the home itself, or the null device.
 		path, err := filepath.EvalSymlinks(path)
 		if err == nil && !paths.Within(path, pathIn(env, "HOME")) && !paths.Within("/dev", path) {
@@ -105,16 +102,8 @@ func WithHome(env []string) []string {
 
 // credentialsOf returns the paths of the listed credentials that one user may have.
 func credentialsOf(env []string) (found []string) {
-	home := pathIn(env, "HOME")
 	for _, group := range credentialNames {
-		folders := []string{pathIn(env, group.variable)}
-		if home != "" {
-			folders = append(folders, filepath.Join(home, group.usual))
-		}
-		for _, folder := range slices.Compact(folders) {
-			if folder == "" {
-				continue
-			}
+		for _, folder := range slices.Compact(append(pathsUnder(pathIn(env, "HOME"), group.usual), pathIn(env, group.variable))) {
 			present := paths.NamesIn(folder) // One listing is quicker than asking after each name.
 			for name := range strings.FieldsSeq(group.names) {
 				if first, _, _ := strings.Cut(name, "/"); slices.Contains(present, first) {
@@ -130,30 +119,14 @@ func configFolder(env []string) string {
 	return cmp.Or(pathIn(env, "XDG_CONFIG_HOME"), filepath.Join(pathIn(env, "HOME"), ".config"))
 }
 
-// linkedKeys returns the links in the folders of keys, which a manager of dotfiles leads elsewhere.
-func linkedKeys(home string) (links []string) {
-	for name := range strings.FieldsSeq(".ssh .gnupg .aws .kube .docker .config/gh") {
-		entries, _ := os.ReadDir(filepath.Join(home, name)) // Most users lack some.
-		for _, entry := range entries {
-			if entry.Type() == os.ModeSymlink {
-				links = append(links, filepath.Join(home, name, entry.Name()))
-			}
-		}
-	}
-	return links
-}
-
 // toolSettings returns the paths of the files that tools need, and that may hold logins as well.
 func toolSettings(env []string) []string {
-	files := append(userGitConfig(env), pathIn(env, "NPM_CONFIG_USERCONFIG"), pathIn(env, "npm_config_userconfig"), pathIn(env, "PIP_CONFIG_FILE"))
-	if home := pathIn(env, "HOME"); home != "" {
-		for name := range strings.FieldsSeq(".npmrc .yarnrc .yarnrc.yml .bunfig.toml .condarc .pip/pip.conf .cargo/config.toml .gradle/gradle.properties") {
-			files = append(files, filepath.Join(home, name))
-		}
-		for name := range strings.FieldsSeq("go/env pip/pip.conf uv/uv.toml pnpm/rc") {
-			files = append(files, filepath.Join(configFolder(env), name))
-		}
-	}
+	files := slices.Concat(
+		userGitConfig(env),
+		[]string{pathIn(env, "NPM_CONFIG_USERCONFIG"), pathIn(env, "npm_config_userconfig"), pathIn(env, "PIP_CONFIG_FILE")},
+		pathsUnder(pathIn(env, "HOME"), ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .condarc .pip/pip.conf .cargo/config.toml .gradle/gradle.properties"),
+		pathsUnder(configFolder(env), "go/env pip/pip.conf uv/uv.toml pnpm/rc"),
+	)
 	return slices.DeleteFunc(files, func(path string) bool { return path == "" })
 }
 

@@ -2,7 +2,9 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,160 +23,183 @@ var temporaryFolders = []string{"/var/tmp", "/tmp", "/dev/shm"}
 // certificateVariables name files that TLS needs, wherever they lie.
 const certificateVariables = "SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO CODEX_CA_CERTIFICATE"
 
-// viewOf works out how the box shows the machine's files to a process. Each step overrides those before it.
-func (b *Box) viewOf(process *proc.Spec) (view, error) {
-	v := view{"/": readOnly, "/dev": hidden}
-	b.addMachine(v, process)
-	b.addWorkspace(v)
-	b.hideCredentials(v)
-	if err := b.addAgent(v, process); err != nil {
-		return nil, err
-	}
-	b.addReadable(v, process)
-	b.addProtection(v)
-	b.keepTrackedFiles(v)
-	b.dropOriginFiles(v)
-	return v, nil
+// makeView works out how the box shows the machine's files to a process. Each step overrides those before it.
+func (b *Box) makeView(process *proc.Spec) error {
+	b.view = view{"/": readOnly, "/dev": hidden}
+	b.addMachine(process)
+	b.addWorkspace()
+	b.hideCredentials()
+	err := b.addAgent(process)
+	b.addReadable(process)
+	b.addProtection()
+	b.keepTrackedFiles()
+	b.dropOriginFiles()
+	return err
 }
 
 // addMachine replaces the shared folders, and layers those of the user's tools.
-func (b *Box) addMachine(v view, process *proc.Spec) {
+func (b *Box) addMachine(process *proc.Spec) {
 	for _, folder := range append([]string{"/run"}, temporaryFolders...) {
-		v.set(folder, private)
+		b.view.set(folder, private)
 	}
-	v.addHome(pathIn(b.policy.Env, "HOME"))
-	for _, folder := range movedToolFolders(slices.Concat(b.policy.Env, process.Env)) {
-		v.addToolFolder(folder)
+	b.view.addHome(b.home)
+	for _, folder := range movedToolFolders(slices.Concat(b.Env, process.Env)) {
+		b.view.addToolFolder(folder)
 	}
-	for _, goPath := range append(filepath.SplitList(pathIn(b.policy.Env, "GOPATH")), filepath.Join(pathIn(b.policy.Env, "HOME"), "go")) {
-		v.set(filepath.Join(goPath, "src"), readOnly) // Go's old layout keeps projects there.
+	for _, goPath := range append(filepath.SplitList(pathIn(b.Env, "GOPATH")), filepath.Join(b.home, "go")) {
+		b.view.set(filepath.Join(goPath, "src"), readOnly) // Go's old layout keeps projects there.
 	}
 }
 
-func (b *Box) addWorkspace(v view) {
+// addWorkspace leaves the home as it is unless that is to be writable, since its tools must go on working.
+//
+// Installers write a project's path into links, scripts and Python's search
+// path, even outside the project. So that none of them leads a worktree's
+// process to the origin's code, the origin's folder is shown with only links
+// to the worktree's files in it. Git's folder stays in its place.
+func (b *Box) addWorkspace() {
+	home := paths.Resolve(b.home)
 	for _, origin := range b.job.Worktree.Origins {
-		if !paths.Within(origin, paths.Resolve(pathIn(b.policy.Env, "HOME"))) { // Its tools must go on working.
-			v.set(origin, emptied)
+		if !paths.Within(origin, home) {
+			b.view.set(origin, emptied)
 		}
 	}
-	for _, folder := range []string{b.repo.Root, b.policy.Dir} {
-		if folder != paths.Resolve(pathIn(b.policy.Env, "HOME")) { // Its tools must go on working.
-			v.set(folder, readOnly)
+	for _, folder := range []string{b.repo.Root, b.Dir} {
+		if folder != home {
+			b.view.set(folder, readOnly)
 		}
 	}
-	for _, folder := range b.policy.writable() {
-		v.setBelow(folder, writable, layered, readOnly)
+	for _, folder := range b.writable() {
+		b.view.set(folder, writable, layered, readOnly)
 	}
 }
 
-func (b *Box) hideCredentials(v view) {
-	p := &b.policy
-	for _, path := range slices.Concat(Credentials(p.Env), b.job.hidden, []string{b.job.layer.dir}) {
-		if path != p.Dir && !slices.Contains(p.Writable, path) {
-			v[path] = hidden
+// hideCredentials also lets a commit be made, even where git's folder lies outside the workspace.
+func (b *Box) hideCredentials() {
+	for _, path := range slices.Concat(Credentials(b.Env), b.job.hidden, []string{b.job.layer.Path}) {
+		if path != b.Dir && !slices.Contains(b.Writable, path) {
+			b.view[path] = hidden
 		}
 	}
-	v.addRepository(b.repo, p.Access)
-	for _, file := range toolSettings(p.Env) {
-		v.filter(file)
+	for _, folder := range b.repo.Folders {
+		if b.Access == event.AccessRead {
+			b.view.show(folder)
+		} else {
+			b.view[folder] = writable // As a mount, it cannot be renamed either.
+		}
 	}
+	// A CI checkout keeps its token in the repository's settings.
+	for _, file := range slices.Concat(b.repo.Settings, toolSettings(b.Env)) {
+		if text := userfile.Settings(file); !bytes.Equal(text, WithoutLogins(text)) {
+			b.view.set(file, filtered)
+		} else if text != nil {
+			b.view.show(file)
+		}
+	}
+	b.view.protect(b.repo.Others...)
 }
 
 // addAgent adds the folders that the process itself writes in.
-func (b *Box) addAgent(v view, process *proc.Spec) error {
-	p := &b.policy
-	if home := pathIn(process.Env, "HOME"); home != pathIn(p.Env, "HOME") { // A rehearsal has its own.
-		v.addHome(home)
+func (b *Box) addAgent(process *proc.Spec) error {
+	if b.processHome != b.home {
+		b.view.addHome(b.processHome)
 	}
-	for _, folder := range p.Agent.Folders {
-		if err := v.addAgentFolder(folder, p.writable()); err != nil {
+	for _, folder := range b.Agent.Folders {
+		if err := b.view.addAgentFolder(folder, b.writable()); err != nil {
 			return err
 		}
 	}
-	for _, folder := range p.Agent.Bookkeeping {
+	for _, folder := range b.Agent.Bookkeeping {
 		// A checkout's link could lead to a hidden folder.
-		if info, err := os.Lstat(folder); err == nil && info.IsDir() && !withinAny(p.writable(), folder) {
-			v.set(folder, layered)
+		if info, err := os.Lstat(folder); err == nil && info.IsDir() && !withinAny(b.writable(), folder) {
+			b.view.set(folder, layered)
 		}
 	}
-	v.set(p.Scratch, writable)
-	if temp := pathIn(process.Env, "TMPDIR"); temp != "" && !paths.Within(paths.Resolve(temp), p.Dir) {
-		v.addTemporary(paths.Resolve(temp))
+	b.view.set(b.Scratch, writable)
+	// The folder that TMPDIR names must be writable.
+	temp := b.view.follow(pathIn(process.Env, "TMPDIR"))
+	if temp != "" && !paths.Within(temp, b.Dir) && b.view[temp] != layered && b.view.treatmentAt(temp) != writable {
+		b.view[temp] = private
 	}
 	return nil
 }
 
 // addReadable shows what the user asked for, and what the process needs to start.
-func (b *Box) addReadable(v view, process *proc.Spec) {
-	for _, path := range slices.Concat(b.policy.Readable, b.policy.Agent.Readable) {
-		v.reveal(path)
+func (b *Box) addReadable(process *proc.Spec) {
+	for _, path := range slices.Concat(b.Readable, b.Agent.Readable) {
+		b.view.reveal(path)
 	}
-	for _, program := range append([]string{process.Path}, b.policy.ServerPrograms...) {
-		v.showProgram(program)
-	}
-	for _, folder := range filepath.SplitList(environ.Get(process.Env, "PATH")) {
-		v.showProgram(folder)
+	for _, program := range slices.Concat([]string{process.Path}, b.ServerPrograms, filepath.SplitList(environ.Get(process.Env, "PATH"))) {
+		b.view.showProgram(program)
 	}
 	for name := range strings.FieldsSeq(certificateVariables) {
-		v.show(pathIn(process.Env, name))
+		b.view.show(pathIn(process.Env, name))
 	}
-	v.show("/etc/resolv.conf")
+	b.view.show("/etc/resolv.conf")
 }
 
 // addProtection closes what must stay closed, even in a writable folder.
-func (b *Box) addProtection(v view) {
-	p := &b.policy
+func (b *Box) addProtection() {
 	if b.closedFolder != "" {
-		for _, name := range paths.NamesIn(b.closedFolder) {
-			if path := filepath.Join(b.closedFolder, name); v[path] == "" {
-				v[path] = writable
-			}
+		for path := range entriesIn(b.closedFolder) {
+			b.view[path] = cmp.Or(b.view[path], writable)
 		}
-		v[b.closedFolder] = readOnly
+		b.view[b.closedFolder] = readOnly
 	}
 	for _, g := range b.guards {
 		if !g.unmounted {
-			v.protect(g.path)
+			b.view.protect(g.path)
 		}
 	}
-	v.set(b.husky, layered)
-	for _, path := range p.Agent.Unwritable {
-		v.protect(path)
-	}
-	for _, path := range slices.Concat(p.Agent.Unreadable, exposedSockets()) {
-		if path := paths.Resolve(path); paths.Exists(path) && v.shows(path) {
-			v.setBelow(path, unreadable, readOnly, writable, layered, filtered)
+	b.view.set(b.husky, layered)
+	b.view.protect(b.Agent.Unwritable...)
+	for _, path := range slices.Concat(b.Agent.Unreadable, exposedSockets()) {
+		if path := paths.Resolve(path); paths.Exists(path) && b.view.shows(path) {
+			b.view.set(path, unreadable, readOnly, writable, layered, filtered)
 		}
 	}
-	if os.Getuid() != 0 {
-		v["/proc"] = writable
-		return
+	b.view["/proc"] = writable
+	if os.Getuid() == 0 { // Root needs no privilege to change the kernel's settings in these.
+		b.view.protect("/proc", "/sys")
 	}
-	// Root needs no privilege to change the kernel's settings in these.
-	v["/proc"] = readOnly
-	v.protect("/sys")
 }
 
 // keepTrackedFiles keeps a commit from taking the checkout's hidden files for deleted
 // or emptied. Git could show a tracked credential anyway, so it is not hidden.
-func (b *Box) keepTrackedFiles(v view) {
+func (b *Box) keepTrackedFiles() {
 	var covered []string
-	for _, path := range v.sorted() {
-		t := v[path]
+	for _, path := range b.view.sorted() {
+		t := b.view[path]
 		if (t == hidden || t == filtered || t == unreadable) && paths.Within(b.repo.Root, path) && !withinAny(b.repo.Folders, path) && path != b.repo.Root {
 			covered = append(covered, path)
 		}
 	}
 	for _, file := range trackedFiles(b.repo.Root, covered) {
 		switch {
-		case v.treatmentAt(file) == unreadable:
-			v[file] = unreadable
-		case v.shows(file):
-		case withinAny(b.policy.writable(), file):
-			v[file] = writable
+		case b.view.treatmentAt(file) == unreadable:
+			b.view[file] = unreadable
+		case b.view.shows(file):
+		case withinAny(b.writable(), file):
+			b.view[file] = writable
 		default:
-			v[file] = readOnly
+			b.view[file] = readOnly
 		}
+	}
+}
+
+// dropOriginFiles takes out of the view what it would show of an origin in place
+// of the worktree's version, unless the user has asked for that path.
+func (b *Box) dropOriginFiles() {
+	for _, origin := range b.job.Worktree.Origins {
+		kept := slices.Concat(b.repo.Folders, b.Readable, b.Writable)
+		kept = slices.DeleteFunc(kept, func(path string) bool { return !paths.Within(origin, path) })
+		maps.DeleteFunc(b.view, func(path string, t treatment) bool {
+			if t == emptied || !paths.Within(origin, path) || withinAny(kept, path) {
+				return false
+			}
+			_, inWorktree := b.job.Worktree.Counterpart(path)
+			return inWorktree
+		})
 	}
 }
 
@@ -184,20 +209,16 @@ func (v view) addHome(home string) {
 		return
 	}
 	v[home] = layered
-	entries, _ := os.ReadDir(home) // A home that cannot be listed has nothing to protect.
-	var linkedTools []string
-	for _, entry := range entries {
-		path := filepath.Join(home, entry.Name())
-		isLink := entry.Type() == fs.ModeSymlink
-		switch isTool := entry.Name()[0] == '.' || entry.Name() == "go"; {
-		case isTool && isLink:
-			linkedTools = append(linkedTools, path)
-		case !isTool && !isLink:
+	isTool := func(name string) bool { return name[0] == '.' || name == "go" }
+	for path, entry := range entriesIn(home) {
+		if !isTool(entry.Name()) && entry.Type() != fs.ModeSymlink {
 			v[path] = readOnly
 		}
 	}
-	for _, link := range linkedTools {
-		v.addToolFolder(link)
+	for _, link := range linksIn(home) {
+		if isTool(filepath.Base(link)) {
+			v.addToolFolder(link)
+		}
 	}
 }
 
@@ -208,40 +229,6 @@ func (v view) addToolFolder(folder string) {
 	}
 	if info, err := os.Stat(folder); err == nil && info.IsDir() && folder != "/" {
 		v[folder] = layered
-	}
-}
-
-// addRepository lets a commit be made, even where git's folder lies outside the workspace.
-func (v view) addRepository(repo Repository, access event.Access) {
-	for _, folder := range repo.Folders {
-		if access == event.AccessRead {
-			v.show(folder)
-		} else {
-			v[folder] = writable // As a mount, it cannot be renamed either.
-		}
-	}
-	for _, file := range repo.Settings {
-		v.filter(file) // A CI checkout keeps its token there.
-	}
-	for _, path := range repo.Others {
-		v.protect(path)
-	}
-}
-
-// filter shows a file of settings without its logins, if it has any.
-func (v view) filter(file string) {
-	text := userfile.Settings(file)
-	if !bytes.Equal(text, WithoutLogins(text)) {
-		v.set(file, filtered)
-	} else if text != nil {
-		v.show(file)
-	}
-}
-
-// addTemporary makes the folder that TMPDIR names exist and be writable.
-func (v view) addTemporary(folder string) {
-	if v[folder] != layered && v.treatmentAt(folder) != writable && paths.Exists(folder) {
-		v[folder] = private
 	}
 }
 

@@ -37,6 +37,16 @@ func TestWrites(t *testing.T) {
 	m.inside(reins.Spec{Access: event.AccessRead}, `git log; git status; fails put x b.txt; fails put x .git/HEAD; put x /tmp/f`)
 }
 
+func TestPrivilegesAreGivenUp(t *testing.T) {
+	t.Parallel()
+	kept := "0"
+	if os.Getuid() == 0 { // It may act as any user, and listen on a low port.
+		kept = "04eb"
+	}
+	newMachine(t, nil).inside(reins.Spec{}, fmt.Sprintf(`[ $(id -u):$(id -g) = %d:%d ]
+		for line in CapInh:.0* CapAmb:.0* CapPrm:.0*%s CapEff:.0*%[3]s CapBnd:.0*4eb NoNewPrivs:.1; do grep -x "$line" /proc/self/status; done`, os.Getuid(), os.Getgid(), kept))
+}
+
 func TestToolFoldersAreWarmAndThrownAway(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, files{".cache/tool/f": "warm\n", "go/pkg/f": "warm\n", ".bashrc": "old\n", ".profile": "old\n", "disk/npm/f": "warm\n"})

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -50,8 +51,8 @@ func FindRepository(dir string) Repository {
 	common := own
 	if filepath.Base(filepath.Dir(own)) == "worktrees" {
 		common = filepath.Dir(filepath.Dir(own))
-		r.Others = []string{filepath.Join(common, "HEAD"), filepath.Join(common, "index")}
-		r.Guarded = append(r.Guarded, filepath.Join(own, "commondir"), filepath.Join(own, "gitdir"), filepath.Join(own, "config.worktree"))
+		r.Others = pathsUnder(common, "HEAD index")
+		r.Guarded = append(r.Guarded, pathsUnder(own, "commondir gitdir config.worktree")...)
 		r.guardSubmodules(filepath.Join(own, "modules"))
 	}
 	r.Folders = slices.Compact([]string{common, own})
@@ -64,17 +65,14 @@ func FindRepository(dir string) Repository {
 
 // guard adds the hooks and settings of one git folder, whose checkout is at root.
 func (r *Repository) guard(folder, root string) {
-	for _, name := range []string{"config.worktree", "commondir", "hooks"} {
-		r.Guarded = append(r.Guarded, filepath.Join(folder, name))
-	}
 	config := filepath.Join(folder, "config")
 	included := includedBy(config, "")
 	r.Settings = slices.Concat(r.Settings, []string{config}, included)
-	r.Guarded = append(r.Guarded, included...)
-	for _, setting := range readGitConfig(config) {
-		if setting.section == "core" && setting.key == "hookspath" && root != "" {
+	r.Guarded = slices.Concat(r.Guarded, pathsUnder(folder, "config.worktree commondir hooks"), included)
+	for _, hooks := range gitValues(config, "core.hookspath") {
+		if root != "" {
 			// Husky's hooks only call those in the folder above.
-			r.Guarded = append(r.Guarded, strings.TrimSuffix(resolveFrom(root, setting.value), "/_"))
+			r.Guarded = append(r.Guarded, strings.TrimSuffix(resolveFrom(root, hooks), "/_"))
 		}
 	}
 	r.guardSubmodules(filepath.Join(folder, "modules"))
@@ -101,10 +99,8 @@ func (r *Repository) guardSubmodules(folder string) {
 
 // includedBy returns the files that a file of git's configuration includes.
 func includedBy(config, home string) (files []string) {
-	for _, setting := range readGitConfig(config) {
-		if strings.HasPrefix(setting.section, "include") && setting.key == "path" {
-			files = append(files, resolveFrom(filepath.Dir(config), paths.ExpandHome(setting.value, home)))
-		}
+	for _, file := range gitValues(config, "include.path", "includeif.path") {
+		files = append(files, resolveFrom(filepath.Dir(config), paths.ExpandHome(file, home)))
 	}
 	return files
 }
@@ -135,10 +131,8 @@ func trackedFiles(root string, below []string) (files []string) {
 
 // checkoutOf returns the checkout that a submodule's git folder names, or "".
 func checkoutOf(folder string) string {
-	for _, setting := range readGitConfig(filepath.Join(folder, "config")) {
-		if setting.section == "core" && setting.key == "worktree" {
-			return resolveFrom(folder, setting.value)
-		}
+	if checkouts := gitValues(filepath.Join(folder, "config"), "core.worktree"); len(checkouts) > 0 {
+		return resolveFrom(folder, checkouts[0])
 	}
 	return ""
 }
@@ -153,3 +147,68 @@ func pathInFile(file, prefix string) string {
 }
 
 func resolveFrom(folder, path string) string { return paths.Resolve(paths.From(folder, path)) }
+
+// A gitSetting is one line of git's configuration. The section has no subsection.
+type gitSetting struct{ section, key, value string }
+
+// gitValues returns those that a file gives to any of the names, which are SECTION.KEY in lower case.
+func gitValues(file string, names ...string) (values []string) {
+	for _, setting := range parseGitConfig(userfile.Settings(file)) {
+		if slices.Contains(names, setting.section+"."+setting.key) {
+			values = append(values, setting.value)
+		}
+	}
+	return values
+}
+
+// parseGitConfig reads the form that git itself writes. Any other line comes
+// out as a setting that is not known to be harmless.
+func parseGitConfig(text []byte) (settings []gitSetting) {
+	section := ""
+	for line := range strings.Lines(string(text)) {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' || line[0] == ';' {
+			continue
+		}
+		if line[0] == '[' && strings.IndexByte(line, ']') == len(line)-1 {
+			section, _, _ = strings.Cut(strings.ToLower(line[1:len(line)-1]), " ")
+			continue
+		}
+		key, value, _ := strings.Cut(line, "=")
+		setting := gitSetting{section, strings.ToLower(strings.TrimSpace(key)), strings.Trim(value, " \t\"")}
+		if line[0] == '[' || strings.HasSuffix(line, `\`) { // Git may read the next lines in another way.
+			section = ""
+			setting.section = ""
+		}
+		settings = append(settings, setting)
+	}
+	return settings
+}
+
+// harmless reports whether s is one that people's daily use of git adds, and that runs nothing.
+func (s gitSetting) harmless() bool {
+	switch s.section {
+	case "branch", "user", "pull", "push", "index", "color", "rerere", "maintenance":
+		return true
+	case "remote", "submodule":
+		return slices.Contains([]string{"url", "pushurl", "fetch", "active", "gh-resolved", "promisor"}, s.key) && !strings.Contains(s.value, "::")
+	case "core":
+		return strings.HasPrefix(s.key, "sparsecheckout")
+	case "extensions":
+		return s.key == "worktreeconfig" // The file that it turns on is guarded too.
+	case "lfs":
+		return s.key == "repositoryformatversion" || s.key == "access"
+	}
+	return false
+}
+
+// addedGitSettings names the settings in after that were not in before and could run code.
+func addedGitSettings(before, after []byte) (names []string) {
+	old := parseGitConfig(before)
+	for _, setting := range parseGitConfig(after) {
+		if !setting.harmless() && !slices.Contains(old, setting) {
+			names = append(names, cmp.Or(setting.section, "?")+"."+setting.key)
+		}
+	}
+	return names
+}

@@ -31,44 +31,40 @@ type guard struct {
 	unmounted bool
 }
 
-// guardsOf returns the guards of the code that would run later, and that the policy's
+// noteGuards makes the guards of the code that would run later, and that the box's
 // process could otherwise write. Naming a folder with --writable frees the settings in it.
-func guardsOf(p *Policy, repo Repository) (guards []guard) {
-	for _, f := range p.Agent.Folders {
+func (b *Box) noteGuards() {
+	for _, f := range b.Agent.Folders {
 		for _, name := range f.Absent {
 			if path := filepath.Join(f.Path, name); !paths.Exists(path) {
-				guards = append(guards, guard{path: path, unmounted: true})
+				b.guards = append(b.guards, guard{path: path, unmounted: true})
 			}
 		}
 	}
-	if p.Access == event.AccessRead {
-		return guards
+	if b.Access == event.AccessRead {
+		return
 	}
-	settings := userGitConfig(p.Env)
-	for name := range strings.FieldsSeq(projectSettings) {
-		settings = append(settings, filepath.Join(p.Dir, name))
-	}
-	settings = slices.DeleteFunc(settings, func(path string) bool { return withinAny(p.Writable, path) })
+	settings := slices.Concat(userGitConfig(b.Env), pathsUnder(b.Dir, projectSettings))
+	settings = slices.DeleteFunc(settings, func(path string) bool { return withinAny(b.Writable, path) })
 
-	open := append(p.writable(), repo.Folders...)
-	for _, path := range slices.Concat(repo.Guarded, repo.Watched, settings) {
+	open := append(b.writable(), b.repo.Folders...)
+	for _, path := range slices.Concat(b.repo.Guarded, b.repo.Watched, settings) {
 		// A folder for hooks may be the null device, or the whole checkout.
 		if withinAny(open, path) && !slices.Contains(open, path) {
-			unmounted := slices.Contains(repo.Watched, path) || filepath.Base(path) == "commondir" && !paths.Exists(path)
-			guards = append(guards, guard{path: path, files: filesAt(path), unmounted: unmounted})
+			unmounted := slices.Contains(b.repo.Watched, path) || filepath.Base(path) == "commondir" && !paths.Exists(path)
+			b.guards = append(b.guards, guard{path: path, files: filesAt(path), unmounted: unmounted})
 		}
 	}
-	return guards
 }
 
 // prepareGuards makes the folders that the box's mounts need. Git sees no empty folder.
 func (b *Box) prepareGuards() {
-	if b.policy.Access == event.AccessRead {
+	if b.Access == event.AccessRead {
 		return
 	}
 	if len(b.repo.Folders) > 0 {
-		for _, name := range []string{"hooks", "worktrees"} {
-			_ = os.Mkdir(filepath.Join(b.repo.Folders[0], name), 0o777) // It may exist.
+		for _, folder := range pathsUnder(b.repo.Folders[0], "hooks worktrees") {
+			_ = os.Mkdir(folder, 0o777) // It may exist.
 		}
 	}
 	guarded := func(path string) bool {
@@ -81,7 +77,7 @@ func (b *Box) prepareGuards() {
 	}
 	// The user's own Claude Code saves its approvals here at any time. With the whole
 	// folder mounted, such a change is known not to be the agent's. In a home it is the agent's own.
-	folder := filepath.Join(b.policy.Dir, ".claude")
+	folder := filepath.Join(b.Dir, ".claude")
 	if info, err := os.Lstat(folder); err == nil && info.IsDir() && guarded(filepath.Join(folder, "settings.json")) &&
 		!paths.Exists(filepath.Join(folder, "projects")) {
 		b.closedFolder = folder
@@ -154,8 +150,4 @@ func (b *Box) checkGuards() *event.Cause {
 	}
 	return event.Failf(event.OutOfScope, "settings or hooks that run outside the sandbox were changed: %.2000s", strings.Join(found, ", ")).
 		WithHint("read them before you use git or an agent there; to let an agent edit its project's settings, name their folder with --writable")
-}
-
-func withinAny(folders []string, path string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool { return paths.Within(folder, path) })
 }

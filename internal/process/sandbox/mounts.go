@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"cmp"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,41 +13,17 @@ import (
 	"github.com/reins/reins/internal/process/proc"
 )
 
-// mounts returns the plan that makes the view, and puts in the layer what the plan needs there.
-func (v view) mounts(l *layer) (plan []proc.Mount, err error) {
-	split := v.splitLayers(mountPoints())
-	for _, path := range v.sorted() {
-		m := proc.Mount{Kind: proc.ReadOnly, Path: path, Source: path}
-		info, statErr := os.Lstat(path)
-		if statErr != nil || v.needless(path) { // A file may have been deleted just now.
+// mounts returns the plan that makes the view, with a worktree's lent folders and the links in its origins.
+func (b *Box) mounts() (plan []proc.Mount, err error) {
+	split := b.view.splitLayers(mountPoints())
+	for _, path := range b.view.sorted() {
+		info, err := os.Lstat(path)
+		t, folderShown := b.view[path], b.view.shows(filepath.Dir(path))
+		// A file may have been deleted just now, or its folder may already have the effect of its treatment.
+		if err != nil || t == linked && folderShown || t == hidden && !folderShown {
 			continue
 		}
-		switch t := v[path]; {
-		case t == writable:
-			m.Kind = proc.Writable
-		case t == private:
-			m = proc.Mount{Kind: proc.Temporary, Path: path}
-		case t == linked:
-			m.Kind = proc.Link
-			m.Source, err = os.Readlink(path)
-		case t == layered && slices.Contains(split, path):
-			m.Kind, m.Source = proc.Writable, l.changes(path)
-			err = makeFolder(m.Source, info.Mode())
-		case t == layered:
-			m = proc.Mount{Kind: proc.Overlay, Path: path, Source: path, Changes: l.changes(path), Work: l.unused("work")}
-			err = cmp.Or(makeFolder(m.Changes, info.Mode()), os.Mkdir(m.Work, 0o700))
-		case t == filtered:
-			m.Source = l.unused("copy")
-			err = os.WriteFile(m.Source, WithoutLogins(userfile.Settings(path)), 0o600)
-		case t == readOnly:
-		case info.IsDir():
-			m = proc.Mount{Kind: proc.Empty, Path: path}
-		case t == unreadable:
-			m.Source = os.DevNull // The mount allows no device.
-		default:
-			m.Source = filepath.Join(l.dir, "empty")
-			err = os.WriteFile(m.Source, nil, 0o600)
-		}
+		m, err := b.mountOf(path, info, slices.Contains(split, path))
 		if err != nil {
 			return nil, err
 		}
@@ -57,14 +32,54 @@ func (v view) mounts(l *layer) (plan []proc.Mount, err error) {
 			plan = append(plan, deviceMounts()...)
 		}
 	}
+	for _, o := range b.job.Worktree.Overlays() {
+		m := proc.Mount{Kind: proc.Overlay, Path: o.Path, Source: o.Source, Changes: o.Changes}
+		if b.view.treatmentAt(o.Path) == writable {
+			if m.Work, err = os.MkdirTemp(filepath.Dir(o.Changes), "work"); err != nil {
+				return nil, err
+			}
+			b.workFolders = append(b.workFolders, m.Work)
+		}
+		plan = append(plan, m)
+	}
+	for _, origin := range b.job.Worktree.Origins {
+		if b.view[origin] == emptied {
+			plan = append(plan, b.view.links(origin, b.job.Worktree.Root)...)
+		}
+	}
 	return plan, nil
 }
 
-func makeFolder(path string, like fs.FileMode) error {
-	if err := os.Mkdir(path, like.Perm()|0o700); !errors.Is(err, fs.ErrExist) {
-		return err
+// mountOf returns the mount that gives a path its treatment, and puts in the layer what that needs.
+func (b *Box) mountOf(path string, info fs.FileInfo, isSplit bool) (m proc.Mount, err error) {
+	m = proc.Mount{Kind: proc.ReadOnly, Path: path, Source: path}
+	switch t := b.view[path]; {
+	case t == readOnly:
+	case t == writable:
+		m.Kind = proc.Writable
+	case t == private:
+		m = proc.Mount{Kind: proc.Temporary, Path: path}
+	case t == linked:
+		m.Kind = proc.Link
+		m.Source, err = os.Readlink(path)
+	case t == layered && isSplit:
+		m = proc.Mount{Kind: proc.Writable, Path: path, Source: b.job.changes(path)}
+		err = os.MkdirAll(m.Source, info.Mode().Perm()|0o700)
+	case t == layered:
+		m = proc.Mount{Kind: proc.Overlay, Path: path, Source: path, Changes: b.job.changes(path), Work: b.job.unused("work")}
+		err = cmp.Or(os.MkdirAll(m.Changes, info.Mode().Perm()|0o700), os.Mkdir(m.Work, 0o700))
+	case t == filtered:
+		m.Source = b.job.unused("copy")
+		err = os.WriteFile(m.Source, WithoutLogins(userfile.Settings(path)), 0o600)
+	case info.IsDir():
+		m = proc.Mount{Kind: proc.Empty, Path: path}
+	case t == unreadable:
+		m.Source = os.DevNull // The mount allows no device.
+	default:
+		m.Source = filepath.Join(b.job.layer.Path, "empty")
+		err = os.WriteFile(m.Source, nil, 0o600)
 	}
-	return nil
+	return m, err
 }
 
 func deviceMounts() []proc.Mount {
@@ -92,9 +107,8 @@ func (v view) splitLayers(mounted []string) (split []string) {
 			continue
 		}
 		split = append(split, folder)
-		entries, _ := os.ReadDir(folder) // What cannot be listed cannot be read inside either.
-		for _, entry := range entries {
-			switch path := filepath.Join(folder, entry.Name()); {
+		for path, entry := range entriesIn(folder) {
+			switch {
 			case v[path] != "":
 			case entry.IsDir():
 				v[path] = layered
@@ -117,4 +131,21 @@ func mountPoints() (points []string) {
 		}
 	}
 	return points
+}
+
+// links returns a link in folder for each entry of the folder target. Where the
+// view shows something of its own further down, the entry is made of links in turn.
+func (v view) links(folder, target string) (plan []proc.Mount) {
+	treated := v.sorted()
+	for _, name := range paths.NamesIn(target) {
+		path := filepath.Join(folder, name)
+		switch {
+		case name == ".git" || v[path] != "":
+		case slices.ContainsFunc(treated, func(below string) bool { return paths.Within(path, below) }):
+			plan = append(plan, v.links(path, filepath.Join(target, name))...)
+		default:
+			plan = append(plan, proc.Mount{Kind: proc.Link, Path: path, Source: filepath.Join(target, name)})
+		}
+	}
+	return plan
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/userfile"
 	"github.com/reins/reins/internal/process/sandbox/hosts"
+	"github.com/reins/reins/internal/process/sandbox/proxy"
 )
 
 // usualRegistries serve packages and toolchains. Go's sends large modules from Google's storage.
@@ -38,7 +40,7 @@ func allowedHosts(values, env []string) (allowed hosts.List, err error) {
 			continue
 		}
 		host, err := hosts.Parse(value)
-		if err == nil && (host.Local() == agentPort || host.Local() == commandPort) {
+		if err == nil && (host.Local() == proxy.AgentPort || host.Local() == proxy.CommandPort) {
 			return nil, event.Failf(event.Usage, "--allow-net %s: the sandbox's proxy has that port", value).WithHint("move the service to another port, or use --network")
 		}
 		if err != nil {
@@ -79,3 +81,15 @@ func ownRegistries(env []string) hosts.List {
 	}
 	return hosts.ParseKnown(urls...)
 }
+
+// proxyVariables returns the variables that lead every usual tool to the proxy on a port.
+func proxyVariables(port int) (pairs []string) {
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
+		pairs = append(pairs, fmt.Sprintf("%s=http://127.0.0.1:%d", name, port))
+	}
+	return pairs
+}
+
+// CommandEnv returns the variables that a confined agent must give its
+// commands, to keep them from its vendor's hosts.
+func CommandEnv() []string { return proxyVariables(proxy.CommandPort) }

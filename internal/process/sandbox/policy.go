@@ -8,6 +8,7 @@ package sandbox
 
 import (
 	"path/filepath"
+	"strings"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/environ"
@@ -78,4 +79,14 @@ func pathIn(env []string, name string) string {
 		return filepath.Clean(value)
 	}
 	return ""
+}
+
+// pathsUnder returns the paths in folder of the names, which lie between spaces. It returns none unless folder is absolute.
+func pathsUnder(folder, names string) (found []string) {
+	for name := range strings.FieldsSeq(names) {
+		if filepath.IsAbs(folder) {
+			found = append(found, filepath.Join(folder, name))
+		}
+	}
+	return found
 }

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -40,18 +39,13 @@ var (
 
 // holdsAny reports whether text has one of the words, and not as part of a longer one such as "modulenotfounderror".
 func holdsAny(text string, words []string) bool {
-	isLetter := func(at int) bool { return at >= 0 && at < len(text) && 'a' <= text[at] && text[at] <= 'z' }
 	return slices.ContainsFunc(words, func(word string) bool {
-		for from := 0; ; from++ {
-			at := strings.Index(text[from:], word)
-			if at < 0 {
-				return false
-			}
-			from += at
-			if !isLetter(from - 1) {
+		for before, rest, found := strings.Cut(text, word); found; before, rest, found = strings.Cut(rest, word) {
+			if strings.TrimRight(before, "abcdefghijklmnopqrstuvwxyz") == before {
 				return true
 			}
 		}
+		return false
 	})
 }
 
@@ -87,7 +81,7 @@ func (b *Box) refusalsIn(output string) (found []refusal) {
 		if !unreadable && holdsAny(lower, writeWords) { // Some words fit both.
 			add(firstRefusal(b.pathsIn(line), func(path string) (refusal, bool) { return b.refusedWrite(path, lower) }))
 		}
-		if b.policy.Network || b.policy.Fixed {
+		if b.Network || b.Fixed {
 			continue
 		}
 		if port := portInText().FindStringSubmatch(line); port != nil && holdsAny(lower, portWords) {
@@ -95,7 +89,7 @@ func (b *Box) refusalsIn(output string) (found []refusal) {
 		}
 		// Our proxy keeps its own account. These are the programs that ignore it.
 		told := slices.ContainsFunc(found, func(r refusal) bool { return r.flag == "--network" })
-		if !told && holdsAny(lower, networkWords) && (b.proxy == nil || !strings.Contains(lower, "tunnel")) {
+		if !told && holdsAny(lower, networkWords) && (!b.confined() || !strings.Contains(lower, "tunnel")) {
 			add(refusal{what: fmt.Sprintf("the network (%.200s)", strings.TrimSpace(line)), flag: "--network"}, true)
 		}
 	}
@@ -122,18 +116,18 @@ func (b *Box) pathsIn(line string) (found []string) {
 		if group[0] < 0 { // It is not in quotes.
 			group = match[4:6]
 		}
-		path := paths.ExpandHome(line[group[0]:group[1]], pathIn(b.policy.Env, "HOME"))
-		found = append(found, resolveFrom(b.policy.Dir, path))
+		path := paths.ExpandHome(line[group[0]:group[1]], b.home)
+		found = append(found, resolveFrom(b.Dir, path))
 	}
 	return found
 }
 
 func (b *Box) refusedRead(path string) (refusal, bool) {
-	if !paths.Exists(path) || withinAny(b.policy.Readable, path) || paths.Within("/dev", path) {
+	if !paths.Exists(path) || withinAny(b.Readable, path) || paths.Within("/dev", path) {
 		return refusal{}, false
 	}
-	refused := withinAny(Credentials(b.policy.Env), path) && !withinAny(b.policy.writable(), path)
-	if b.view != nil {
+	refused := withinAny(Credentials(b.Env), path) && !withinAny(b.writable(), path)
+	if b.confined() {
 		t := b.view.treatmentAt(path)
 		_, inWorktree := b.job.Worktree.Counterpart(path)
 		refused = t == hidden || t == private && b.view[path] == "" || t == emptied && !inWorktree
@@ -158,26 +152,26 @@ func (b *Box) refusedWrite(path, line string) (refusal, bool) {
 		folder = filepath.Dir(folder)
 	}
 	r.flag = "--writable " + shell.Word(folder)
-	if b.policy.Fixed {
+	if b.Fixed {
 		r.flag = "--access full"
 	}
 	const mayWrite = 2
 	if syscall.Access(folder, mayWrite) != nil || withinAny([]string{"/dev", "/proc", "/sys"}, path) {
 		return r, false // It would have failed anyway.
 	}
-	if b.view == nil {
+	if !b.confined() {
 		inGit := withinAny(b.repo.Folders, path)
-		return r, inGit || !withinAny(b.policy.writable(), path)
+		return r, inGit || !withinAny(b.writable(), path)
 	}
 	t := b.view.treatmentAt(path)
-	return r, t != writable && t != layered && t != private && holdsAny(line, readOnlyWords) && !withinAny(b.policy.Agent.Unwritable, path)
+	return r, t != writable && t != layered && t != private && holdsAny(line, readOnlyWords) && !withinAny(b.Agent.Unwritable, path)
 }
 
 // refusedPort reports a port that the machine listens on, and the sandbox does not.
 func (b *Box) refusedPort(text string) (refusal, bool) {
 	port, _ := strconv.Atoi(text)
 	r := refusal{what: "localhost:" + text, flag: "--network"}
-	if b.proxy != nil {
+	if b.confined() {
 		r.flag = "--allow-net localhost:" + text
 		if slices.Contains(b.proxy.Ports(), port) {
 			return r, false
@@ -187,15 +181,4 @@ func (b *Box) refusedPort(text string) (refusal, bool) {
 	four, _ := os.ReadFile("/proc/net/tcp") // Only Linux has these.
 	six, _ := os.ReadFile("/proc/net/tcp6")
 	return r, listening.Match(four) || listening.Match(six)
-}
-
-// remedy returns the hint that allows all of the refusals.
-func remedy(refusals []refusal) string {
-	var flags []string
-	for _, r := range refusals {
-		if !slices.Contains(flags, r.flag) {
-			flags = append(flags, r.flag)
-		}
-	}
-	return "if that should be allowed, add " + cmp.Or(strings.Join(flags, " "), "--access full")
 }

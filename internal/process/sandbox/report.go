@@ -1,12 +1,15 @@
 package sandbox
 
 import (
+	"io/fs"
 	"net"
+	"path/filepath"
 	"slices"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/process/sandbox/hosts"
 	"github.com/reins/reins/internal/process/sandbox/proxy"
 )
@@ -24,23 +27,9 @@ type Report struct {
 
 // Report returns the account of a process that has ended. The process chose the names in it, so they are masked.
 func (b *Box) Report(mask func(string) string) Report {
-	report := b.report()
-	for _, texts := range [][]string{report.RefusedHosts, report.DiscardedWrites, report.Warnings} {
-		for i := range texts {
-			texts[i] = mask(texts[i])
-		}
-	}
-	for _, cause := range []*event.Cause{report.Tampered, report.Denied} {
-		if cause != nil {
-			cause.Message, cause.Hint = mask(cause.Message), mask(cause.Hint)
-		}
-	}
-	return report
-}
-
-func (b *Box) report() Report {
 	report := Report{Tampered: b.checkGuards()}
-	report.Withheld, report.DiscardedWrites = b.withheld, b.discardedWrites()
+	report.Withheld = b.withheld
+	report.DiscardedWrites = b.discardedWrites()
 	var last, others []refusal
 	final := b.calls.last
 	for _, refused := range b.refusedHosts() {
@@ -60,16 +49,14 @@ func (b *Box) report() Report {
 	for _, output := range b.calls.suspect {
 		others = append(others, b.refusalsIn(output)...)
 	}
-	if b.policy.Access == event.AccessRead {
+	if b.Access == event.AccessRead {
 		last = slices.DeleteFunc(last, func(r refusal) bool { return r.write })
 	}
 
-	if len(last) > 0 {
-		report.Denied = event.Failf(event.Denied, "the last command failed, and the sandbox refused %s", describe(last)).WithHint(remedy(last))
-	}
+	report.Denied = denial("the last command failed, and", last)
 	for _, r := range others {
 		warning := "the sandbox refused " + r.what
-		if !r.write || b.policy.Access != event.AccessRead {
+		if !r.write || b.Access != event.AccessRead {
 			warning += "; " + r.flag + " allows it"
 		}
 		if !slices.Contains(last, r) && !slices.Contains(report.Warnings, warning) && len(report.Warnings) < maxListed {
@@ -77,33 +64,44 @@ func (b *Box) report() Report {
 		}
 	}
 	if files := report.DiscardedWrites; len(files) > 0 {
-		report.Warnings = append(report.Warnings, "the sandbox threw away the writes to "+named(files)+"; --writable keeps a folder's")
+		const few = 5
+		named := strings.Join(files[:min(len(files), few)], ", ")
+		if len(files) > few {
+			named += " and others"
+		}
+		report.Warnings = append(report.Warnings, "the sandbox threw away the writes to "+named+"; --writable keeps a folder's")
+	}
+	for _, texts := range [][]string{report.RefusedHosts, report.DiscardedWrites, report.Warnings} {
+		for i := range texts {
+			texts[i] = mask(texts[i])
+		}
+	}
+	for _, cause := range []*event.Cause{report.Tampered, report.Denied} {
+		if cause != nil {
+			cause.Message, cause.Hint = mask(cause.Message), mask(cause.Hint)
+		}
 	}
 	return report
 }
 
-// named lists the first few files.
-func named(files []string) string {
-	const few = 5
-	if len(files) > few {
-		return strings.Join(files[:few], ", ") + " and others"
+// denial returns the cause that tells of the refusals after its opening words, or nil if there are none.
+func denial(opening string, refusals []refusal) *event.Cause {
+	if len(refusals) == 0 {
+		return nil
 	}
-	return strings.Join(files, ", ")
-}
-
-func describe(refusals []refusal) string {
-	var parts []string
-	for _, r := range refusals[:min(len(refusals), maxListed)] {
-		parts = append(parts, r.what)
+	var refused, flags []string
+	for _, r := range refusals {
+		refused = append(refused, r.what)
+		if !slices.Contains(flags, r.flag) {
+			flags = append(flags, r.flag)
+		}
 	}
-	return strings.Join(parts, ", and ")
+	return event.Failf(event.Denied, "%s the sandbox refused %s", opening, strings.Join(refused[:min(len(refused), maxListed)], ", and ")).
+		WithHint("if that should be allowed, add " + strings.Join(flags, " "))
 }
 
 // refusedHosts returns what the proxy refused, without telemetry and the agent's checks for updates.
 func (b *Box) refusedHosts() []proxy.Refusal {
-	if b.proxy == nil {
-		return nil
-	}
 	refused := b.proxy.Refused()
 	if len(refused) == 0 {
 		return nil
@@ -127,46 +125,64 @@ func complainsOf(output string, r proxy.Refusal) bool {
 	return false
 }
 
-// maxModelWait is how long an agent may go on asking for a refused host before its model has answered.
-const maxModelWait = 4 * time.Second
+// maxListed bounds each list of refusals.
+const maxListed = 20
 
-// refusedSinceLastUse returns the hosts that were refused after the agent last used any connection.
-func (b *Box) refusedSinceLastUse() (addresses []string) {
-	if b.proxy == nil {
-		return nil
-	}
-	_, lastUsed := b.proxy.AgentConnections()
-	for _, r := range b.proxy.Refused() {
-		if r.Last.After(lastUsed) {
-			addresses = append(addresses, r.Address)
+// caches are what tools write in the home folder for themselves, and nobody misses. A * stands for any ending.
+const caches = `.cache .npm .yarn .pnpm-store .bun/install/cache .node-gyp .v8flags* .local/state .local/share/pnpm .local/share/uv .config/configstore
+	go/pkg .config/go/telemetry .cargo/registry .cargo/git .cargo/.* .rustup/tmp .ivy2 .sbt .nuget/packages .dotnet .ccache .pyenv/shims
+	.m2/repository .m2/wrapper .gradle/caches .gradle/daemon .gradle/native .gradle/wrapper .gradle/notifications .gradle/workers .gradle/.*
+	.pki .bash_history .python_history .node_repl_history .lesshst .viminfo .wget-hsts .zcompdump* .claude.json* .claude.lock`
+
+// discardedWrites returns the files that the process wrote or deleted in vain.
+func (b *Box) discardedWrites() (files []string) {
+	expendable := sync.OnceValue(b.expendable)
+	for _, folder := range b.view.sorted() {
+		if b.view[folder] != layered {
+			continue
 		}
+		changes := b.job.changes(folder)
+		_ = filepath.WalkDir(changes, func(change string, entry fs.DirEntry, err error) error {
+			path := filepath.Join(folder, strings.TrimPrefix(change, changes))
+			matches := func(pattern string) bool {
+				prefix, anyEnding := strings.CutSuffix(pattern, "*")
+				return anyEnding && strings.HasPrefix(path, prefix) || paths.Within(pattern, path)
+			}
+			switch {
+			case len(files) == maxListed:
+				return filepath.SkipAll
+			case err != nil || path == folder:
+			case b.view[path] != "" || entry.Name() == "__pycache__" || slices.ContainsFunc(expendable(), matches):
+				if entry.IsDir() {
+					return filepath.SkipDir
+				}
+			case !entry.IsDir():
+				files = append(files, path)
+			}
+			return nil
+		})
 	}
-	return addresses
+	return files
 }
 
-// ModelRefused returns the cause if the sandbox seems to keep the agent from its
-// model. That takes an agent that has not heard from the model, and a refused host
-// after which it reported a failure or used no other connection. An agent that is
-// running must also have asked again, since the host may be only an MCP server's.
-func (b *Box) ModelRefused(running bool) *event.Cause {
-	b.calls.mu.Lock()
-	defer b.calls.mu.Unlock()
-	if b.proxy == nil || b.calls.answered {
-		return nil
+// expendable returns the caches, and the agent's own folders, where it rewrites much by itself.
+func (b *Box) expendable() []string {
+	homes := slices.Compact([]string{b.home, b.processHome})
+	var patterns []string
+	for _, home := range homes {
+		patterns = append(patterns, pathsUnder(home, caches)...)
 	}
-	suspects := b.calls.blamed
-	if open, _ := b.proxy.AgentConnections(); !open { // An open one may be waiting for a slow model.
-		suspects = slices.Concat(suspects, b.refusedSinceLastUse())
+	for _, f := range b.Agent.Folders {
+		patterns = append(patterns, f.Path)
 	}
-	var refusals []refusal
-	for _, r := range b.refusedHosts() {
-		persists := r.AgentOnly && r.Last.Sub(r.First) > maxModelWait/2 && time.Since(r.First) > maxModelWait
-		if slices.Contains(suspects, r.Address) && (persists || !running) {
-			refusals = append(refusals, refusal{what: r.Address, flag: r.Flag})
+	for _, folder := range movedToolFolders(b.Env) {
+		// In the home, such a folder may hold the user's own programs too.
+		if !withinAny(homes, folder) || strings.Contains(strings.ToLower(folder), "cache") {
+			patterns = append(patterns, folder)
 		}
 	}
-	if len(refusals) == 0 {
-		return nil
+	for i := range patterns {
+		patterns[i] = paths.Resolve(patterns[i])
 	}
-	return event.Failf(event.Denied, "the agent could not reach its model: the sandbox refused %s", describe(refusals)).WithHint(remedy(refusals))
+	return slices.Concat(patterns, b.Agent.Bookkeeping, []string{b.husky})
 }

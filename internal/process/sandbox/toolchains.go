@@ -43,18 +43,14 @@ func savedGoSettings(env []string) []string {
 // toolsOf returns the variables that lead a process with another home folder,
 // as in a rehearsal, to the toolchains, caches and git identity of the user of env.
 func toolsOf(env []string) (pairs []string) {
-	home := pathIn(env, "HOME")
 	add := func(variable, usual string) {
-		path := pathIn(env, variable)
-		if path == "" && usual != "" && home != "" {
-			path = filepath.Join(home, usual)
-		}
-		if path != "" && paths.Exists(path) {
+		if path := cmp.Or(append([]string{pathIn(env, variable)}, pathsUnder(pathIn(env, "HOME"), usual)...)...); paths.Exists(path) {
 			pairs = append(pairs, variable+"="+path)
 		}
 	}
+	saved := savedGoSettings(env)
 	for _, tool := range toolFolders {
-		if !strings.HasPrefix(tool.variable, "XDG_") && pathIn(savedGoSettings(env), tool.variable) == "" { // Agents keep files there too.
+		if !strings.HasPrefix(tool.variable, "XDG_") && pathIn(saved, tool.variable) == "" { // Agents keep files there too.
 			add(tool.variable, tool.usual)
 		}
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -44,24 +45,11 @@ func (v view) shows(path string) bool {
 	return t == readOnly || t == writable || t == layered
 }
 
-// needless reports whether the folder that holds path already has the effect of its treatment.
-func (v view) needless(path string) bool {
-	shown := v.shows(filepath.Dir(path))
-	return v[path] == linked && shown || v[path] == hidden && !shown
-}
-
 // sorted returns the paths with each folder before what it holds.
 func (v view) sorted() []string { return slices.Sorted(maps.Keys(v)) }
 
-// set gives the file that path leads to a treatment, if it exists.
-func (v view) set(path string, t treatment) {
-	if target := v.follow(path); target != "" {
-		v[target] = t
-	}
-}
-
-// setBelow is set, and also takes away the given treatments of what lies below.
-func (v view) setBelow(path string, t treatment, replaced ...treatment) {
+// set gives the file that path leads to a treatment, if it exists. It takes away the replaced treatments of what lies below.
+func (v view) set(path string, t treatment, replaced ...treatment) {
 	if target := v.follow(path); target != "" {
 		v.clear(target, replaced...)
 		v[target] = t
@@ -80,15 +68,17 @@ func (v view) show(path string) {
 	}
 }
 
-// protect makes path read-only where it would be writable. If it is a link, that stays too.
-func (v view) protect(path string) {
-	if !paths.Exists(path) {
-		return
-	}
-	link := filepath.Join(paths.Resolve(filepath.Dir(path)), filepath.Base(path))
-	for _, path := range []string{link, paths.Resolve(path)} {
-		if v.treatmentAt(path) == writable {
-			v[path] = readOnly
+// protect makes files read-only where they would be writable. If one is a link, that stays too.
+func (v view) protect(files ...string) {
+	for _, file := range files {
+		if !paths.Exists(file) {
+			continue
+		}
+		link := filepath.Join(paths.Resolve(filepath.Dir(file)), filepath.Base(file))
+		for _, path := range []string{link, paths.Resolve(file)} {
+			if v.treatmentAt(path) == writable {
+				v[path] = readOnly
+			}
 		}
 	}
 }
@@ -115,4 +105,29 @@ func (v view) follow(path string) string {
 		}
 	}
 	return target
+}
+
+// entriesIn returns what a folder holds, by path. What cannot be listed cannot be read inside either.
+func entriesIn(folder string) map[string]fs.DirEntry {
+	entries, _ := os.ReadDir(folder)
+	byPath := make(map[string]fs.DirEntry, len(entries))
+	for _, entry := range entries {
+		byPath[filepath.Join(folder, entry.Name())] = entry
+	}
+	return byPath
+}
+
+// linksIn returns the paths of the symbolic links in a folder.
+func linksIn(folder string) (links []string) {
+	for path, entry := range entriesIn(folder) {
+		if entry.Type() == fs.ModeSymlink {
+			links = append(links, path)
+		}
+	}
+	slices.Sort(links)
+	return links
+}
+
+func withinAny(folders []string, path string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return paths.Within(folder, path) })
 }

@@ -28,8 +28,8 @@ const dialLimit = 30 * time.Second
 // errOutOfReach says that a host's name led to an address that it may not.
 var errOutOfReach = errors.New("it leads to a private or link-local address")
 
-// upstreamOf returns the function that says which of the user's own proxies, if any, serves a URL.
-func upstreamOf(env []string) func(*url.URL) (*url.URL, error) {
+// upstreamFor returns the one of the user's own proxies that serves a URL, or nil.
+func upstreamFor(target *url.URL, env []string) (*url.URL, error) {
 	get := func(name string) string {
 		return cmp.Or(environ.Get(env, name), environ.Get(env, strings.ToLower(name)))
 	}
@@ -38,34 +38,39 @@ func upstreamOf(env []string) func(*url.URL) (*url.URL, error) {
 		HTTPSProxy: cmp.Or(get("HTTPS_PROXY"), get("ALL_PROXY")),
 		NoProxy:    get("NO_PROXY"),
 	}
-	return config.ProxyFunc()
+	return config.ProxyFunc()(target)
 }
 
-// dialWithin connects to address. The check is on the address that its name gave, just before it is used.
-func dialWithin(ctx context.Context, address string, r hosts.Reach) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: dialLimit, Control: func(_, resolved string, _ syscall.RawConn) error {
+// dialerWithin checks the address that a name gave, just before it is used.
+func dialerWithin(r hosts.Reach) *net.Dialer {
+	return &net.Dialer{Timeout: dialLimit, Control: func(_, resolved string, _ syscall.RawConn) error {
 		if target, err := netip.ParseAddrPort(resolved); err != nil || !r.Permits(target.Addr()) {
 			return errOutOfReach
 		}
 		return nil
 	}}
-	return dialer.DialContext(ctx, "tcp", address)
 }
 
-// dialThrough connects to address through one of the user's own proxies.
-func dialThrough(ctx context.Context, upstream *url.URL, address string) (net.Conn, error) {
+// dial connects to address, through upstream unless that is nil. Heard is what the host has said already.
+func dial(ctx context.Context, upstream *url.URL, address string, r hosts.Reach) (conn net.Conn, heard string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, dialLimit)
 	defer cancel()
-	if strings.HasPrefix(upstream.Scheme, "socks5") {
-		dialer, err := socks.FromURL(upstream, socks.Direct)
-		if err != nil {
-			return nil, err
-		}
-		return dialer.(socks.ContextDialer).DialContext(ctx, "tcp", address)
+	switch {
+	case upstream == nil:
+		conn, err = dialerWithin(r).DialContext(ctx, "tcp", address)
+	case upstream.Scheme == "socks5" || upstream.Scheme == "socks5h":
+		dialer, _ := socks.FromURL(upstream, socks.Direct) // It fails only for another scheme.
+		conn, err = dialer.(socks.ContextDialer).DialContext(ctx, "tcp", address)
+	default:
+		return tunnel(ctx, upstream, address)
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", hosts.AddressOf(upstream))
-	if err != nil {
-		return nil, err
+	return conn, "", err
+}
+
+// tunnel is dial for an HTTP proxy.
+func tunnel(ctx context.Context, upstream *url.URL, address string) (conn net.Conn, heard string, err error) {
+	if conn, err = new(net.Dialer).DialContext(ctx, "tcp", hosts.AddressOf(upstream)); err != nil {
+		return nil, "", err
 	}
 	if upstream.Scheme == "https" {
 		conn = tls.Client(conn, &tls.Config{ServerName: upstream.Hostname()})
@@ -87,25 +92,12 @@ func dialThrough(ctx context.Context, upstream *url.URL, address string) (net.Co
 	}
 	if err != nil {
 		conn.Close()
-		return nil, err
 	}
-	return bufferedConn{conn, reader}, nil
+	return conn, readAhead(reader), err
 }
 
-// A bufferedConn is a connection from which some bytes may have been read ahead.
-type bufferedConn struct {
-	net.Conn
-	reader *bufio.Reader
-}
-
-func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
-
-// CloseWrite tells the other end that no more is coming.
-func (c bufferedConn) CloseWrite() error { return closeWrite(c.Conn) }
-
-func closeWrite(conn net.Conn) error {
-	if half, ok := conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return conn.Close()
+// readAhead returns what a reader has taken from its connection, and has not given out.
+func readAhead(reader *bufio.Reader) string {
+	text, _ := reader.Peek(reader.Buffered())
+	return string(text)
 }

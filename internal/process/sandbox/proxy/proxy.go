@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -21,31 +20,36 @@ import (
 	"github.com/reins/reins/internal/process/sandbox/hosts"
 )
 
+// The proxy's ports on the sandbox's own loopback. They lie above the range from which the kernel picks a free port.
+const (
+	AgentPort   = 61080
+	CommandPort = 61081
+)
+
 // maxRefused bounds the list of refused hosts.
 const maxRefused = 100
 
-// A Config says what a [Proxy] reaches.
-type Config struct {
-	// The agent's port reaches the Vendor's hosts too, and the commands' only those Allowed.
-	AgentPort, CommandPort int
-	Allowed, Vendor        hosts.List
-	// Env is the environment that names the user's own proxies.
-	Env []string
-}
-
 // A Proxy serves HTTP proxy requests on two ports, and passes on the connections to this machine's allowed ports.
 type Proxy struct {
-	config   Config
-	upstream func(*url.URL) (*url.URL, error)
+	// env names the user's own proxies.
+	env             []string
+	vendor          hosts.List
+	agent, commands client
 	// ctx ends when the proxy is closed, and every listener and connection with it.
 	ctx   context.Context
 	Close context.CancelFunc
 
 	mu      sync.Mutex
 	refused []Refusal
-	// The agent has agentOpen connections, and last used one at agentAllowed.
-	agentOpen    int
-	agentAllowed time.Time
+}
+
+// A client is the agent, or all its commands.
+type client struct {
+	*Proxy
+	reachable hosts.List
+	// It has open connections, and last used one at lastUse. The proxy's lock guards both.
+	open    int
+	lastUse time.Time
 }
 
 // A Refusal is a host that was asked for in vain.
@@ -57,28 +61,29 @@ type Refusal struct {
 	AgentOnly bool
 }
 
-// New returns a proxy that has no listeners yet.
-func New(config Config) *Proxy {
-	p := &Proxy{config: config, upstream: upstreamOf(config.Env)}
+// New returns a proxy that reaches nothing and has no listeners yet. It goes through the proxies that env names.
+func New(env []string) *Proxy {
+	p := &Proxy{env: env}
 	p.ctx, p.Close = context.WithCancel(context.Background())
 	return p
 }
 
+// Allow lets the commands reach the allowed hosts, and the agent its vendor's too.
+func (p *Proxy) Allow(allowed, vendor hosts.List) {
+	p.vendor = vendor
+	p.agent = client{Proxy: p, reachable: slices.Concat(vendor, allowed)}
+	p.commands = client{Proxy: p, reachable: allowed}
+}
+
 // Ports returns those that it must be given listeners on.
 func (p *Proxy) Ports() []int {
-	return append([]int{p.config.AgentPort, p.config.CommandPort}, p.reachable(true).LocalPorts()...)
+	return append([]int{AgentPort, CommandPort}, p.agent.reachable.LocalPorts()...)
 }
 
-func (p *Proxy) reachable(agent bool) hosts.List {
-	if agent {
-		return slices.Concat(p.config.Vendor, p.config.Allowed)
-	}
-	return p.config.Allowed
-}
-
-// Serve begins to serve on the listeners, and closes the files.
-func (p *Proxy) Serve(files []*os.File) {
-	for _, file := range files {
+// Serve begins to serve on the listeners, and closes their descriptors.
+func (p *Proxy) Serve(descriptors []int) {
+	for _, fd := range descriptors {
+		file := os.NewFile(uintptr(fd), "listener")
 		listener, err := net.FileListener(file)
 		file.Close()
 		if err != nil {
@@ -86,12 +91,16 @@ func (p *Proxy) Serve(files []*os.File) {
 		}
 		context.AfterFunc(p.ctx, func() { listener.Close() })
 		port := listener.Addr().(*net.TCPAddr).Port
-		if port != p.config.AgentPort && port != p.config.CommandPort {
-			go p.forward(listener, port)
-			continue
+		c := &p.commands
+		if port == AgentPort || slices.Contains(p.vendor.LocalPorts(), port) {
+			c = &p.agent
 		}
-		server := &http.Server{Handler: handler{p, port == p.config.AgentPort}, ErrorLog: silent, ReadHeaderTimeout: time.Minute}
-		go server.Serve(listener) //nolint:errcheck // It returns when the listener is closed.
+		if port == AgentPort || port == CommandPort {
+			server := &http.Server{Handler: c, ErrorLog: silent, ReadHeaderTimeout: time.Minute}
+			go server.Serve(listener) //nolint:errcheck // It returns when the listener is closed.
+		} else {
+			go c.forward(listener, port)
+		}
 	}
 }
 
@@ -99,9 +108,8 @@ func (p *Proxy) Serve(files []*os.File) {
 var silent = log.New(io.Discard, "", 0)
 
 // forward passes each connection to the same port of this machine.
-func (p *Proxy) forward(listener net.Listener, port int) {
-	isVendor := slices.Contains(p.config.Vendor.LocalPorts(), port)
-	for p.ctx.Err() == nil {
+func (c *client) forward(listener net.Listener, port int) {
+	for c.ctx.Err() == nil {
 		inside, err := listener.Accept()
 		if err != nil {
 			time.Sleep(10 * time.Millisecond) // It may be out of descriptors.
@@ -109,40 +117,36 @@ func (p *Proxy) forward(listener net.Listener, port int) {
 		}
 		go func() {
 			defer inside.Close()
-			defer p.count(isVendor)()
-			if outside, err := dialWithin(p.ctx, "localhost:"+strconv.Itoa(port), hosts.Private); err == nil {
-				p.join(inside, p.watch(outside, isVendor))
+			c.noteUse(1)
+			defer c.noteUse(-1)
+			if outside, err := dialerWithin(hosts.Private).DialContext(c.ctx, "tcp", "localhost:"+strconv.Itoa(port)); err == nil {
+				c.join(inside, outside)
 			}
 		}()
 	}
 }
 
 // join copies between two connections until both ends have finished, and closes them.
-func (p *Proxy) join(inside, outside net.Conn) {
+func (c *client) join(inside, outside net.Conn) {
 	closeBoth := func() {
 		inside.Close()
 		outside.Close()
 	}
 	defer closeBoth()
-	defer context.AfterFunc(p.ctx, closeBoth)()
-	pass := func(to, from net.Conn) {
-		if _, err := io.Copy(to, from); err != nil || closeWrite(to) != nil {
+	defer context.AfterFunc(c.ctx, closeBoth)()
+	pass := func(to net.Conn, from io.Reader) {
+		_, err := io.Copy(to, from)
+		if half, ok := to.(interface{ CloseWrite() error }); err != nil || !ok || half.CloseWrite() != nil {
 			closeBoth()
 		}
 	}
 	var sending sync.WaitGroup
 	sending.Go(func() { pass(outside, inside) })
-	pass(inside, outside)
+	pass(inside, io.TeeReader(outside, c))
 	sending.Wait()
 }
 
-// A handler answers the requests of the agent, or of its commands.
-type handler struct {
-	*Proxy
-	agent bool
-}
-
-func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (c *client) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	target := *r.URL
 	if r.Method == http.MethodConnect {
 		target.Scheme = "https"
@@ -152,10 +156,10 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	address := hosts.AddressOf(&target)
-	reach := h.reachable(h.agent).Reach(address)
+	reach := c.reachable.Reach(address)
 	fail := func(w http.ResponseWriter, _ *http.Request, err error) {
 		if errors.Is(err, errOutOfReach) {
-			http.Error(w, h.refuse(address, h.agent), http.StatusForbidden)
+			http.Error(w, c.refuse(address), http.StatusForbidden)
 		} else {
 			http.Error(w, fmt.Sprintf("cannot reach %s: %v", address, err), http.StatusBadGateway)
 		}
@@ -164,17 +168,17 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fail(w, r, errOutOfReach)
 		return
 	}
-	defer h.count(h.agent)()
-	upstream, err := h.upstream(&target)
+	c.noteUse(1)
+	defer c.noteUse(-1)
+	upstream, err := upstreamFor(&target, c.env)
 	if err != nil {
 		fail(w, r, errors.New("the proxy in the user's environment is not a URL"))
 		return
 	}
-	dial := func(ctx context.Context, _, address string) (net.Conn, error) { return dialWithin(ctx, address, reach) }
 	if r.Method != http.MethodConnect {
-		transport := &http.Transport{DialContext: dial, DisableKeepAlives: true, DisableCompression: true}
-		if upstream != nil {
-			transport.Proxy, transport.DialContext = http.ProxyURL(upstream), nil
+		transport := &http.Transport{Proxy: http.ProxyURL(upstream), DisableKeepAlives: true, DisableCompression: true}
+		if upstream == nil {
+			transport.DialContext = dialerWithin(reach).DialContext
 		}
 		relay := httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: transport, FlushInterval: -1, ErrorHandler: fail, ErrorLog: silent}
 		_ = http.NewResponseController(w).EnableFullDuplex() // Otherwise a quick answer closes the request's body while it is being passed on.
@@ -182,12 +186,7 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	var outside net.Conn
-	if upstream != nil {
-		outside, err = dialThrough(h.ctx, upstream, address)
-	} else {
-		outside, err = dial(h.ctx, "tcp", address)
-	}
+	outside, heard, err := dial(c.ctx, upstream, address, reach)
 	if err != nil {
 		fail(w, r, err)
 		return
@@ -197,72 +196,50 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		outside.Close()
 		return
 	}
-	_, _ = io.WriteString(inside, "HTTP/1.1 200 OK\r\n\r\n") // If it has gone, join ends at once.
-	h.join(bufferedConn{inside, buffered.Reader}, h.watch(outside, h.agent))
+	// If either end has gone, join ends at once.
+	_, _ = io.WriteString(inside, "HTTP/1.1 200 OK\r\n\r\n"+heard)
+	_, _ = io.WriteString(outside, readAhead(buffered.Reader))
+	c.join(inside, outside)
 }
 
-// count notes a connection if it is the agent's, until the function that it returns is called.
-func (p *Proxy) count(agent bool) (closed func()) {
-	if !agent {
-		return func() {}
-	}
-	p.noteUse(1)
-	return func() { p.noteUse(-1) }
+// noteUse notes that the client has used a connection, and how many it opened by that.
+func (c *client) noteUse(opened int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.open += opened
+	c.lastUse = time.Now()
 }
 
-// noteUse notes that the agent has used a connection, and how many it opened by that.
-func (p *Proxy) noteUse(opened int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.agentOpen += opened
-	p.agentAllowed = time.Now()
+// Write notes that the client has had an answer.
+func (c *client) Write(answer []byte) (int, error) {
+	c.noteUse(0)
+	return len(answer), nil
 }
-
-// watch returns a connection to the outside, on which each answer is noted if it is the agent's.
-func (p *Proxy) watch(outside net.Conn, agent bool) net.Conn {
-	if !agent {
-		return outside
-	}
-	return watchedConn{outside, p}
-}
-
-type watchedConn struct {
-	net.Conn
-	proxy *Proxy
-}
-
-func (c watchedConn) Read(buffer []byte) (int, error) {
-	defer c.proxy.noteUse(0)
-	return c.Conn.Read(buffer)
-}
-
-// CloseWrite tells the other end that no more is coming.
-func (c watchedConn) CloseWrite() error { return closeWrite(c.Conn) }
 
 // refuse notes a refusal, and returns its words.
-func (p *Proxy) refuse(address string, agent bool) string {
+func (c *client) refuse(address string) string {
 	flag := "--network"
 	name, _, _ := net.SplitHostPort(address)
 	if hosts.IsLocal(name) {
 		name = address
 	}
 	// If it was named exactly, it led to a link-local address.
-	if _, err := hosts.Parse(name); err == nil && p.reachable(agent).Reach(address) != hosts.Private {
+	if _, err := hosts.Parse(name); err == nil && c.reachable.Reach(address) != hosts.Private {
 		flag = "--allow-net " + name
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	at := slices.IndexFunc(p.refused, func(r Refusal) bool { return r.Address == address })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	at := slices.IndexFunc(c.refused, func(r Refusal) bool { return r.Address == address })
 	if at < 0 {
-		if len(p.refused) == maxRefused { // The latest decide the run's outcome.
-			p.refused = p.refused[1:]
+		if len(c.refused) == maxRefused { // The latest decide the run's outcome.
+			c.refused = c.refused[1:]
 		}
-		at = len(p.refused)
-		p.refused = append(p.refused, Refusal{Address: address, Flag: flag, First: time.Now(), AgentOnly: true})
+		at = len(c.refused)
+		c.refused = append(c.refused, Refusal{Address: address, Flag: flag, First: time.Now(), AgentOnly: true})
 	}
-	r := &p.refused[at]
+	r := &c.refused[at]
 	r.Last = time.Now()
-	r.AgentOnly = r.AgentOnly && agent
+	r.AgentOnly = r.AgentOnly && c == &c.agent
 	return "reins's sandbox does not allow " + address + "; the run would need " + flag
 }
 
@@ -277,5 +254,5 @@ func (p *Proxy) Refused() []Refusal {
 func (p *Proxy) AgentConnections() (open bool, last time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.agentOpen > 0, p.agentAllowed
+	return p.agent.open > 0, p.agent.lastUse
 }
