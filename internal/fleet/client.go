@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"log/slog"
-	"slices"
+	"os"
 	"strings"
 	"time"
 
@@ -25,10 +26,10 @@ import (
 type Settings struct {
 	// Address and Namespace, where set, override Temporal's own settings.
 	Address, Namespace string
-	// Env is the environment: Temporal's settings, and secrets to keep out of history.
-	Env []string
-	// Log gets what a worker does, and the SDK's warnings.
-	Log *slog.Logger
+	// Hidden has the variables that were taken out of the environment.
+	Hidden []string
+	// Log, if set, gets what a worker does, and the SDK's warnings.
+	Log io.Writer
 }
 
 // A Client is a connection to a fleet.
@@ -41,7 +42,8 @@ type Client struct {
 
 // Dial connects to Temporal.
 func Dial(ctx context.Context, settings Settings) (*Client, error) {
-	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{EnvLookup: environment(settings.Env)})
+	env := append(os.Environ(), settings.Hidden...)
+	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{EnvLookup: environment(env)})
 	var options client.Options
 	if err == nil {
 		options, err = profile.ToClientOptions(envconfig.ToClientOptionsRequest{})
@@ -52,15 +54,13 @@ func Dial(ctx context.Context, settings Settings) (*Client, error) {
 	options.HostPort = cmp.Or(settings.Address, options.HostPort, client.DefaultHostPort)
 	options.Namespace = cmp.Or(settings.Namespace, options.Namespace)
 	options.Identity = "reins-fleet"
-	options.Logger = sdklog.NewStructuredLogger(slog.New(warnings{settings.Log.Handler()}))
+	log := cmp.Or(settings.Log, io.Discard)
+	options.Logger = sdklog.NewStructuredLogger(slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn})))
 	// A worker must find a restarted server well within its lease.
 	options.ConnectionOptions.DialOptions = []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{
 		Backoff: backoff.Config{BaseDelay: 200 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: heartbeatInterval}, MinConnectTimeout: 20 * time.Second,
 	})}
-	c := &Client{
-		address: options.HostPort, log: settings.Log,
-		secrets: newSecrets(append(slices.Clone(settings.Env), "TEMPORAL_API_KEY="+profile.APIKey)),
-	}
+	c := &Client{address: options.HostPort, log: slog.New(slog.NewTextHandler(log, nil)), secrets: newSecrets(append(env, "TEMPORAL_API_KEY="+profile.APIKey))}
 	c.temporal, err = client.DialContext(ctx, options)
 	if err != nil {
 		return nil, c.failure(err)
@@ -118,15 +118,4 @@ func (e environment) LookupEnv(key string) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-// warnings passes on only warnings and errors.
-type warnings struct{ slog.Handler }
-
-func (w warnings) Enabled(ctx context.Context, level slog.Level) bool {
-	return level >= slog.LevelWarn && w.Handler.Enabled(ctx, level)
-}
-
-func (w warnings) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return warnings{w.Handler.WithAttrs(attrs)}
 }

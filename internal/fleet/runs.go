@@ -18,10 +18,10 @@ import (
 	"github.com/reins/reins/internal/base/eventops"
 )
 
-// Submit queues orders in turn, and calls queued with each run's id. The id is
-// the batch's, a hyphen and the spec's line.
-func (c *Client) Submit(ctx context.Context, orders []Order, queued func(run string)) error {
-	batch := newID()
+// Submit queues orders in turn as a new batch, and calls queued with each run's id.
+// That is the batch's, a hyphen and the spec's line.
+func (c *Client) Submit(ctx context.Context, orders []Order, queued func(run string)) (batch string, err error) {
+	batch = newID()
 	for _, order := range orders {
 		options := client.StartWorkflowOptions{
 			ID: batch + "-" + strconv.Itoa(order.Line), TaskQueue: commonQueue,
@@ -31,11 +31,11 @@ func (c *Client) Submit(ctx context.Context, orders []Order, queued func(run str
 		if _, err := c.temporal.ExecuteWorkflow(ctx, options, runWorkflow, order); err != nil {
 			cause := c.runFailure(ctx, options.ID, err)
 			cause.Message = fmt.Sprintf("submitting stopped at line %d: %s", order.Line, cause.Message)
-			return cause.WithHint("reins-fleet status " + batch + " shows which lines are queued; submit only the others again")
+			return batch, cause.WithHint("reins-fleet status " + batch + " shows which lines are queued; submit only the others again")
 		}
 		queued(options.ID)
 	}
-	return nil
+	return batch, nil
 }
 
 // Cancel asks a run to stop. One that has ended is left as it is.

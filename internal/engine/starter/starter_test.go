@@ -46,7 +46,10 @@ func TestTheCommandsSuitTheProject(t *testing.T) {
 			Setup string `json:"setup"`
 			Check string `json:"check"`
 		}
-		y, err := userfile.ParseYAML("config.yaml", []byte(starter.Settings(starter.Find(root))))
+		if _, err := starter.Write(root, "config.yaml"); err != nil {
+			t.Fatal(err)
+		}
+		y, err := userfile.ReadYAML(filepath.Join(root, "config.yaml"))
 		if err == nil {
 			err = y.Decode(&got)
 		}

@@ -3,30 +3,30 @@ package command
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/reins/reins/internal/base/build"
-	"github.com/reins/reins/internal/base/term"
 	"github.com/reins/reins/internal/fleet"
 	"github.com/reins/reins/internal/front/cli"
 )
 
 type app struct {
-	cli.Shell
+	*cli.App
 	settings fleet.Settings
+	// client is set for a command that has connected.
+	client *fleet.Client
 }
 
 // Main runs the command that the process's arguments name, and returns its exit code.
-func Main() int { return cli.NewShell().Execute(Root()) }
+func Main() int {
+	a := &app{App: cli.NewApp()}
+	return a.Execute(a.root())
+}
 
 // Root returns the command tree, for generating manuals and completions.
-func Root() *cobra.Command {
-	a := &app{Shell: cli.NewShell(), settings: fleet.Settings{Env: os.Environ(), Log: slog.New(slog.DiscardHandler)}}
+func Root() *cobra.Command { return (&app{App: cli.NewApp()}).root() }
+
+func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "reins-fleet",
 		Short: "Run coding agents on many machines",
@@ -40,42 +40,23 @@ TEMPORAL_NAMESPACE, TEMPORAL_API_KEY, the TEMPORAL_TLS variables and temporal.to
   reins-fleet submit specs.jsonl --wait
   reins-fleet status
   reins-fleet patch k3x9q2mfw7-1 | git apply`,
-		Version:       build.Read().String(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringVar(&a.settings.Address, "address", "", "Temporal's `HOST:PORT` (default localhost:7233)")
 	root.PersistentFlags().StringVar(&a.settings.Namespace, "namespace", "", "Temporal's namespace, by `NAME` (default \"default\")")
-	version := a.VersionCommand()
-	version.Example = strings.ReplaceAll(version.Example, "reins", root.Use)
 	root.AddCommand(a.workerCommand(), a.submitCommand(), a.waitCommand(), a.statusCommand(),
-		a.logsCommand(), a.patchCommand(), a.cancelCommand(), version)
+		a.logsCommand(), a.patchCommand(), a.cancelCommand(), a.VersionCommand(root))
 	return root
 }
 
-// connected calls do with a client, and a context that signals cancel.
-func (a *app) connected(cmd *cobra.Command, do func(context.Context, *fleet.Client) error) error {
-	ctx := cli.Interruptible(cmd.Context())
-	client, err := fleet.Dial(ctx, a.settings)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	return do(ctx, client)
-}
-
-// find returns the runs that the arguments name, and whether those are all that were submitted.
-func find(ctx context.Context, client *fleet.Client, refs []string) (runs []fleet.Status, whole bool, err error) {
-	whole = true
-	for _, ref := range refs {
-		found, missing, err := client.Find(ctx, ref)
+// connected returns a command's function that runs fn with the client connected, and a context that signals cancel.
+func (a *app) connected(fn func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) (err error) {
+		ctx := cli.Interruptible()
+		a.client, err = fleet.Dial(ctx, a.settings)
 		if err != nil {
-			return nil, false, err
+			return err
 		}
-		if runs = append(runs, found...); missing > 0 {
-			fmt.Fprintf(os.Stderr, "The server lacks %s of batch %s: never queued, or no longer kept.\n", term.Plural(missing, "run"), ref)
-			whole = false
-		}
+		defer a.client.Close()
+		return fn(ctx, args)
 	}
-	return runs, whole, nil
 }

@@ -3,10 +3,8 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/reins/reins/event"
@@ -17,152 +15,113 @@ import (
 	"github.com/reins/reins/job"
 )
 
+// batchRowsShown is how many jobs the table at the end of a batch has.
+const batchRowsShown = 50
+
 // A board shows a batch: a line on standard output as each run ends, and on a
 // terminal a live table of the running ones above a progress bar.
 type board struct {
-	// The screens write through relays, so that no reader holds the batch up.
-	stdout, stderr term.Screen
-	out, err       *relay.Writer
-	json, quiet    bool
-	since          time.Time
-
-	mu      sync.Mutex
-	summary service.Summary
-	running []*boardRow
-	hold    jobstore.Limit
+	*App
+	liveArea
+	// results stands for standard output. Both streams go through relays, so that no reader holds the batch up.
+	results            term.Screen
+	outRelay, errRelay *relay.Writer
 	// said has the remarks so far, each of which is made once.
 	said map[string]bool
-	// drawn is the height of the live table, which is shown while ticker is set.
-	drawn  int
-	ticker *time.Timer
+
+	summary   service.Summary
+	running   []*boardRow
+	heldUntil time.Time
 }
 
 type boardRow struct {
 	job, name, doing string
-	since            time.Time
+	began            time.Time
 }
 
 // nameWidth returns the columns that a run's name gets on a screen this wide.
 func nameWidth(screen int) int { return min(22, screen/3) }
 
-func newBoard(a *app, json, quiet bool) *board {
-	b := &board{stdout: a.stdout, stderr: a.stderr, json: json, quiet: quiet, since: time.Now(), said: map[string]bool{}}
-	b.out, b.err = relay.NewWriter(a.stdout.Writer), relay.NewWriter(a.stderr.Writer)
-	b.stdout.Writer, b.stderr.Writer = b.out, b.err
+func (a *App) newBoard() *board {
+	b := &board{App: a, results: a.stdout, outRelay: relay.NewWriter(a.stdout), errRelay: relay.NewWriter(a.stderr), said: map[string]bool{}}
+	b.began = time.Now()
+	b.screen = a.stderr
+	b.screen.Writer = b.errRelay
+	b.results.Writer = b.outRelay
 	if a.stdout.Terminal && a.stderr.Terminal { // Lines and the table must reach it in order.
-		b.stdout.Writer = b.err
+		b.results.Writer = &b.liveArea
 	}
 	return b
 }
 
 func (b *board) observer() service.Observer {
-	return service.Observer{Began: b.began, Started: b.started, Progressed: b.progressed, Held: b.held, Waiting: b.waiting, Ended: b.ended, Warned: b.warned}
-}
-
-func (b *board) began(summary service.Summary) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.summary = summary
-	b.say(fmt.Sprintf("batch %s: %d of %s to go", summary.ID, summary.Left(), term.Plural(summary.Total, "run")))
-	if b.stderr.Styled && !b.quiet {
-		b.ticker = time.AfterFunc(0, func() {
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			if b.ticker != nil {
-				b.draw()
-				b.ticker.Reset(150 * time.Millisecond)
+	return service.Observer{
+		Began: func(summary service.Summary) {
+			b.summary = summary
+			b.say("batch %s: %d of %s to go", summary.ID, summary.Left(), term.Plural(summary.Total, "run"))
+			if !b.quiet {
+				b.start(b.status)
 			}
-		})
+		},
+		Started: func(job, name string) {
+			b.change(func() { b.running = append(b.running, &boardRow{job: job, name: name, began: time.Now()}) })
+		},
+		Progressed: func(job, line string) {
+			if i := b.rowOf(job); i >= 0 {
+				b.change(func() { b.running[i].doing = strings.TrimPrefix(line, "job "+job+": ") })
+			}
+		},
+		Held: func(limit jobstore.Limit) {
+			b.change(func() { b.heldUntil = limit.Until })
+			b.say("holding back the runs on %s until %s: %s", limit.Agent, limit.Until.Local().Format("Mon 15:04:05"), limit.Cause.Code)
+		},
+		Waiting: func(why string) { b.say("waiting: %s", why) },
+		Warned:  func(err error) { b.say("warning: %v", err) },
+		Ended:   b.ended,
 	}
 }
 
-func (b *board) started(job, name string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.running = append(b.running, &boardRow{job: job, name: name, since: time.Now()})
-}
-
-func (b *board) progressed(job, line string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, row := range b.running {
-		if row.job == job {
-			row.doing = strings.TrimPrefix(line, "job "+job+": ")
-		}
-	}
-}
-
-func (b *board) held(limit jobstore.Limit) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.hold = limit
-	b.say(fmt.Sprintf("holding back the runs on %s until %s: %s", limit.Agent, limit.Until.Local().Format("Mon 15:04:05"), limit.Cause.Code))
-}
-
-func (b *board) waiting(why string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.say("waiting: " + why)
-}
-
-func (b *board) warned(err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.say("warning: " + err.Error())
+func (b *board) rowOf(job string) int {
+	return slices.IndexFunc(b.running, func(row *boardRow) bool { return row.job == job })
 }
 
 func (b *board) ended(result event.Result, summary service.Summary) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.summary = summary
-	b.running = slices.DeleteFunc(b.running, func(row *boardRow) bool { return row.job == *result.Job })
-	words := *cmp.Or(result.FinalMessage, new(""))
+	b.change(func() {
+		b.summary = summary
+		b.running = slices.DeleteFunc(b.running, func(row *boardRow) bool { return row.job == *result.Job })
+	})
+	words := firstLine(*cmp.Or(result.FinalMessage, new("")))
 	if result.Cause != nil {
-		words = result.Cause.Error()
+		words = firstLine(result.Cause.Error())
 	}
-	words, _, _ = strings.Cut(strings.TrimSpace(words), "\n")
-	if b.stdout.Terminal {
-		b.erase()
-	}
-	// A relay keeps its error for close.
-	switch mark, style := statusMark(result.Status); {
-	case b.json:
-		_ = writeJSON(b.stdout, result)
-	case b.stdout.Styled:
-		width, _ := b.stdout.Size()
-		fmt.Fprintf(b.stdout, "%s %s %s  %s\n", b.stdout.Paint(style, mark), term.Pad(term.Line(result.Name), nameWidth(width)),
-			b.stdout.Paint(term.Dim, *result.Job), term.Fit(term.Line(words), width-nameWidth(width)-12))
+	switch out, mark := b.results, statusMarks[result.Status]; {
+	case !b.AsText():
+		_ = writeJSON(out, result) // A relay never fails.
+	case out.Styled:
+		width, _ := out.Size()
+		fmt.Fprintf(out, "%s %s %s  %s\n", out.Paint(mark.style, mark.text), term.Pad(term.Line(result.Name), nameWidth(width)),
+			out.Paint(term.Dim, *result.Job), term.Fit(term.Line(words), width-nameWidth(width)-12))
 	default:
-		_ = writeFields(b.stdout, string(result.Status), *result.Job, result.Name, words)
+		writeFields(out, string(result.Status), *result.Job, result.Name, words)
 	}
 }
 
-func (b *board) say(text string) {
-	if !b.quiet && !b.said[text] {
+func (b *board) say(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !b.quiet && !b.said[text] {
 		b.said[text] = true
-		b.erase()
-		fmt.Fprintln(b.stderr, b.stderr.Paint(term.Dim, term.Line(text)))
+		fmt.Fprintln(&b.liveArea, b.screen.Paint(term.Dim, term.Line(text)))
 	}
 }
 
-func (b *board) erase() {
-	if b.drawn > 0 {
-		fmt.Fprintf(b.stderr, "\x1b[%dF\x1b[J", b.drawn)
-		b.drawn = 0
-	}
-}
-
-func (b *board) draw() {
-	screen := b.stderr
-	width, height := screen.Size()
-	var lines []string
+// status returns the table of the running jobs, as far as the screen has room, and the progress bar.
+func (b *board) status(width, height int) (lines []string) {
 	for i, row := range b.running {
-		if i > 0 && i == height-4 {
-			lines = append(lines, screen.Paint(term.Dim, fmt.Sprintf("  and %d more", len(b.running)-i)))
+		if i > 0 && i >= height-4 {
+			lines = append(lines, b.screen.Paint(term.Dim, fmt.Sprintf("  and %d more", len(b.running)-i)))
 			break
 		}
-		head := fmt.Sprintf("%s %s %6s ", term.Pad(term.Line(row.name), nameWidth(width)), row.job, term.Duration(time.Since(row.since)))
-		lines = append(lines, screen.Paint(term.Cyan, spin(time.Since(row.since)))+" "+term.Fit(head+term.Line(row.doing), width-3))
+		text := fmt.Sprintf("%s %s %6s %s", term.Pad(term.Line(row.name), nameWidth(width)), row.job, term.Duration(time.Since(row.began)), row.doing)
+		lines = append(lines, b.spinning(row.began, "", text, width))
 	}
 	status := fmt.Sprintf("%d/%d", b.summary.Total-b.summary.Left(), b.summary.Total)
 	if b.summary.Failed > 0 {
@@ -171,45 +130,64 @@ func (b *board) draw() {
 	if cost := term.Cost(b.summary.Spend); cost != "" {
 		status += " · " + cost
 	}
-	if status += " · " + term.Duration(time.Since(b.since)); time.Until(b.hold.Until) > 0 {
-		status += " · held for " + term.Duration(time.Until(b.hold.Until))
+	status += " · " + term.Duration(time.Since(b.began))
+	if left := time.Until(b.heldUntil); left > 0 {
+		status += " · held for " + term.Duration(left)
 	}
 	cells := max(min(30, width/3), 1)
 	part := func(n int) int { return (n*cells + b.summary.Total - 1) / max(b.summary.Total, 1) }
 	failed := part(b.summary.Failed)
 	succeeded := part(b.summary.Failed+b.summary.Succeeded) - failed
-	lines = append(lines, screen.Paint(term.Green, strings.Repeat("━", succeeded))+screen.Paint(term.Red, strings.Repeat("━", failed))+
-		screen.Paint(term.Dim, strings.Repeat("─", cells-succeeded-failed))+" "+term.Fit(status, width-cells-2))
-
-	frame := strings.Join(lines, "\x1b[K\n") + "\x1b[J\n"
-	if b.drawn > 0 { // Drawing over the last frame does not flicker.
-		frame = fmt.Sprintf("\x1b[%dF", b.drawn) + frame
-	}
-	_, _ = io.WriteString(screen, frame) // A relay never fails.
-	b.drawn = len(lines)
+	return append(lines, b.screen.Paint(term.Green, strings.Repeat("━", succeeded))+b.screen.Paint(term.Red, strings.Repeat("━", failed))+
+		b.screen.Paint(term.Dim, strings.Repeat("─", cells-succeeded-failed))+" "+term.Fit(status, width-cells-2))
 }
 
-// close removes the live table, sums the batch up, and waits for the output.
-func (b *board) close(summary service.Summary, jobs []job.Job) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.ticker = nil
-	b.erase()
-	if err := b.out.Close(); err != nil {
-		fmt.Fprintf(b.stderr, "reins: the output was cut short: %v\n", err)
-	}
+// close removes the live table, waits for the output, and sums the batch up.
+func (b *board) close(summary service.Summary) {
+	b.stop()
+	_ = cmp.Or(b.errRelay.Close(), b.outRelay.Close()) // The app has kept the error of standard output.
+	b.tellIfCutShort()
 	if summary.Total > 0 && !b.quiet {
-		_ = batchTable(jobs[:min(len(jobs), batchRowsShown)]).write(b.stderr) // A relay never fails.
+		jobs, _, _ := b.state.BatchJobs(summary.ID) // Without them, the summary is all there is.
+		batchTable(jobs[:min(len(jobs), batchRowsShown)]).write(b.stderr)
 		if len(jobs) > batchRowsShown {
-			b.say(fmt.Sprintf("and %d more: reins jobs --batch %s", len(jobs)-batchRowsShown, summary.ID))
+			b.Remark("and %d more: reins jobs --batch %s", len(jobs)-batchRowsShown, summary.ID)
 		}
-		fmt.Fprintln(b.stderr, batchLine(summary, " in "+term.Duration(time.Since(b.since))))
+		fmt.Fprintln(b.stderr, batchLine(summary, " in "+term.Duration(time.Since(b.began))))
 		if slices.ContainsFunc(jobs, func(j job.Job) bool { return j.State == job.Failed }) {
-			b.say("run the failed ones again with reins batch --continue " + summary.ID + " --retry")
+			b.Remark("run the failed ones again with reins batch --continue %s --retry", summary.ID)
 		}
 	}
 	if summary.Left() > 0 {
 		fmt.Fprintf(b.stderr, "%s left; go on with reins batch --continue %s\n", term.Plural(summary.Left(), "run"), summary.ID)
 	}
-	_ = b.err.Close() // There is nowhere left to report a failure.
+}
+
+func batchLine(summary service.Summary, more string) string {
+	return fmt.Sprintf("batch %s: %d succeeded, %d failed%s, %s", summary.ID, summary.Succeeded, summary.Failed, more, term.Spend(summary.Spend))
+}
+
+// batchTable says what became of each job of a batch. It names the jobs too, if several share a repository.
+func batchTable(jobs []job.Job) *table {
+	t := &table{headings: []string{"REPOSITORY", "OUTCOME", "BRANCH OR PULL REQUEST", ">SPEND", "JOB"}, uncut: true}
+	repositories := map[string]bool{}
+	for _, j := range jobs {
+		repository := tilde(cmp.Or(j.Origin, j.Dir))
+		repositories[repository] = true
+		outcome, spend := outcomeCell(j), costCell(j)
+		if j.State == job.Done && j.Result.ChangedFiles != nil && len(j.Result.ChangedFiles) == 0 && j.Result.PullRequest == nil {
+			outcome.text += ", no changes"
+		}
+		if spend.text == "" && j.Result != nil && j.Result.Spend.Tokens() > 0 {
+			spend.text = term.Count(j.Result.Spend.Tokens()) + " tokens"
+		}
+		t.add(cell{repository, term.Bold}, outcome, cell{text: deliveredTo(j)}, spend, cell{j.ID, term.Dim})
+	}
+	if len(repositories) < len(jobs) {
+		t.headings = append(t.headings, "NAME")
+		for i, j := range jobs {
+			t.rows[i] = append(t.rows[i], cell{text: term.Fit(jobTitle(j), 40)})
+		}
+	}
+	return t
 }

@@ -2,10 +2,10 @@ package cli
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"fmt"
+	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -19,18 +19,12 @@ import (
 	"github.com/reins/reins/rehearse"
 )
 
-var (
-	//go:embed demo/calc.sh
-	demoCode []byte
-	//go:embed demo/test.sh
-	demoTest []byte
-	//go:embed demo/script.json
-	demoScript []byte
-	//go:embed demo/race.json
-	demoRace []byte
-)
+// demoFiles has the demo's scripts, and in demo/project the files of its repository.
+//
+//go:embed demo
+var demoFiles embed.FS
 
-func (a *app) demoCommand() *cobra.Command {
+func (a *App) demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch a run, with no agent and no account",
@@ -43,64 +37,61 @@ With --race, three candidates try it at once, and a judge picks the best.`,
 		Args:    cobra.NoArgs,
 	}
 	agent := cmd.Flags().StringP("agent", "a", "", "rehearse on this real agent, by `NAME`")
-	completeWith(cmd, "agent", agentNames()...)
+	completeBy(cmd, "agent", completeAgents)
 	race := cmd.Flags().Bool("race", false, "show a race of three candidates")
-	job := &jobCommand{app: a, report: a.reportFlags(cmd)}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return job.demo(cmd.Context(), *agent, *race) }
+	a.reportFlags(cmd)
+	cmd.RunE = a.withState(func(*cobra.Command, []string) error { return a.demo(cmd.Context(), *agent, *race) })
 	return cmd
 }
 
-func (c *jobCommand) demo(ctx context.Context, agent string, race bool) error {
-	spec := runner.Spec{
+func (a *App) demo(ctx context.Context, agent string, race bool) (err error) {
+	a.spec = runner.Spec{
 		Name: "demo", Prompt: "Fix the failing test.", Agent: agent, Access: event.AccessFull,
 		Only: []string{"calc.sh"}, ExpectChanges: true, Check: "sh test.sh", NoConfig: true,
 	}
-	text := demoScript
-	then := ". Afterwards, try: reins jobs logs last"
+	options := runner.Options{OwnCheckout: race}
+	file, then := "demo/script.json", ". Afterwards, try: reins jobs logs last"
 	if race {
-		spec.BestOf = runner.Entrants{"3"}
-		c.options.OwnCheckout = true
-		text = demoRace
-		then = ", in three tries at once.\nAfterwards, try: reins jobs show last"
+		a.spec.BestOf = runner.Entrants{"3"}
+		file, then = "demo/race.json", ", in three tries at once.\nAfterwards, try: reins jobs show last"
 	}
+	text, _ := demoFiles.ReadFile(file) // It is built in.
 	intro := "A scripted agent, with no model behind it,"
 	if agent == "" {
 		script, err := rehearse.Parse("the demo's script", text)
 		if err != nil {
 			return err
 		}
-		c.options.Harness = rehearse.Agent{Script: script}
+		options.Harness = rehearse.Agent{Script: script}
 	} else {
 		h, err := runner.Harness(agent, "")
 		if err != nil {
 			return err
 		}
 		if can := h.Describe(); can.Untrusted && slices.Contains(can.Access, event.AccessWorkspace) {
-			spec.Access = event.AccessWorkspace
+			a.spec.Access = event.AccessWorkspace
 		}
-		spec.Rehearse.Inline = text
+		a.spec.Rehearse.Inline = text
 		intro = term.Line(agent) + ", talking to a scripted model,"
 	}
-	var err error
-	spec.Dir, err = paths.TempDir("", "reins-demo-")
+	a.spec.Dir, err = paths.TempDir("", "reins-demo-")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(spec.Dir)
-	if err := makeDemoRepository(ctx, spec.Dir); err != nil {
+	defer os.RemoveAll(a.spec.Dir)
+	if err := makeDemoRepository(ctx, a.spec.Dir); err != nil {
 		return err
 	}
-	if !c.report.quiet {
-		fmt.Fprintf(c.stderr, "%s fixes a failing test in a temporary\nrepository%s, reins jobs diff last\n\n", intro, then)
+	if !a.quiet {
+		fmt.Fprintf(a.stderr, "%s fixes a failing test in a temporary\nrepository%s, reins jobs diff last\n\n", intro, then)
 	}
-	return c.start(ctx, spec)
+	return a.runJob(options)
 }
 
 func makeDemoRepository(ctx context.Context, dir string) error {
-	for name, content := range map[string][]byte{"calc.sh": demoCode, "test.sh": demoTest} {
-		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
-			return err
-		}
+	project, _ := fs.Sub(demoFiles, "demo/project") // The name is valid.
+	if err := os.CopyFS(dir, project); err != nil {
+		return err
 	}
 	const script = "git init -q && git add . && git -c user.name=reins -c user.email= commit -qm 'Add a calculator'"
 	env := []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull}

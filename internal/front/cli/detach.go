@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/engine/runner"
 )
 
 // detachedVar marks the process that carries out a detached job.
@@ -32,12 +33,11 @@ func detach(input io.Reader) error {
 	unix.CloseOnExec(pair[1])
 	ours, theirs := os.NewFile(uintptr(pair[0]), "child"), os.NewFile(uintptr(pair[1]), "parent")
 	defer ours.Close()
-	cmd := exec.Command(self, os.Args[1:]...)
-	cmd.Env = append(os.Environ(), detachedVar+"=1")
-	cmd.Stdin = input
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	cmd.ExtraFiles = []*os.File{theirs}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd := &exec.Cmd{
+		Path: self, Args: append([]string{self}, os.Args[1:]...), Env: append(os.Environ(), detachedVar+"=1"),
+		Stdin: input, Stdout: os.Stdout, Stderr: os.Stderr, ExtraFiles: []*os.File{theirs},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
 	err = cmd.Start()
 	_ = theirs.Close() // The child has its own copy.
 	if err != nil {
@@ -47,37 +47,27 @@ func detach(input io.Reader) error {
 		return nil
 	}
 	_ = cmd.Wait() // The state below has the outcome.
-	return ExitWith(max(cmd.ProcessState.ExitCode(), 1))
+	return Exit(max(cmd.ProcessState.ExitCode(), 1))
 }
 
-// leaveTerminalOnceBegun has the detached process leave at its job's first
-// step. A job that ends with none was refused, and is reported as any other.
-func (c *jobCommand) leaveTerminalOnceBegun() {
+// detachOnceBegun has the detached process print its job's id and leave, at the job's
+// first event. A job that has only a result was refused, and is reported as any other.
+func (r *report) detachOnceBegun(options *runner.Options) {
 	parent := parentLink()
-	var job string
-	var once sync.Once
-	c.report.quiet = true
-	c.options.OnStart = func(id string) { job = id }
-	c.options.OnEvents = func(events []event.Event) {
+	var id string
+	leave := sync.OnceFunc(func() {
+		// The job goes on whether or not the caller is still there to hear of it.
+		_ = r.answer(jobState{Job: id}, func() { r.Print(id) })
+		release(parent)
+	})
+	options.OnStart = func(job string) { id = job }
+	options.OnEvents = func(events []event.Event) {
 		if events[0].Result == nil {
-			once.Do(func() { c.leaveTerminal(parent, job) })
+			leave()
 		} else {
-			c.report.show(events)
+			r.show(events)
 		}
 	}
-}
-
-// leaveTerminal prints the job's id, and lets go of the caller's output.
-func (c *jobCommand) leaveTerminal(parent *os.File, job string) {
-	// The job goes on whether or not the caller is still there to hear of it.
-	if c.report.format.is(formatText) {
-		fmt.Fprintln(c.stdout, job)
-	} else {
-		_ = writeJSON(c.stdout, struct {
-			Job string `json:"job"`
-		}{job})
-	}
-	release(parent)
 }
 
 // parentLink returns a detached process's socket to the one that started it.

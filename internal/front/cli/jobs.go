@@ -15,17 +15,19 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/base/term"
-	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/internal/engine/runner"
-	"github.com/reins/reins/internal/engine/service"
 	"github.com/reins/reins/job"
 )
 
-// jobsShown is how many jobs are listed unless --limit says otherwise.
-const jobsShown = 20
+const (
+	// jobsShown is how many jobs are listed unless --limit says otherwise.
+	jobsShown = 20
+	// nameAJob is the hint for a call that names too few or too many.
+	nameAJob = `give an id from reins jobs, or "last"`
+)
 
-func (a *app) jobsCommand() *cobra.Command {
-	cmd := &cobra.Command{
+func (a *App) jobsCommand() *cobra.Command {
+	cmd := a.withJSON(&cobra.Command{
 		Use:   "jobs",
 		Short: "List jobs, and read, undo or cancel one",
 		Long: `List jobs, newest first. Every run is a job.
@@ -43,7 +45,7 @@ With --batch, a ninth field has the pull request or the branch.`,
   reins jobs show last
   reins jobs logs k3x --follow`,
 		Args: cobra.NoArgs,
-	}
+	})
 	var filter job.Filter
 	var age runner.Duration
 	flags := cmd.Flags()
@@ -55,79 +57,49 @@ With --batch, a ninth field has the pull request or the branch.`,
 	flags.Var(&age, "since", "only jobs younger than this, such as 12h or 7d")
 	flags.IntVarP(&filter.Limit, "limit", "n", jobsShown, "list at most `N` jobs; 0 lists all")
 	completeWith(cmd, "state", "queued", "running", "done", "failed", "cancelled")
-	completeWith(cmd, "agent", agentNames()...)
-	output := outputFlag(cmd, formatJSON)
-	cmd.RunE = withRunner(func(_ *cobra.Command, r *runner.Runner, _ []string) error {
+	completeBy(cmd, "agent", completeAgents)
+	cmd.RunE = a.withState(func(*cobra.Command, []string) error {
 		filter.Since = ago(age)
-		if filter.Parent != "" {
-			parent, err := service.On(r).Find(filter.Parent, true)
-			if err != nil {
-				return err
-			}
-			filter.Parent = parent.ID
+		if err := a.resolveFilter(&filter); err != nil {
+			return err
 		}
-		if filter.Batch != "" {
-			id, err := service.On(r).FindBatch(filter.Batch)
-			if err != nil {
-				return err
-			}
-			if flags.NFlag() == 1 && a.stdout.Terminal {
-				return a.showBatch(service.On(r), id)
-			}
-			filter.Batch = id
-			if !flags.Changed("limit") {
-				filter.Limit = 0
-			}
+		switch {
+		case filter.Batch != "" && flags.NFlag() == 1 && a.stdout.Terminal:
+			return a.printBatch(filter.Batch)
+		case filter.Batch != "" && !flags.Changed("limit"):
+			filter.Limit = 0
 		}
-		return a.listJobs(r.Jobs, filter, output)
+		return a.listJobs(filter)
 	})
 	cmd.AddCommand(
 		a.jobsShowCommand(), a.jobsLogsCommand(), a.jobsTranscriptCommand(), a.jobsDiffCommand(),
-		a.jobsApplyCommand(), a.jobsPRCommand(),
-		a.jobsUndoCommand(), a.jobsRedoCommand(), a.jobsSendCommand(), a.jobsCancelCommand(), a.jobsWaitCommand(), a.jobsRemoveCommand(), a.jobsPruneCommand(),
+		a.jobsApplyCommand(), a.jobsPRCommand(), a.jobsUndoCommand(), a.jobsRedoCommand(),
+		a.jobsSendCommand(), a.jobsCancelCommand(), a.jobsWaitCommand(), a.jobsRemoveCommand(), a.jobsPruneCommand(),
 	)
 	return cmd
 }
 
-// withRunner returns a command's function that runs fn on the user's state folder.
-func withRunner(fn func(*cobra.Command, *runner.Runner, []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		r, err := openRunner()
+// onJob makes cmd take a JOB as its first argument, and run fn on it. Unless cmd says otherwise, that is the only one.
+func (a *App) onJob(cmd *cobra.Command, fn func(job.Job) error) *cobra.Command {
+	cmd.ValidArgsFunction = a.completeJobs
+	cmd.RunE = a.withState(func(_ *cobra.Command, args []string) error {
+		if cmd.Args == nil && len(args) != 1 {
+			return event.Failf(event.Usage, "%s takes one job, but got %d", cmd.CommandPath(), len(args)).WithHint(nameAJob)
+		}
+		onlyReads := slices.Contains([]string{"show", "logs", "transcript", "diff", "wait"}, cmd.Name())
+		j, err := a.state.Find(args[0], onlyReads)
 		if err != nil {
 			return err
 		}
-		defer r.Close()
-		return fn(cmd, r, args)
-	}
-}
-
-// onJob makes cmd take one JOB and run fn on it.
-func onJob(cmd *cobra.Command, fn func(*runner.Runner, job.Job) error) *cobra.Command {
-	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return event.Failf(event.Usage, "%s takes one job, but got %d", cmd.CommandPath(), len(args)).
-				WithHint(`give an id from reins jobs, or "last"`)
-		}
-		return nil
-	}
-	cmd.ValidArgsFunction = completeJobs
-	cmd.RunE = withRunner(func(_ *cobra.Command, r *runner.Runner, args []string) error {
-		j, err := service.On(r).Find(args[0], slices.Contains(jobReaders, cmd.Name()))
-		if err != nil {
-			return err
-		}
-		return fn(r, j)
+		return fn(j)
 	})
 	return cmd
 }
 
-// jobReaders are the commands that change nothing.
-var jobReaders = []string{"show", "logs", "transcript", "diff", "wait"}
-
-func completeJobs(cmd *cobra.Command, args []string, _ string) (choices []string, _ cobra.ShellCompDirective) {
+func (a *App) completeJobs(cmd *cobra.Command, args []string, _ string) (choices []string, _ cobra.ShellCompDirective) {
 	// A shell has no place to show a failure.
-	_ = withRunner(func(_ *cobra.Command, r *runner.Runner, _ []string) error {
-		jobs, err := r.Jobs.List(job.Filter{Limit: jobsShown})
+	_ = a.withState(func(*cobra.Command, []string) error {
+		jobs, err := a.state.Jobs.List(job.Filter{Limit: jobsShown})
 		for _, j := range jobs {
 			choices = append(choices, cobra.CompletionWithDesc(j.ID, string(j.State)+": "+term.Fit(jobTitle(j), 60)))
 		}
@@ -144,13 +116,17 @@ func ago(age runner.Duration) time.Time {
 	return time.Now().Add(-time.Duration(age))
 }
 
-func (a *app) listJobs(store *jobstore.Store, filter job.Filter, output *format) error {
-	limit := filter.Limit
-	if limit < 0 {
-		return event.Failf(event.Usage, "--limit is %d", limit).WithHint("give a number of jobs, or 0 for all")
+// resolveFilter replaces what a person calls a job, a batch and a folder with what the store does.
+func (a *App) resolveFilter(filter *job.Filter) (err error) {
+	if filter.Limit < 0 {
+		return event.Failf(event.Usage, "--limit is %d", filter.Limit).WithHint("give a number of jobs, or 0 for all")
 	}
-	if limit > 0 {
-		filter.Limit++ // One more tells whether any are left out.
+	if filter.Parent != "" {
+		parent, err := a.state.Find(filter.Parent, true)
+		if err != nil {
+			return err
+		}
+		filter.Parent = parent.ID
 	}
 	if filter.Dir != "" {
 		dir, err := filepath.Abs(filter.Dir)
@@ -159,39 +135,58 @@ func (a *app) listJobs(store *jobstore.Store, filter job.Filter, output *format)
 		}
 		filter.Dir = paths.Resolve(dir) // A folder that is gone may still have jobs.
 	}
-	jobs, err := store.List(filter)
+	if filter.Batch != "" {
+		filter.Batch, err = a.state.FindBatch(filter.Batch)
+	}
+	return err
+}
+
+// printBatch prints the table and the summary with which a batch ended.
+func (a *App) printBatch(id string) error {
+	jobs, summary, err := a.state.BatchJobs(id)
+	if err != nil {
+		return err
+	}
+	left := ""
+	if summary.Left() > 0 {
+		left = fmt.Sprintf(", %d left", summary.Left())
+	}
+	batchTable(jobs).write(a.stdout)
+	a.Remark("%s", batchLine(summary, left))
+	return nil
+}
+
+func (a *App) listJobs(filter job.Filter) error {
+	limit := filter.Limit
+	if limit > 0 {
+		filter.Limit++ // One more tells whether any are left out.
+	}
+	jobs, err := a.state.Jobs.List(filter)
 	if err != nil {
 		return err
 	}
 	if limit > 0 && len(jobs) > limit {
 		jobs = jobs[:limit]
-		defer a.remark("There are older jobs; --limit 0 lists all.")
+		defer a.Remark("There are older jobs; --limit 0 lists all.")
 	}
 	switch {
-	case output.is(formatJSON):
-		return writeJSON(a.stdout, jobs)
+	case !a.AsText():
+		return a.PrintJSON(jobs)
 	case len(jobs) == 0:
-		a.remark("No jobs.")
+		a.Remark("No jobs.")
 	case a.stdout.Terminal:
-		return jobsTable(jobs).write(a.stdout)
-	}
-	for _, j := range jobs {
-		cost := ""
-		if j.Result != nil {
-			cost = plainCost(j.Result.Spend.CostUSD)
+		jobsTable(jobs).write(a.stdout)
+	default:
+		for _, j := range jobs {
+			cost := plainCost(resultOf(j).Spend.CostUSD)
+			fields := []string{j.ID, string(j.State), causeCode(j), j.Agent, j.Created.Local().Format(time.RFC3339), cost, j.Dir, jobTitle(j)}
+			if filter.Batch != "" {
+				fields = append(fields, deliveredTo(j))
+			}
+			writeFields(a.stdout, fields...)
 		}
-		fields := []string{j.ID, string(j.State), causeCode(j), j.Agent, j.Created.Local().Format(time.RFC3339), cost, j.Dir, jobTitle(j)}
-		if filter.Batch != "" {
-			fields = append(fields, deliveredTo(j))
-		}
-		err = cmp.Or(err, writeFields(a.stdout, fields...))
 	}
-	return err
-}
-
-// remark tells a person something beside the output.
-func (a *app) remark(format string, args ...any) {
-	fmt.Fprintln(a.stderr, a.stderr.Paint(term.Dim, term.Line(fmt.Sprintf(format, args...))))
+	return nil
 }
 
 func jobsTable(jobs []job.Job) *table {
@@ -201,46 +196,40 @@ func jobsTable(jobs []job.Job) *table {
 		if !j.Started.IsZero() && j.State != job.Queued {
 			took.text = term.Duration(cmp.Or(j.Finished, time.Now()).Sub(j.Started))
 		}
-		if j.Result != nil && len(j.Result.ChangedFiles) > 0 {
-			files.text = strconv.Itoa(len(j.Result.ChangedFiles))
+		if n := len(resultOf(j).ChangedFiles); n > 0 {
+			files.text = strconv.Itoa(n)
 		}
 		t.add(cell{j.ID, term.Bold}, outcomeCell(j), cell{text: j.Agent}, cell{roughly(time.Since(j.Created)), term.Dim}, took, costCell(j), files, cell{text: jobTitle(j)})
 	}
 	return t
 }
 
+// resultOf returns a job's result, or an empty one.
+func resultOf(j job.Job) *event.Result { return cmp.Or(j.Result, &event.Result{}) }
+
+func causeCode(j job.Job) string { return string(cmp.Or(resultOf(j).Cause, &event.Cause{}).Code) }
+
+// deliveredTo returns a job's pull request, or else its branch.
+func deliveredTo(j job.Job) string { return *cmp.Or(resultOf(j).PullRequest, &resultOf(j).Branch) }
+
 func costCell(j job.Job) cell {
-	switch {
-	case j.Rehearsed:
+	if j.Rehearsed {
 		return cell{"rehearsed", term.Dim}
-	case j.Result != nil:
-		return cell{text: term.Cost(j.Result.Spend)}
 	}
-	return cell{}
+	return cell{text: term.Cost(resultOf(j).Spend)}
+}
+
+var stateMarks = map[job.State]cell{
+	job.Queued: {"○", term.Dim}, job.Running: {"●", term.Cyan}, job.Done: {"✓", term.Green}, job.Failed: {"✗", term.Red}, job.Cancelled: {"■", term.Yellow},
 }
 
 // outcomeCell gives a job's state, or the cause of its failure.
 func outcomeCell(j job.Job) cell {
-	state := stateCell(j)
+	mark := stateMarks[j.State]
 	if j.State == job.Failed {
-		state.text = "✗ " + causeCode(j)
+		return cell{mark.text + " " + causeCode(j), mark.style}
 	}
-	return state
-}
-
-func stateCell(j job.Job) cell {
-	look := map[job.State]cell{
-		job.Queued: {"○", term.Dim}, job.Running: {"●", term.Cyan}, job.Done: {"✓", term.Green},
-		job.Failed: {"✗", term.Red}, job.Cancelled: {"■", term.Yellow},
-	}[j.State]
-	return cell{look.text + " " + string(j.State), look.style}
-}
-
-func causeCode(j job.Job) string {
-	if j.Result == nil || j.Result.Cause == nil {
-		return ""
-	}
-	return string(j.Result.Cause.Code)
+	return cell{mark.text + " " + string(j.State), mark.style}
 }
 
 // jobTitle says in one line what a job was for.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"io"
 	"strings"
 
@@ -9,12 +8,22 @@ import (
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/term"
-	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/internal/engine/workspace"
 	"github.com/reins/reins/job"
 )
 
-func (a *app) jobsDiffCommand() *cobra.Command {
+// onChanges is onJob for a command that works on the job's changes. It ends by saying what those may lack.
+func (a *App) onChanges(cmd *cobra.Command, fn func(job.Job) error) *cobra.Command {
+	return a.onJob(cmd, func(j job.Job) error {
+		err := fn(j)
+		for _, caveat := range a.state.Caveats(j) {
+			a.Remark("Note: %s.", caveat)
+		}
+		return err
+	})
+}
+
+func (a *App) jobsDiffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff JOB",
 		Short: "Print what a job changed, as a patch",
@@ -24,32 +33,18 @@ since. On a terminal its secrets are masked; in a pipe or a file it is exact.`,
 		Example: "  reins jobs diff last\n  reins jobs diff last --stat\n  reins jobs diff k3x9q2 | git apply --check",
 	}
 	stat := cmd.Flags().Bool("stat", false, "sum up the change: each file with its number of changed lines")
-	return onJob(cmd, func(r *runner.Runner, j job.Job) error {
-		defer a.tellCaveats(r, j)
+	return a.onChanges(cmd, func(j job.Job) error {
 		patch, w := io.Pipe()
 		defer patch.Close()
 		go func() {
-			w.CloseWithError(r.Diff(cmd.Context(), j, w, workspace.DiffOptions{Stat: *stat, Masked: a.stdout.Terminal}))
+			w.CloseWithError(a.state.Diff(cmd.Context(), j, w, workspace.DiffOptions{Stat: *stat, Masked: a.stdout.Terminal}))
 		}()
-		return a.copyOut(patch, patchStyle)
+		return a.PrintPatch(patch)
 	})
 }
 
-func (a *app) tellCaveats(r *runner.Runner, j job.Job) {
-	for _, caveat := range r.Caveats(j) {
-		a.remark("Note: %s.", caveat)
-	}
-}
-
-func patchStyle(line string) term.Style {
-	if strings.HasPrefix(line, "diff ") {
-		return term.Bold
-	}
-	return map[byte]term.Style{'+': term.Green, '-': term.Red, '@': term.Cyan}[line[0]]
-}
-
-func (a *app) jobsUndoCommand() *cobra.Command {
-	return a.restoring(workspace.UndoOptions{}, &cobra.Command{
+func (a *App) jobsUndoCommand() *cobra.Command {
+	return a.restores(workspace.UndoOptions{}, &cobra.Command{
 		Use:   "undo JOB",
 		Short: "Take a job's changes back",
 		Long: `Put the files that a job changed back as they were just before it, uncommitted
@@ -61,8 +56,8 @@ Nothing is lost: reins jobs redo takes the undo back.`,
 	})
 }
 
-func (a *app) jobsRedoCommand() *cobra.Command {
-	return a.restoring(workspace.UndoOptions{Redo: true}, &cobra.Command{
+func (a *App) jobsRedoCommand() *cobra.Command {
+	return a.restores(workspace.UndoOptions{Redo: true}, &cobra.Command{
 		Use:   "redo JOB",
 		Short: "Take an undo back",
 		Long: `Put the files that reins jobs undo restored as the job had left them. If one of
@@ -71,38 +66,37 @@ them has changed since, nothing is touched and the exit code is 4.`,
 	})
 }
 
-// restoring makes cmd undo or redo a job.
-func (a *app) restoring(opts workspace.UndoOptions, cmd *cobra.Command) *cobra.Command {
+// restores makes cmd undo or redo a job.
+func (a *App) restores(opts workspace.UndoOptions, cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&opts.Partial, "partial", false, "restore the files that can be, and name the others")
-	output := outputFlag(cmd, formatJSON)
-	return onJob(cmd, func(r *runner.Runner, j job.Job) error {
-		defer a.tellCaveats(r, j)
-		restored, err := r.Restore(Interruptible(cmd.Context()), j, opts)
+	removed, summary := event.Added, "Took back the changes of job %s to %s in %s."
+	if opts.Redo {
+		removed, summary = event.Deleted, "Made the changes of job %s again, to %s in %s."
+	}
+	return a.onChanges(a.withJSON(cmd), func(j job.Job) error {
+		restored, err := a.state.Restore(Interruptible(), j, opts)
 		if err != nil {
 			return err
 		}
-		defer a.tellLeft(restored)
-		if output.is(formatJSON) {
-			return writeJSON(a.stdout, restored.Changes)
-		}
-		removed, summary := event.Added, "Took back the changes of job %s to %s in %s."
-		if opts.Redo {
-			removed, summary = event.Deleted, "Made the changes of job %s again, to %s in %s."
-		}
-		for _, file := range restored.Changes {
-			did := "restored"
-			if file.Change == removed {
-				did = "removed"
+		err = a.answer(restored.Changes, func() {
+			for _, file := range restored.Changes {
+				did := "restored"
+				if file.Change == removed {
+					did = "removed"
+				}
+				writeFields(a.stdout, did, file.Path)
 			}
-			err = cmp.Or(err, writeFields(a.stdout, did, file.Path))
+			a.Remark(summary, j.ID, term.Plural(len(restored.Changes), "file"), restored.Root)
+		})
+		for _, note := range restored.Notes() {
+			a.Remark("%s%s.", strings.ToUpper(note[:1]), note[1:])
 		}
-		a.remark(summary, j.ID, term.Plural(len(restored.Changes), "file"), restored.Root)
 		return err
 	})
 }
 
-func (a *app) jobsApplyCommand() *cobra.Command {
-	cmd := &cobra.Command{
+func (a *App) jobsApplyCommand() *cobra.Command {
+	cmd := a.withJSON(&cobra.Command{
 		Use:   "apply JOB",
 		Short: "Merge a job's changes into the current checkout",
 		Long: `Merge what a job changed, three-way, into the files of the current checkout. Nothing
@@ -111,27 +105,35 @@ is staged or committed. If any file conflicts, none is touched and the exit code
 A job that resumed others in a worktree brings their changes too. For a job that was
 undone, this is a redo.`,
 		Example: "  reins jobs apply last",
-	}
-	output := outputFlag(cmd, formatJSON)
-	return onJob(cmd, func(r *runner.Runner, j job.Job) error {
-		defer a.tellCaveats(r, j)
-		applied, err := r.Apply(Interruptible(cmd.Context()), j, ".")
+	})
+	return a.onChanges(cmd, func(j job.Job) error {
+		applied, err := a.state.Apply(Interruptible(), j, ".")
 		if err != nil {
 			return err
 		}
-		if output.is(formatJSON) {
-			return writeJSON(a.stdout, applied.Changes)
-		}
-		for _, file := range applied.Changes {
-			err = cmp.Or(err, writeFields(a.stdout, string(file.Change), file.Path))
-		}
-		a.remark("Applied job %s to %s in %s.", j.ID, term.Plural(len(applied.Changes), "file"), applied.Root)
-		return err
+		return a.answer(applied.Changes, func() {
+			for _, file := range applied.Changes {
+				writeFields(a.stdout, string(file.Change), file.Path)
+			}
+			a.Remark("Applied job %s to %s in %s.", j.ID, term.Plural(len(applied.Changes), "file"), applied.Root)
+		})
 	})
 }
 
-func (a *app) tellLeft(restored workspace.Restored) {
-	for _, note := range restored.Notes() {
-		a.remark("%s%s.", strings.ToUpper(note[:1]), note[1:])
+func (a *App) jobsPRCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pr JOB",
+		Short: "Push a job's branch and open its pull request",
+		Long: `Push the branch of a job that succeeded in a worktree, and open a draft pull request
+through gh or glab, as --pr would have. If the branch has an open one, that is reused.
+Standard output gets its URL. A job that had failed only to push has then succeeded.`,
+		Example: "  reins jobs pr last",
 	}
+	return a.onJob(cmd, func(j job.Job) error {
+		url, err := a.state.PullRequest(Interruptible(), j)
+		if url != "" {
+			a.Print(url)
+		}
+		return err
+	})
 }

@@ -4,76 +4,51 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/term"
 )
 
-const (
-	// remarkKept is how much of what the agent says between tools is shown.
-	remarkKept = 400
-)
+// remarkKept is how much of what the agent says between tools is shown.
+const remarkKept = 400
 
 // progress shows a run on standard error. A log gets the events' progress lines
 // behind a clock. A terminal also gets the agent's remarks and a live status line,
 // below a table of the candidates that are racing.
 type progress struct {
-	screen term.Screen
-	began  time.Time
-
-	mu     sync.Mutex
+	liveArea
+	// buffer has the lines that are yet to be written.
 	buffer []byte
-	broken bool
-	// The rest serves the status line, which is drawn while ticker is set.
-	ticker *time.Timer
-	doing  string
-	until  time.Time
-	remark string
-	tools  int
-	tokens int64
+
+	doing, remark string
+	until         time.Time
+	tools         int
+	tokens        int64
 	// place names the step and the round that are running.
-	place string
-	// racing has a row for each candidate that is running.
+	place  string
 	racing []*candidateRow
-	// erase is the text that takes the table and the status line off the screen.
-	erase string
 }
 
-func newProgress(screen term.Screen) *progress {
-	p := &progress{screen: screen, began: time.Now(), doing: "starting"}
-	if screen.Styled {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.ticker = time.AfterFunc(100*time.Millisecond, p.tick)
+// A candidateRow is a running candidate in the live table.
+type candidateRow struct {
+	event.Candidate
+	doing string
+	began time.Time
+}
+
+func newProgress(screen term.Screen, quiet bool) *progress {
+	p := &progress{liveArea: liveArea{screen: screen, began: time.Now()}, doing: "starting"}
+	if !quiet {
+		p.start(p.status)
 	}
 	return p
-}
-
-func (p *progress) tick() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.ticker != nil {
-		p.flush()
-		p.ticker.Reset(100 * time.Millisecond)
-	}
-}
-
-// stop removes the status line for good.
-func (p *progress) stop() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.ticker != nil {
-		p.ticker.Stop()
-		p.ticker = nil
-		p.flush()
-	}
 }
 
 func (p *progress) show(events []event.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.buffer = p.buffer[:0]
 	seconds := int(time.Since(p.began).Seconds())
 	clock := fmt.Sprintf("[%02d:%02d] ", seconds/60, seconds%60)
 	for i := range events {
@@ -89,21 +64,29 @@ func (p *progress) show(events []event.Event) {
 		}
 	}
 	if len(p.buffer) > 0 {
-		p.flush()
+		p.draw(p.buffer)
 	}
 }
 
-// follow draws an event on a terminal, and notes what the agent is doing.
+// placeOf names the step and the round of an event, or is empty outside a flow.
+func placeOf(e *event.Event) string {
+	if e.Round == 0 {
+		return e.Step
+	}
+	return strings.TrimPrefix(fmt.Sprint(e.Step, ", round ", e.Round), ", ")
+}
+
+// follow prints an event on a terminal, and notes what the agent is doing.
 func (p *progress) follow(e *event.Event) {
-	mark, style := "·", term.Dim
+	mark := cell{"·", term.Dim}
 	p.until = e.Until
 	if place := placeOf(e); place != p.place {
 		p.place = place
-		if place != "" {
-			p.draw(term.Bold, "»", "", place)
-		}
+		p.print(cell{"»", term.Bold}, "", place)
 	}
 	switch {
+	case e.Candidate != nil && e.Candidate.Winner:
+		mark = cell{"★", term.Bold}
 	case e.Candidate != nil:
 		p.followCandidate(e)
 		return
@@ -114,87 +97,98 @@ func (p *progress) follow(e *event.Event) {
 		if !e.Delta {
 			p.remark = ""
 		}
-		if len(p.remark) < remarkKept {
-			p.remark += e.Text[:min(len(e.Text), remarkKept)]
-		}
+		p.remark += e.Text[:min(len(e.Text), remarkKept-len(p.remark))]
 	case e.Kind == event.KindUsage && e.Usage != nil:
 		p.tokens += e.Usage.Tokens()
 	case e.Kind == event.KindTool && e.Subtype == event.SubStart:
 		// A remark is shown only now, because the last one is the final message.
-		if line, _, _ := strings.Cut(strings.TrimSpace(p.remark), "\n"); line != "" {
-			p.draw("", " ", "", line)
-		}
+		p.print(cell{text: " "}, "", firstLine(p.remark))
 		p.remark = ""
 		p.doing = "running " + e.Tool.Name
 		p.tools++
-		mark, style = "▸", term.Cyan
+		mark = cell{"▸", term.Cyan}
 	case e.Kind == event.KindTool:
 		p.doing = "working"
 		if code := e.Tool.ExitCode; code != nil && *code != 0 {
-			p.draw(term.Dim, " ", e.Actor, fmt.Sprintf("└ exit %d", *code))
+			p.print(cell{" ", term.Dim}, e.Actor, fmt.Sprintf("└ exit %d", *code))
 		} else if e.Tool.OK != nil && !*e.Tool.OK {
-			p.draw(term.Dim, " ", e.Actor, "└ failed")
+			p.print(cell{" ", term.Dim}, e.Actor, "└ failed")
 		}
-		return // The mark above replaces its progress line.
+		return // That replaces its progress line.
 	case e.Kind == event.KindWarning || e.Subtype == event.SubRetry:
-		mark, style = "!", term.Yellow
+		mark = cell{"!", term.Yellow}
 	case e.Kind == event.KindError:
-		mark, style = "✗", term.Red
+		mark = cell{"✗", term.Red}
 	case e.Kind == event.KindDone || e.Subtype == event.SubStep || e.Subtype == event.SubStart:
 		p.remark = ""
 		p.doing = "working"
 	}
-	if e.Progress != "" {
-		p.draw(style, mark, e.Actor, e.Progress)
-	}
+	p.print(mark, e.Actor, e.Progress)
 }
 
-func (p *progress) draw(style term.Style, mark, actor, text string) {
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return line
+}
+
+// print adds a line in the style of its mark, unless text is empty. That of a subagent is indented.
+func (p *progress) print(mark cell, actor, text string) {
+	if text == "" {
+		return
+	}
 	indent := ""
 	if actor != "" {
 		indent = "  "
 	}
 	text = term.Line(text)
-	if style != term.Yellow && style != term.Red { // A warning or an error is shown whole.
+	if mark.style != term.Yellow && mark.style != term.Red { // A warning or an error is shown whole.
 		width, _ := p.screen.Size()
 		text = term.Fit(text, width-len(indent)-3)
 	}
-	p.buffer = append(p.buffer, indent+p.screen.Paint(style, mark+" "+text)+"\n"...)
+	p.buffer = append(p.buffer, indent+p.screen.Paint(mark.style, mark.text+" "+text)+"\n"...)
 }
 
-// flush writes the pending lines in place of the live ones, and draws those again below.
-func (p *progress) flush() {
-	p.buffer = slices.Insert(p.buffer, 0, []byte(p.erase)...)
-	p.erase = ""
-	if p.ticker != nil {
-		p.erase = "\r" + strings.Repeat("\x1b[A", p.drawRacing()) + "\x1b[J"
-		elapsed := time.Since(p.began)
-		status := p.doing + " · " + term.Duration(elapsed)
-		if left := time.Until(p.until); left > 0 {
-			status = "waiting · " + term.Duration(left) + " left"
-		}
-		if p.place != "" {
-			status = p.place + " · " + status
-		}
-		if p.tools > 0 {
-			status += " · " + term.Plural(p.tools, "tool")
-		}
-		if p.tokens > 0 {
-			status += " · " + term.Count(p.tokens) + " tokens"
-		}
+// followCandidate brings a candidate's row up to date. Once it has ended, a line takes the row's place.
+func (p *progress) followCandidate(e *event.Event) {
+	i := slices.IndexFunc(p.racing, func(row *candidateRow) bool { return row.Job == e.Candidate.Job })
+	if i < 0 {
+		i = len(p.racing)
+		p.racing = append(p.racing, &candidateRow{began: time.Now()})
+	}
+	row := p.racing[i]
+	p.tokens += e.Candidate.Spend.Tokens() - row.Spend.Tokens()
+	row.Candidate = *e.Candidate
+	_, row.doing, _ = strings.Cut(e.Progress, "): ")
+	p.doing = "racing"
+	if mark, ended := statusMarks[row.Status]; ended {
 		width, _ := p.screen.Size()
-		p.buffer = append(p.buffer, p.screen.Paint(term.Cyan, spin(elapsed))+" "+
-			p.screen.Paint(term.Dim, term.Fit(term.Line(status), width-3))...)
+		p.buffer = append(p.buffer, p.screen.Paint(mark.style, mark.text)+" "+term.Fit(row.text(width), width-3)+"\n"...)
+		p.racing = slices.Delete(p.racing, i, i+1)
 	}
-	if !p.broken {
-		_, err := p.screen.Write(p.buffer)
-		p.broken = err != nil
-	}
-	p.buffer = p.buffer[:0]
 }
 
-// spin returns a spinner's frame.
-func spin(elapsed time.Duration) string {
-	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	return string(frames[int(elapsed.Milliseconds()/100)%len(frames)])
+func (row *candidateRow) text(width int) string {
+	agent := term.Pad(term.Line(agentAndModel(row.Agent, row.Model)), min(18, width/5))
+	return fmt.Sprintf("%2d %s %6s %6s tokens  %s", row.Number, agent, term.Duration(time.Since(row.began)), term.Count(row.Spend.Tokens()), term.Line(row.doing))
+}
+
+// status returns the table of candidates, as far as the screen has room, and the status line.
+func (p *progress) status(width, height int) (lines []string) {
+	for _, row := range p.racing[:min(len(p.racing), max(height-2, 0))] {
+		lines = append(lines, p.spinning(row.began, "", row.text(width), width))
+	}
+	status := p.doing + " · " + term.Duration(time.Since(p.began))
+	if left := time.Until(p.until); left > 0 {
+		status = "waiting · " + term.Duration(left) + " left"
+	}
+	if p.place != "" {
+		status = p.place + " · " + status
+	}
+	if p.tools > 0 {
+		status += " · " + term.Plural(p.tools, "tool")
+	}
+	if p.tokens > 0 {
+		status += " · " + term.Count(p.tokens) + " tokens"
+	}
+	return append(lines, p.spinning(p.began, term.Dim, status, width))
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,13 +16,7 @@ import (
 	"github.com/reins/reins/stream"
 )
 
-type replayOptions struct {
-	dialect, stderr, now string
-	exitCode             int
-}
-
-func (a *app) replayCommand() *cobra.Command {
-	var o replayOptions
+func (a *App) replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay --dialect NAME [FILE]",
 		Short: "Read a saved stream as a run would",
@@ -32,39 +27,55 @@ give the same output and exit code. It starts nothing and stores nothing.`,
   reins replay --dialect grok --exit-code 1 --stderr err.txt out.jsonl`,
 		Args: cobra.MaximumNArgs(1),
 	}
+	var ending stream.Ending
+	dialects := strings.Join(dialectNames(), ", ")
 	flags := cmd.Flags()
-	flags.StringVar(&o.dialect, "dialect", "", "the stream's format: `NAME` is "+joinDialects())
-	flags.IntVar(&o.exitCode, "exit-code", 0, "the exit code `N` of the agent's process")
-	flags.StringVar(&o.stderr, "stderr", "", "a `FILE` with the process's standard error")
-	flags.StringVar(&o.now, "now", "", "the `TIME` (RFC 3339) from which reset times are read")
+	dialect := flags.String("dialect", "", "the stream's format: `NAME` is "+dialects)
+	flags.IntVar(&ending.ExitCode, "exit-code", 0, "the exit code `N` of the agent's process")
+	flags.Func("stderr", "a `FILE` with the process's standard error", func(name string) error {
+		file, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		tail := pipes.Tail{Size: pipes.StderrKept}
+		_, err = io.Copy(&tail, file)
+		ending.Stderr = tail.String()
+		return err
+	})
+	flags.Func("now", "the `TIME` (RFC 3339) from which reset times are read", func(text string) error {
+		now, err := time.Parse(time.RFC3339, text)
+		if err != nil {
+			return errors.New("write a time like 2027-01-02T07:00:00Z")
+		}
+		ending.Now = now.Local()
+		return nil
+	})
 	completeWith(cmd, "dialect", dialectNames()...)
-	report := a.reportFlags(cmd)
-	cmd.RunE = func(_ *cobra.Command, args []string) error { return a.replay(o, args, report) }
+	a.reportFlags(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if *dialect == "" {
+			return event.Failf(event.Usage, "replay needs to know the stream's format").WithHint("pass --dialect with one of: " + dialects)
+		}
+		return a.replay(append(args, "-")[0], event.Dialect(*dialect), ending)
+	}
 	return cmd
 }
 
-func (a *app) replay(o replayOptions, args []string, report *report) error {
-	if o.dialect == "" {
-		return event.Failf(event.Usage, "replay needs to know the stream's format").WithHint("pass --dialect with one of: " + joinDialects())
-	}
-	dialect := event.Dialect(o.dialect)
+func (a *App) replay(file string, dialect event.Dialect, ending stream.Ending) error {
 	reader, err := stream.NewReader(stream.Config{Dialect: dialect, Secrets: mask.FromEnv(os.Environ())})
 	if err != nil {
 		return err
 	}
-	ending, err := o.ending()
-	if err != nil {
-		return err
-	}
 	input := a.stdin
-	if len(args) == 1 && args[0] != "-" {
-		if input, err = os.Open(args[0]); err != nil {
+	if file != "-" {
+		if input, err = os.Open(file); err != nil {
 			return unreadable(err)
 		}
 		defer input.Close()
 	}
 
-	report.begin()
+	report := a.newReport()
 	buffer := make([]byte, 128<<10)
 	for err == nil {
 		var n int
@@ -79,32 +90,4 @@ func (a *app) replay(o replayOptions, args []string, report *report) error {
 	last.Seq = events[len(events)-1].Seq + 1
 	report.show(append(events, last))
 	return report.end(result)
-}
-
-func (o replayOptions) ending() (stream.Ending, error) {
-	ending := stream.Ending{ExitCode: o.exitCode}
-	if o.now != "" {
-		now, err := time.Parse(time.RFC3339, o.now)
-		if err != nil {
-			return ending, event.Failf(event.Usage, "--now %q is not a time", o.now).WithHint("write it like 2027-01-02T07:00:00Z")
-		}
-		ending.Now = now.Local()
-	}
-	if o.stderr != "" {
-		file, err := os.Open(o.stderr)
-		if err != nil {
-			return ending, unreadable(err)
-		}
-		defer file.Close()
-		tail := pipes.Tail{Size: pipes.StderrKept}
-		if _, err := io.Copy(&tail, file); err != nil {
-			return ending, unreadable(err)
-		}
-		ending.Stderr = tail.String()
-	}
-	return ending, nil
-}
-
-func unreadable(err error) *event.Cause {
-	return event.Failf(event.Usage, "%v", err).WithHint("name a file that exists and can be read")
 }

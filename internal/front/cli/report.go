@@ -2,11 +2,12 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/eventops"
@@ -14,140 +15,173 @@ import (
 	"github.com/reins/reins/internal/parse/mask"
 )
 
-// reportsResult marks a command whose output is a run's, so that even a call
-// that is refused prints a result.
-const reportsResult = "reports-result"
+const (
+	// reportsResult marks a command whose output is a run's, so that even a call that is refused prints a result.
+	reportsResult = "reports-result"
+	// filesShown is how many changed files are listed before the outcome.
+	filesShown = 10
+)
 
-// A report shows one run: its output on standard output and its progress on
-// standard error.
+// reportFlags adds the --output and --quiet of a run to cmd.
+func (a *App) reportFlags(cmd *cobra.Command) {
+	cmd.Annotations = map[string]string{reportsResult: "yes"}
+	a.OutputFlag(cmd, FormatJSON, FormatEvents)
+	cmd.Flags().BoolVarP(&a.quiet, "quiet", "q", false, "show no progress")
+}
+
+// A report shows one run: its output on standard output and its progress on standard error.
 type report struct {
-	*app
-	format *format
-	quiet  bool
-
+	*App
 	progress *progress
 	buffer   []byte
-	// err is the first failure to write standard output, after which nothing more is tried.
-	err error
 }
 
-// reportFlags adds --output and --quiet to cmd.
-func (a *app) reportFlags(cmd *cobra.Command) *report {
-	cmd.Annotations = map[string]string{reportsResult: "yes"}
-	r := &report{app: a, format: outputFlag(cmd, formatJSON, formatEvents)}
-	cmd.Flags().BoolVarP(&r.quiet, "quiet", "q", false, "show no progress")
-	return r
-}
-
-// begin starts the progress display.
-func (r *report) begin() {
-	if !r.quiet {
-		r.progress = newProgress(r.stderr)
-	}
+func (a *App) newReport() *report {
+	a.quiet = a.quiet || a.detach
+	return &report{App: a, progress: newProgress(a.stderr, a.quiet)}
 }
 
 // shows reports whether show would do anything with an event.
 func (r *report) shows(e *event.Event) bool {
-	return r.format.is(formatEvents) || !r.quiet && (r.stderr.Styled || e.Progress != "")
+	return r.format == FormatEvents || !r.quiet && (r.stderr.Styled || e.Progress != "")
 }
 
 // show takes the run's events in order.
 func (r *report) show(events []event.Event) {
-	if r.format.is(formatEvents) {
-		if r.progress != nil && r.stdout.Terminal {
+	if r.format == FormatEvents {
+		if r.stdout.Terminal {
 			r.progress.stop()
 		}
 		r.buffer = r.buffer[:0]
 		for i := range events {
 			r.buffer = append(events[i].AppendJSON(r.buffer), '\n')
 		}
-		r.write(r.buffer)
+		_, _ = exact{r.stdout}.Write(r.buffer) // The result tells of an error.
 	}
-	if r.progress != nil {
+	if !r.quiet {
 		r.progress.show(events)
 	}
 }
 
-func (r *report) write(data []byte) {
-	if r.err == nil && len(data) > 0 {
-		_, r.err = exact{r.stdout}.Write(data)
-	}
+// end shows the result, after its events, and returns the command's error.
+func (r *report) end(result event.Result) error {
+	r.progress.stop()
+	return r.printResult(result)
 }
 
-// end shows the result, after its events, and returns the command's error.
-// The exit code is the run's even if its output could not be written.
-func (r *report) end(result event.Result) error {
-	if r.progress != nil {
-		r.progress.stop()
-	}
+// printResult returns the run's exit code, even if its output could not be written.
+func (a *App) printResult(result event.Result) Exit {
 	switch {
-	case r.format.is(formatJSON):
-		r.err = writeJSON(r.stdout, result)
-	case r.format.is(formatText) && result.FinalMessage != nil && *result.FinalMessage != "":
-		r.write([]byte(strings.TrimSuffix(*result.FinalMessage, "\n") + "\n"))
+	case a.format == FormatJSON:
+		_ = a.PrintJSON(result) // The error is told of below.
+	case a.AsText() && result.FinalMessage != nil && *result.FinalMessage != "":
+		fmt.Fprintln(exact{a.stdout}, strings.TrimSuffix(*result.FinalMessage, "\n"))
 	}
-	if r.err != nil {
-		fmt.Fprintf(r.stderr, "reins: the output was cut short: %v\n", r.err)
-	}
-	if r.quiet && r.format.is(formatText) { // Nothing else would tell of a lost file or a refusal.
+	a.tellIfCutShort()
+	if a.quiet && a.AsText() { // Nothing else would tell of a lost file or a refusal.
 		for _, warning := range result.Warnings {
-			fmt.Fprintln(r.stderr, "reins: warning:", term.Line(warning))
+			fmt.Fprintln(a.stderr, "reins: warning:", term.Line(warning))
 		}
 	}
-	if result.Cause != nil && (!r.quiet || r.format.is(formatText)) {
-		writeCause(r.stderr, result.Cause)
+	if result.Cause != nil && (!a.quiet || a.AsText()) {
+		a.tellCause(result.Cause)
 	}
-	if !r.quiet && (result.Job != nil || len(result.Attempts) > 0) {
-		writeOutcome(r.stderr, result)
+	if !a.quiet && (result.Job != nil || len(result.Attempts) > 0) {
+		a.tellOutcome(result)
 	}
-	return ExitWith(result.ExitCode)
+	return Exit(result.ExitCode)
+}
+
+func (a *App) tellIfCutShort() {
+	if a.written.err != nil {
+		fmt.Fprintf(a.stderr, "reins: the output was cut short: %v\n", a.written.err)
+	}
 }
 
 // refuse reports a command that ended before it had a result.
-func (a *app) refuse(cmd *cobra.Command, cause *event.Cause) {
-	r := &report{app: a, format: &format{name: formatText}}
-	if cmd.Annotations[reportsResult] != "" {
-		r.format.name = askedFormat(os.Args)
-	}
+func (a *App) refuse(cmd *cobra.Command, args []string, cause *event.Cause) {
 	// The message may quote any argument, and those of --env name their own secrets.
-	masker := mask.New(mask.FromEnv(append(os.Environ(), os.Args...)))
+	masker := mask.New(mask.FromEnv(append(os.Environ(), args...)))
 	cause.Message, cause.Hint = masker.String(cause.Message), masker.String(cause.Hint)
+	a.tellCause(cause)
+	if cmd.Annotations[reportsResult] == "" {
+		return
+	}
+	// The parser may have stopped at a wrong flag before it came to --output.
+	cmd.Flags().ParseErrorsAllowlist.UnknownFlags = true
+	_ = cmd.Flags().ParseAll(args, func(flag *pflag.Flag, value string) error {
+		if flag.Name == "output" {
+			_ = flag.Value.Set(value)
+		}
+		return nil
+	})
 	result := event.NewResult()
 	result.Fail(cause)
 	last := eventops.Closing(result, event.Plain)
 	last.Seq = 1
-	r.show([]event.Event{last})
-	_ = r.end(result) // The caller has the exit code.
-}
-
-// askedFormat finds --output in arguments that could not be parsed to the end.
-func askedFormat(args []string) string {
-	asked := formatText
-	for i, arg := range args {
-		if arg == "--" {
-			break
-		}
-		if (arg == "--output" || arg == "-o") && i+1 < len(args) {
-			asked = args[i+1]
-		} else if value, ok := strings.CutPrefix(arg, "--output="); ok {
-			asked = value
-		} else if value, ok := strings.CutPrefix(arg, "-o"); ok {
-			asked = strings.TrimPrefix(value, "=")
-		}
+	switch a.format { // The exit code is the refusal's, whether or not this can be written.
+	case FormatJSON:
+		_ = a.PrintJSON(result)
+	case FormatEvents:
+		fmt.Fprintf(exact{a.stdout}, "%s\n", last.AppendJSON(nil))
 	}
-	return asked
 }
 
-// writeCause says why something failed, and what to do.
-func writeCause(screen term.Screen, cause *event.Cause) {
+// tellCause says why something failed, and what to do. It returns the exit code for that.
+func (a *App) tellCause(err error) Exit {
+	cause, screen := event.CauseOf(err, event.AgentError), a.stderr
 	// Further lines are marked, so that none can pass for a command to a CI system.
 	message := strings.ReplaceAll(term.Text(strings.TrimSpace(cause.Message)), "\n", "\n  | ")
-	text := screen.Paint(term.Red, "reins:") + " " + message + "\n"
+	fmt.Fprintln(screen, screen.Paint(term.Red, "reins:"), message)
 	if cause.RetryAt != nil {
-		text += screen.Paint(term.Dim, "resets:") + " " + cause.RetryAt.Local().Format("Mon 2 Jan 15:04:05 MST") + "\n"
+		fmt.Fprintln(screen, screen.Paint(term.Dim, "resets:"), cause.RetryAt.Local().Format("Mon 2 Jan 15:04:05 MST"))
 	}
 	if cause.Hint != "" {
-		text += screen.Paint(term.Dim, "hint:") + " " + term.Line(cause.Hint) + "\n"
+		fmt.Fprintln(screen, screen.Paint(term.Dim, "hint:"), term.Line(cause.Hint))
 	}
-	_, _ = io.WriteString(screen, text) // There is nowhere left to report a failure.
+	return Exit(cause.ExitCode())
 }
+
+// tellOutcome lists a run's changed files, and ends with the line that gives its outcome, time, spend and job.
+func (a *App) tellOutcome(result event.Result) {
+	screen := a.stderr
+	for i, file := range result.ChangedFiles {
+		if i == filesShown {
+			fmt.Fprintf(screen, "  and %d more\n", len(result.ChangedFiles)-i)
+			break
+		}
+		fmt.Fprintf(screen, "  %s %s\n", screen.Paint(changeStyles[file.Change], term.Pad(string(file.Change), 8)), term.Line(file.Path))
+	}
+
+	mark := statusMarks[result.Status]
+	outcome, separator := string(result.Status), ", "
+	if screen.Styled {
+		outcome, separator = mark.text+" "+outcome, " · "
+	}
+	if result.Status == event.Failed {
+		outcome += " (" + string(result.Cause.Code) + ")"
+	}
+	line := screen.Paint(term.Bold+";"+mark.style, outcome)
+	if result.DurationMS != nil {
+		line += " in " + term.Duration(time.Duration(*result.DurationMS)*time.Millisecond)
+	}
+	details := []string{"", term.Spend(result.Spend)}
+	if result.ChangedFiles != nil {
+		details = append(details, term.Plural(len(result.ChangedFiles), "file")+" changed")
+	}
+	if result.Branch != "" {
+		details = append(details, "branch "+result.Branch)
+	}
+	if result.PullRequest != nil {
+		details = append(details, *result.PullRequest)
+	}
+	if result.Job != nil {
+		details = append(details, "job "+*result.Job)
+	}
+	fmt.Fprintln(screen, line+screen.Paint(term.Dim, term.Line(strings.Join(details, separator))))
+}
+
+var (
+	changeStyles = map[event.ChangeKind]term.Style{event.Added: term.Green, event.Modified: term.Yellow, event.Deleted: term.Red}
+	statusMarks  = map[event.Status]cell{event.Succeeded: {"✓", term.Green}, event.Cancelled: {"■", term.Yellow}, event.Failed: {"✗", term.Red}}
+)

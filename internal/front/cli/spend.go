@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,8 +16,15 @@ import (
 	"github.com/reins/reins/job"
 )
 
-func (a *app) spendCommand() *cobra.Command {
-	cmd := &cobra.Command{
+// A spendReport is the answer of reins spend.
+type spendReport struct {
+	By     jobstore.Grouping `json:"by"`
+	Groups []job.Total       `json:"groups"`
+	Total  job.Total         `json:"total"`
+}
+
+func (a *App) spendCommand() *cobra.Command {
+	cmd := a.withJSON(&cobra.Command{
 		Use:   "spend",
 		Short: "Add up what jobs have spent",
 		Long: `Add up what ended jobs have spent, as their agents reported it. Each attempt is
@@ -28,115 +36,143 @@ tokens, runs, runs of unknown cost, and their estimate if any run has one. The
 last line is the total.`,
 		Example: "  reins spend\n  reins spend --since 7d --by day\n  reins spend --by model --output json",
 		Args:    cobra.NoArgs,
-	}
+	})
 	var age runner.Duration
+	var r spendReport
 	cmd.Flags().Var(&age, "since", "only jobs that ended within this time, such as 12h or 7d")
-	by := &format{name: "agent", choices: []string{"agent", "model", "day", "dir"}}
-	cmd.Flags().Var(by, "by", "what to add up by")
-	completeWith(cmd, "by", by.choices...)
-	output := outputFlag(cmd, formatJSON)
-	cmd.RunE = withRunner(func(_ *cobra.Command, r *runner.Runner, _ []string) (err error) {
+	choiceFlag(cmd, (*string)(&r.By), "by", "", "what to add up by", "agent", "model", "day", "dir")
+	cmd.RunE = a.withState(func(*cobra.Command, []string) (err error) {
 		since := ago(age)
-		b := spendReport{By: jobstore.Grouping(by.name)}
-		b.Groups, err = r.Jobs.Spend(since, b.By)
+		r.Groups, err = a.state.Jobs.Spend(since, r.By)
 		if err != nil {
 			return err
 		}
-		all, err := r.Jobs.Spend(since, jobstore.ByNothing)
+		all, err := a.state.Jobs.Spend(since, jobstore.ByNothing)
 		if err != nil {
 			return err
 		}
-		if len(all) > 0 {
-			b.Total = all[0]
-		}
-		if output.is(formatJSON) {
-			return writeJSON(a.stdout, b)
-		}
-		return a.writeSpend(b)
+		r.Total = cmp.Or(all...)
+		return a.answer(r, func() { a.printSpend(r) })
 	})
 	return cmd
 }
 
-// A spendReport is the answer of reins spend.
-type spendReport struct {
-	By     jobstore.Grouping `json:"by"`
-	Groups []job.Total       `json:"groups"`
-	Total  job.Total         `json:"total"`
-}
-
-func (a *app) writeSpend(b spendReport) (err error) {
-	if len(b.Groups) == 0 {
-		a.remark("Nothing spent. Rehearsals and jobs that are still running are not counted.")
-		return nil
-	}
-	b.Total.Key = "total"
-	if !a.stdout.Terminal {
-		for _, t := range append(b.Groups, b.Total) {
+func (a *App) printSpend(r spendReport) {
+	r.Total.Key = "total"
+	switch {
+	case len(r.Groups) == 0:
+		a.Remark("Nothing spent. Rehearsals and jobs that are still running are not counted.")
+	case !a.stdout.Terminal:
+		for _, t := range append(r.Groups, r.Total) {
 			fields := []string{t.Day + t.Key, plainCost(t.CostUSD), fmt.Sprint(t.Tokens()), fmt.Sprint(t.Runs), fmt.Sprint(t.UnknownCost)}
-			if b.Total.EstimatedUSD != nil {
+			if r.Total.EstimatedUSD != nil {
 				fields = append(fields, plainCost(t.EstimatedUSD))
 			}
-			err = cmp.Or(err, writeFields(a.stdout, fields...))
+			writeFields(a.stdout, fields...)
 		}
-		return err
+	default:
+		r.table().write(a.stdout)
+		if n := r.Total.UnknownCost; n > 0 {
+			a.Remark("+ leaves out %s of unknown cost.", term.Plural(int(n), "run"))
+		}
+		if n := r.Total.PartialCost; n > 0 {
+			a.Remark("+ %s may have cost more than reported.", term.Plural(int(n), "run"))
+		}
+		if r.Total.EstimatedUSD != nil {
+			a.Remark("~ is an estimate from tokens and list prices, for runs that reported no cost.")
+		}
 	}
-	if err := b.table().write(a.stdout); err != nil {
-		return err
-	}
-	if n := b.Total.UnknownCost; n > 0 {
-		a.remark("+ leaves out %s of unknown cost.", term.Plural(int(n), "run"))
-	}
-	if n := b.Total.PartialCost; n > 0 {
-		a.remark("+ %s may have cost more than reported.", term.Plural(int(n), "run"))
-	}
-	if b.Total.EstimatedUSD != nil {
-		a.remark("~ is an estimate from tokens and list prices, for runs that reported no cost.")
-	}
-	return nil
 }
 
-func (b spendReport) table() *table {
+func (r spendReport) table() *table {
 	var highest float64
-	for _, t := range b.Groups {
-		if t.CostUSD != nil {
-			highest = max(highest, *t.CostUSD)
-		}
+	for _, t := range r.Groups {
+		highest = max(highest, t.Cost())
 	}
-	out := &table{headings: []string{strings.ToUpper(string(b.By)), ">COST ", ">TOKENS", ">RUNS", ""}}
-	estimates := b.Total.EstimatedUSD != nil
-	if estimates {
+	out := &table{headings: []string{strings.ToUpper(string(r.By)), ">COST ", ">TOKENS", ">RUNS", ""}}
+	if r.Total.EstimatedUSD != nil {
 		out.headings = slices.Insert(out.headings, 2, ">ESTIMATE")
 	}
-	row := func(t job.Total, style term.Style, bar string) {
-		cost := cell{"unknown ", term.Dim}
-		if t.CostUSD != nil {
-			cost = cell{term.Dollars(*t.CostUSD) + " ", style}
-			if t.UnknownCost+t.PartialCost > 0 {
-				cost.text = term.Dollars(*t.CostUSD) + "+"
-			}
+	add := func(t job.Total, style term.Style, bar string) {
+		cost := cell{term.Dollars(t.Cost()) + " ", style}
+		if t.CostUSD == nil {
+			cost = cell{"unknown ", term.Dim}
+		} else if t.UnknownCost+t.PartialCost > 0 {
+			cost.text = term.Dollars(t.Cost()) + "+"
 		}
-		cells := []cell{{cmp.Or(t.Day, tilde(t.Key), "(unknown)"), style}, cost}
+		row := []cell{{cmp.Or(t.Day, tilde(t.Key), "(unknown)"), style}, cost}
 		if t.EstimatedUSD != nil {
-			cells = append(cells, cell{"~" + term.Dollars(*t.EstimatedUSD), style})
-		} else if estimates {
-			cells = append(cells, cell{})
+			row = append(row, cell{"~" + term.Dollars(*t.EstimatedUSD), style})
+		} else if r.Total.EstimatedUSD != nil {
+			row = append(row, cell{})
 		}
-		out.add(append(cells, cell{term.Count(t.Tokens()), style}, cell{fmt.Sprint(t.Runs), style}, cell{bar, term.Cyan})...)
+		out.add(append(row, cell{term.Count(t.Tokens()), style}, cell{fmt.Sprint(t.Runs), style}, cell{bar, term.Cyan})...)
 	}
-	for _, t := range b.Groups {
-		if t.CostUSD != nil && *t.CostUSD > 0 {
-			row(t, "", bar(*t.CostUSD/highest))
-		} else {
-			row(t, "", "")
-		}
+	for _, t := range r.Groups {
+		add(t, "", bar(max(t.Cost(), 0)/cmp.Or(highest, 1)))
 	}
-	row(b.Total, term.Bold, "")
+	add(r.Total, term.Bold, "")
 	return out
 }
 
-// bar draws a share above 0 and up to 1, in eighths of a column.
+// bar draws a share from 0 to 1, in eighths of a column.
 func bar(share float64) string {
 	const columns = 20
 	eighths := int(math.Ceil(share * columns * 8))
 	return strings.Repeat("█", eighths/8) + [...]string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}[eighths%8]
+}
+
+func (a *App) limitsCommand() *cobra.Command {
+	cmd := a.withJSON(&cobra.Command{
+		Use:   "limits",
+		Short: "List the vendors' limits that are in force",
+		Long: `List the limits that runs have met and that have not reset yet. Until one does,
+runs that have a fallback or --wait do not try that agent.
+
+Off a terminal each line has these fields between tabs: agent, model, cause,
+time of the reset, and the agent's message.`,
+		Example: "  reins limits\n  reins limits clear claude",
+		Args:    cobra.NoArgs,
+		RunE: a.withState(func(*cobra.Command, []string) error {
+			limits, err := a.state.Jobs.Limits()
+			if err != nil {
+				return err
+			}
+			return a.answer(limits, func() { a.printLimits(limits) })
+		}),
+	})
+	cmd.AddCommand(&cobra.Command{
+		Use:               "clear [AGENT]",
+		Short:             "Forget the limits on one agent, or on all",
+		Long:              "Forget the limits on one agent, or on all, as after changing accounts.",
+		Example:           "  reins limits clear\n  reins limits clear claude",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeAgents,
+		RunE: a.withState(func(_ *cobra.Command, args []string) error {
+			cleared, err := a.state.Jobs.ClearLimits(cmp.Or(args...))
+			if err == nil {
+				a.Remark("Cleared %s.", term.Plural(len(cleared), "limit"))
+			}
+			return err
+		}),
+	})
+	return cmd
+}
+
+func (a *App) printLimits(limits []jobstore.Limit) {
+	switch {
+	case len(limits) == 0:
+		a.Remark("No limits are in force.")
+	case !a.stdout.Terminal:
+		for _, l := range limits {
+			writeFields(a.stdout, l.Agent, l.Model, string(l.Cause.Code), l.Until.Local().Format(time.RFC3339), l.Cause.Message)
+		}
+	default:
+		t := table{headings: []string{"AGENT", "MODEL", "CAUSE", "RESETS", ">IN", "MESSAGE"}}
+		for _, l := range limits {
+			t.add(cell{l.Agent, term.Bold}, cell{text: cmp.Or(l.Model, "all")}, cell{string(l.Cause.Code), term.Yellow},
+				cell{text: l.Until.Local().Format("Mon 15:04")}, cell{text: term.Duration(time.Until(l.Until))}, cell{l.Cause.Message, term.Dim})
+		}
+		t.write(a.stdout)
+	}
 }
