@@ -96,3 +96,42 @@ func ExpandHome(path, home string) string {
 	}
 	return path
 }
+
+// LookPath returns the absolute path of a program, given a value of PATH. It
+// skips relative entries, through which a checkout could supply the program.
+func LookPath(file, searchPath string) (string, error) {
+	if strings.Contains(file, "/") {
+		if err := checkExecutable(file); err != nil {
+			return "", err
+		}
+		return filepath.Abs(file)
+	}
+	for _, dir := range filepath.SplitList(searchPath) {
+		if path := filepath.Join(dir, file); filepath.IsAbs(dir) && checkExecutable(path) == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("it is not on PATH")
+}
+
+func checkExecutable(path string) error {
+	const execute = 1 // X_OK
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return syscall.EISDIR
+	}
+	return syscall.Access(path, execute)
+}
+
+// FromRoot returns the folders from the root of dir's git repository down to dir,
+// which must be absolute. Outside a repository it returns dir alone.
+func FromRoot(dir string) []string {
+	folders := []string{dir}
+	for !Exists(filepath.Join(folders[0], ".git")) {
+		parent := filepath.Dir(folders[0])
+		if parent == folders[0] {
+			return []string{dir}
+		}
+		folders = append([]string{parent}, folders...)
+	}
+	return folders
+}

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,6 +26,7 @@ func TestMain(m *testing.M) {
 	if strings.HasSuffix(os.Args[0], ".test") && len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-test.") {
 		os.Exit(cli.Main()) // reins has started itself again.
 	}
+	_ = flag.Set("test.parallel", "8") // Many of these tests mostly wait for timers.
 	testscript.Main(m, map[string]func(){"reins": func() { os.Exit(cli.Main()) }})
 }
 

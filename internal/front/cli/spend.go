@@ -87,18 +87,18 @@ func (a *App) printSpend(r spendReport) {
 func (r spendReport) table() *table {
 	var highest float64
 	for _, t := range r.Groups {
-		highest = max(highest, t.Cost())
+		highest = max(highest, costOf(t))
 	}
 	out := &table{headings: []string{strings.ToUpper(string(r.By)), ">COST ", ">TOKENS", ">RUNS", ""}}
 	if r.Total.EstimatedUSD != nil {
 		out.headings = slices.Insert(out.headings, 2, ">ESTIMATE")
 	}
 	add := func(t job.Total, style term.Style, bar string) {
-		cost := cell{term.Dollars(t.Cost()) + " ", style}
+		cost := cell{term.Dollars(costOf(t)) + " ", style}
 		if t.CostUSD == nil {
 			cost = cell{"unknown ", term.Dim}
 		} else if t.UnknownCost+t.PartialCost > 0 {
-			cost.text = term.Dollars(t.Cost()) + "+"
+			cost.text = term.Dollars(costOf(t)) + "+"
 		}
 		row := []cell{{cmp.Or(t.Day, tilde(t.Key), "(unknown)"), style}, cost}
 		if t.EstimatedUSD != nil {
@@ -109,11 +109,13 @@ func (r spendReport) table() *table {
 		out.add(append(row, cell{term.Count(t.Tokens()), style}, cell{fmt.Sprint(t.Runs), style}, cell{bar, term.Cyan})...)
 	}
 	for _, t := range r.Groups {
-		add(t, "", bar(max(t.Cost(), 0)/cmp.Or(highest, 1)))
+		add(t, "", bar(max(costOf(t), 0)/cmp.Or(highest, 1)))
 	}
 	add(r.Total, term.Bold, "")
 	return out
 }
+
+func costOf(t job.Total) float64 { return *cmp.Or(t.CostUSD, new(0.0)) }
 
 // bar draws a share from 0 to 1, in eighths of a column.
 func bar(share float64) string {

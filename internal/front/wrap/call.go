@@ -10,8 +10,6 @@ import (
 	"github.com/reins/reins/event"
 )
 
-const defaultTimeout = 360 * time.Second
-
 // A Call is a wrapper's command line.
 type Call struct {
 	// Help is set when the caller only asks how to call.
@@ -28,14 +26,14 @@ type Call struct {
 // Parse reads the arguments after `reins wrap`. It reads on past a fault, which
 // [Call.Run] reports, so that the usage line can still name the model.
 func Parse(args []string) *Call {
-	c := &Call{timeout: defaultTimeout}
+	c := &Call{}
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 		c.engine, args = args[0], args[1:]
 	}
 	if c.engine == "" {
 		c.refuse("the first argument must name the engine")
 	}
-	timeout := strconv.Itoa(int(defaultTimeout.Seconds()))
+	timeout := "360"
 	switches := map[string]*bool{"--health": &c.health, "--list-models": &c.listModels, "--help": &c.Help, "-h": &c.Help}
 	values := map[string]*string{
 		"--workspace": &c.workspace, "--trust": &c.prompt, "--task-slug": &c.slug, "--model": &c.model,
@@ -56,11 +54,11 @@ func Parse(args []string) *Call {
 			*values[name] = args[i]
 		}
 	}
-	if seconds, err := strconv.ParseInt(timeout, 10, 32); err != nil || seconds < 1 {
+	seconds, err := strconv.ParseInt(timeout, 10, 32)
+	if err != nil || seconds < 1 {
 		c.refuse("--timeout must be a whole number of seconds above 0, not %q", timeout)
-	} else {
-		c.timeout = time.Duration(seconds) * time.Second
 	}
+	c.timeout = time.Duration(seconds) * time.Second
 	if c.health && c.listModels {
 		c.refuse("--health and --list-models are separate calls")
 	}

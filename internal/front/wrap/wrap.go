@@ -24,35 +24,45 @@ import (
 // A wrapper is a call in progress.
 type wrapper struct {
 	*Call
-	out    *output
-	stderr io.Writer
 	// root is REPO_ROOT, or "" if there is none.
 	root    string
 	harness reins.Harness
 	// env is the engine's environment: this process's, as its environment file left it.
 	env []string
+
+	out                 output
+	stderr, log, rawLog io.Writer
+	// own has the paths that the call writes to, which are not the engine's changes.
+	own    []string
+	atExit []func()
 }
 
 // Run carries the call out, and returns its exit code.
 func (c *Call) Run(ctx context.Context, stdout, stderr io.Writer) int {
-	w := &wrapper{Call: c, out: newOutput(stdout), stderr: stderr, env: os.Environ()}
-	result := event.NewResult()
+	w := &wrapper{Call: c, env: os.Environ(), stderr: stderr, log: io.Discard, rawLog: io.Discard}
+	w.out.to = w.relayed(stdout, "the output was cut short")
 	version, err := w.prepare(ctx)
 	switch {
 	case c.fault != nil:
+	case c.health && err != nil:
+		cause := w.masked(err)
+		w.out.line(statusLine{Detail: cause.Message})
+		return w.exit(cause)
 	case c.health:
-		return w.reportHealth(version, err)
+		w.out.line(healthLine{OK: true, Version: w.masker().String(version)})
+		return w.exit(nil)
 	case c.listModels && err == nil:
 		if err = w.writeModels(ctx); err == nil {
 			return w.exit(nil)
 		}
 	}
 
-	if path := w.getenv(transcriptVariable); path != "" {
-		if err := w.out.appendTo(path); err != nil {
+	if path := w.getenv("HARNESS_TRANSCRIPT_PATH"); path != "" {
+		if err := w.openTranscript(path); err != nil {
 			w.say("warning", "there will be no transcript: "+err.Error())
 		}
 	}
+	result := event.NewResult()
 	if err == nil {
 		result, err = w.dispatch(ctx)
 	}
@@ -71,27 +81,26 @@ func (w *wrapper) prepare(ctx context.Context) (version string, err error) {
 	if w.fault != nil {
 		return "", w.fault
 	}
-	if w.agent() == "grok" {
-		w.harness = harness.Grok{Contract: true}
-	} else if w.harness, err = runner.Harness(w.agent(), ""); err != nil {
-		return "", err
+	w.harness = harness.Grok{Contract: true}
+	if w.agent() != "grok" {
+		w.harness, err = runner.Harness(w.agent(), "")
 	}
-	w.root, err = w.repoRoot()
+	if err == nil {
+		w.root, err = w.repoRoot()
+	}
+	if err == nil {
+		err = w.loadEnvironment(ctx)
+	}
 	if err != nil {
 		return "", err
 	}
 	binVariable := "_" + upper(w.engine) + "_ENGINE_BIN"
-	bin := w.getenv(binVariable)
-	if err := w.loadEnvironment(ctx); err != nil {
-		return "", err
-	}
-	if bin == "" {
-		bin = w.getenv(binVariable)
-	}
+	bin := cmp.Or(os.Getenv(binVariable), w.getenv(binVariable)) // The caller's outranks the file's.
 	if bin != "" {
 		w.env = append(w.env, "REINS_"+upper(w.agent())+"_BIN="+bin)
 	}
-	if version, err = w.preflight(ctx); err != nil && bin != "" && ctx.Err() == nil {
+	version, err = w.preflight(ctx)
+	if err != nil && bin != "" && ctx.Err() == nil {
 		err = event.CauseOf(err, event.StartFailed).WithHint("check " + binVariable)
 	}
 	return version, err
@@ -118,18 +127,8 @@ func (w *wrapper) dispatch(ctx context.Context) (event.Result, error) {
 		return event.NewResult(), err
 	}
 	defer r.Close()
-	logs, err := openLogs(w.root, w.masker().String(w.slug))
-	if err != nil {
+	if err := w.openLogs(); err != nil {
 		w.say("warning", "there will be no logs: "+err.Error())
-	} else {
-		w.say("log", logs.name)
-	}
-
-	var own []string
-	for _, path := range []string{logs.dir, w.getenv(transcriptVariable)} {
-		if path != "" {
-			own = append(own, path)
-		}
 	}
 	// The seat's state folder is for this call, and not for what the engine starts.
 	ctx = environ.With(ctx, environ.Without(w.env, runner.SeatHomeVariable))
@@ -140,32 +139,29 @@ func (w *wrapper) dispatch(ctx context.Context) (event.Result, error) {
 	}, runner.Options{
 		SessionOnly: true,
 		QueueLimit:  w.timeout,
-		Own:         own,
-		Transcript:  io.MultiWriter(w.out, logs.raw),
-		Harness: watched{w.harness, func(command reins.Command) {
-			w.out.endLine()
-			logs.command(command, w.masker())
-		}},
+		Own:         w.own,
+		Transcript:  io.MultiWriter(&w.out, w.rawLog),
+		Harness:     watched{w.harness, w},
 		OnEvents: func(events []event.Event) {
 			for i := range events {
 				named = named || events[i].SessionID != ""
+				if events[i].Progress != "" {
+					note(w.log, events[i].Progress)
+				}
 			}
-			logs.events(events)
 		},
 	})
 	if result.Cause == nil && !named && w.agent() == "grok" {
 		result.SessionID = nil // Only the end frame vouches for a resumed session.
 	}
-	if err := logs.close(result); err != nil {
-		result.Warnings = append(result.Warnings, "the logs are incomplete: "+err.Error())
-	}
+	w.noteOutcome(result)
 	return result, nil
 }
 
-// watched shows each command of a harness just before it runs.
+// watched tells the wrapper of each command of a harness just before it runs.
 type watched struct {
 	reins.Harness
-	show func(reins.Command)
+	by *wrapper
 }
 
 // Describe leaves out instructions, so that the engine gets the caller's prompt and nothing else.
@@ -178,15 +174,16 @@ func (h watched) Describe() reins.Agent {
 func (h watched) Command(ctx context.Context, req reins.Request) (reins.Command, error) {
 	command, err := h.Harness.Command(ctx, req)
 	if err == nil {
-		h.show(command)
+		h.by.out.endLine()
+		h.by.noteCommand(command)
 	}
 	return command, err
 }
 
 // exit waits for the output's readers, and returns the exit code for cause.
 func (w *wrapper) exit(cause *event.Cause) int {
-	if err := w.out.close(); err != nil {
-		w.say("warning", "the output was cut short: "+err.Error())
+	for _, wait := range w.atExit {
+		wait()
 	}
 	if cause == nil {
 		return 0
