@@ -217,16 +217,15 @@ func Cut[T string | []byte](s T, limit int) T {
 	return s[:limit]
 }
 
-// NextLiteral returns where the first string literal of src lies, quotes
-// included, or len(src) twice. src is a stretch of valid JSON that starts and
-// ends outside any string.
-func NextLiteral(src []byte) (start, end int) {
-	start = bytes.IndexByte(src, '"')
-	if start < 0 {
+// NextLiteral returns where the next string literal of valid JSON lies, quotes
+// included, or len(src) twice. It looks from an offset that is outside any string.
+func NextLiteral(src []byte, from int) (start, end int) {
+	quote := bytes.IndexByte(src[from:], '"')
+	if quote < 0 {
 		return len(src), len(src)
 	}
-	end, _ = stringEnd(src, start+1)
-	return start, end
+	end, _ = stringEnd(src, from+quote+1)
+	return from + quote, end
 }
 
 // AppendUnquoted appends the text of a valid string literal.

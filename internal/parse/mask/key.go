@@ -52,7 +52,9 @@ func appendKey(dst []Span, b []byte, i int) (_ []Span, open bool) {
 			i = next
 			continue
 		}
-		if end-i >= minKeyLine || started && (blank || breaks == 1) && endsLine(b, end) {
+		// In a list of strings no line break shows that a short line is the last, but the footer does.
+		beforeFooter := end-i >= 4 && bytes.Contains(b[end:min(len(b), end+minKeyLine)], []byte("-----END"))
+		if end-i >= minKeyLine || started && (blank || breaks == 1 || beforeFooter) && endsLine(b, end) {
 			if blank {
 				dst[len(dst)-1].End = end
 			} else {

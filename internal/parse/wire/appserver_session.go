@@ -154,7 +154,7 @@ func (s *appServer) requested(id any, method, params jsonv.Value) bool {
 	}
 	switch string(method.Word()) {
 	case "item/commandExecution/requestApproval":
-		q.call = call{id: item, name: "shell", class: event.ToolShell, command: unwrapShell(params.Get("command").Str())}
+		q.call = call{id: item, name: "shell", class: event.ToolShell, command: b.script(params.Get("command"))}
 	case "item/fileChange/requestApproval":
 		q.paths, _ = s.changes.get(item)
 		q.call = b.edit(item, q.paths)

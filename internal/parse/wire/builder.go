@@ -30,6 +30,8 @@ type builder struct {
 	// secretInLine says that the current line holds a secret. secretSeen says that
 	// some line did, so any text that a dialect remembers may hold one.
 	secretInLine, secretSeen bool
+	// disguised has the offsets of the frame's strings that hold a secret in a spelling which the masker does not know.
+	disguised []int
 	// literals is set if the current line outlives its events, which may then have
 	// raw texts. It has the memory for those that are cut.
 	literals *[]byte

@@ -13,7 +13,7 @@ import (
 func (b *builder) codexCall(id string, item jsonv.Value) call {
 	switch string(item.Get("type").Word()) {
 	case "command_execution", "commandExecution":
-		return call{id: id, name: "shell", class: event.ToolShell, command: unwrapShell(item.Get("command").Str())}
+		return call{id: id, name: "shell", class: event.ToolShell, command: b.script(item.Get("command"))}
 	case "file_change", "fileChange":
 		c := b.edit(id, b.changedPaths(item))
 		for change := range item.Get("changes").Items() {
@@ -51,6 +51,7 @@ func (b *builder) edit(id string, paths []string) call {
 }
 
 func (b *builder) endCodexTool(id string, item, output, exitCode jsonv.Value) {
+	b.script(item.Get("command")) // The transcript has it a second time.
 	ok := false
 	switch string(item.Get("status").Word()) {
 	case "declined":

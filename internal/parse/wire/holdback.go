@@ -70,7 +70,8 @@ type holdback struct {
 }
 
 // frame passes on a line that holds a frame at line[start:end], and the events from first on.
-func (hb *holdback) frame(line []byte, start, end int, doc *jsonv.Doc, first int) {
+func (hb *holdback) frame(l *line, doc *jsonv.Doc, first int) {
+	line, start := l.text, l.start
 	b, f := hb.b, &hb.b.fragment
 	h := heldLine{event: -1}
 	cut, resume := len(line), len(line)
@@ -87,16 +88,19 @@ func (hb *holdback) frame(line []byte, start, end int, doc *jsonv.Doc, first int
 	} else if len(hb.held) > 0 && slices.ContainsFunc(b.events[first:], cannotWait) {
 		hb.release(first)
 	}
-	var r *redactor
+	var secrets []mask.Span
 	if b.secretInLine && b.config.Transcript != nil {
-		r = newRedactor(b.masker, line, start, end, doc)
+		secrets = b.secretsInFrame(l, doc)
 	}
 	if h.of == nil && len(hb.held) == 0 {
-		hb.write(r.part(line, 0, len(line)))
+		if secrets != nil {
+			line = appendMasked(nil, line, 0, len(line), secrets)
+		}
+		hb.write(line)
 		return
 	}
-	h.before = bytes.Clone(r.part(line, 0, cut))
-	h.after = bytes.Clone(r.part(line, resume, len(line)))
+	h.before = appendMasked(nil, line, 0, cut, secrets)
+	h.after = appendMasked(nil, line, resume, len(line), secrets)
 	hb.hold(h, first, len(line))
 }
 

@@ -198,6 +198,7 @@ func (r *Reader) readLine(l *line) {
 	b.secretSeen = b.secretSeen || l.hasSecret
 	b.loops.whole = jsonv.Value{}
 	b.fragment.of.kind = ""
+	b.disguised = b.disguised[:0]
 	frame := r.doc.Open(l.frame)
 	switch {
 	case frame.Exists() && r.wrapper.frame(b, frame):
@@ -215,5 +216,5 @@ func (r *Reader) readLine(l *line) {
 		r.holdback.text(l.text, first)
 		return
 	}
-	r.holdback.frame(l.text, l.start, l.end, &r.doc, first)
+	r.holdback.frame(l, &r.doc, first)
 }

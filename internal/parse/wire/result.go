@@ -60,7 +60,14 @@ func (b *builder) conclude(ending Ending) event.Result {
 	}
 	if ending.Amend != nil {
 		ending.Amend(&result)
-		for _, text := range result.Warnings {
+		// What it adds may come from the agent's own files.
+		result.FinalMessage = b.cleanPtr(result.FinalMessage)
+		if result.Cause != nil {
+			result.Cause.Message = b.clean(result.Cause.Message)
+		}
+		for i := range result.Warnings {
+			text := b.clean(result.Warnings[i])
+			result.Warnings[i] = text
 			if !slices.Contains(b.warnings, text) {
 				b.emit(event.KindWarning, "", text).Progress = printable.Line("warning: " + text)
 			}

@@ -135,3 +135,26 @@ func TestFragmentsAreHeldOnlyWhileInDoubt(t *testing.T) {
 		equal(t, step.line, strings.Join(reading{events: r.Feed([]byte(step.line + "\n"))}.lines(func(e event.Event) string { return e.Text }), "|"), step.want)
 	}
 }
+
+func TestAKeyInAListOfLines(t *testing.T) {
+	body := strings.Repeat("MIIEvQIB", 8)
+	patch := quote(list{"+-----BEGIN PRIVATE KEY-----", "+" + body, "+" + body, "+dGFpbA==", "+-----END PRIVATE KEY-----"})
+	edited := frame("user", `"tool_use_result":{"structuredPatch":[{"lines":`+patch+`}]}`)
+	masked(t, event.Claude, list{edited, answer("ok")}, nil, "MIIE", "dGFpbA")
+}
+
+func TestASecretThatShellQuotingSplits(t *testing.T) {
+	command := `"id":"c","command":` + quote(`/bin/bash -lc "login 'hunter"'$battery'"'"`)
+	frames := list{item("started", "command_execution", command), item("completed", "command_execution", command), turnCompleted}
+	r := masked(t, event.Codex, frames, list{"hunter$battery"}, "hunter", "battery")
+	equal(t, "progress", r.events[0].Progress, "$ login '[masked]'")
+}
+
+func TestAnAmendedResultIsMasked(t *testing.T) {
+	ending := wire.Ending{Amend: func(result *event.Result) {
+		result.Fail(event.Failf(event.UsageLimit, "no quota for %s", secret))
+		result.Warnings = append(result.Warnings, secret)
+	}}
+	r := read(t, wire.Config{Dialect: event.Codex, Secrets: list{secret}}, lines(turnCompleted), ending, nil)
+	equal(t, "leak", strings.Contains(lines(r.printed()...), "hunter"), false)
+}

@@ -3,7 +3,24 @@ package wire
 import (
 	"path"
 	"strings"
+
+	"github.com/reins/reins/internal/parse/jsonv"
 )
+
+// script is unwrapShell for a string of the frame. Quoting may split a secret
+// that the script has whole, so that the search of the line missed it.
+func (b *builder) script(v jsonv.Value) string {
+	command := v.Str()
+	script := unwrapShell(command)
+	requoted := script != command && command[len(command)-1-len(script):len(command)-1] != script
+	if requoted && b.masker.String(script) != script {
+		start, _ := v.Span()
+		b.disguised = append(b.disguised, start)
+		b.secretInLine = true
+		b.secretSeen = true
+	}
+	return script
+}
 
 // unwrapShell returns the script of a command such as `/bin/sh -lc 'make test'`,
 // and any other command as it is.
