@@ -44,7 +44,7 @@ func (p *passage) cause(status int) event.Code {
 	}
 	status = cmp.Or(status, p.impliedStatus)
 	usual, refinements := statusCauses(status)
-	for _, f := range families {
+	for _, f := range slices.Concat(families...) {
 		if status != 0 && (f.withoutStatus || !slices.Contains(refinements, f.code)) {
 			continue
 		}

@@ -1,10 +1,6 @@
 package classify
 
-import (
-	"slices"
-
-	"github.com/reins/reins/event"
-)
+import "github.com/reins/reins/event"
 
 // A family is a set of concepts that name a cause when one clause has them all.
 type family struct {
@@ -34,7 +30,7 @@ func (f family) matches(clause string) bool {
 }
 
 // families is in order of precedence: the first that matches decides.
-var families = slices.Concat(cliFamilies, responseFamilies, sizeFamilies, limitFamilies, modelFamilies, authFamilies, serviceFamilies, adviceFamilies, topicFamilies, setupFamilies, passingFamilies)
+var families = [][]family{cliFamilies, responseFamilies, sizeFamilies, limitFamilies, modelFamilies, authFamilies, serviceFamilies, adviceFamilies, topicFamilies, setupFamilies, passingFamilies}
 
 // cliFamilies are the troubles of the CLI itself.
 var cliFamilies = []family{
@@ -46,10 +42,10 @@ var cliFamilies = []family{
 	// An id that was used before is a wrong call, which no waiting will fix.
 	{code: event.StartFailed, all: []concept{"session id", "already in use|already exists"}},
 	{code: event.UnknownSession, finalOnly: true, all: []concept{session, absent + "|no conversation|no rollout|no session|no thread|thread not loaded|no previous|no saved|invalid session id*|valid session id|not be resumed|was deleted|has been deleted"},
-		unless: "method|model|token|error unknown|unknown error|option|argument|flag|field|parameter|variant|command|data|directory|table|column|chat completion*"},
+		unless: "method|model|token|error unknown|unknown error|option|argument|flag|field|parameter|variant|command|data|directory|table|column|binding|module|package|chat completion*"},
 	{code: event.Unsupported, finalOnly: true, withoutStatus: true, all: []concept{"sandbox*|bwrap|bubblewrap|landlock|seatbelt|seccomp",
 		"unavailable|not available|no sandbox is|not installed|not supported|unsupported|missing|could not|couldnt|cannot|unable|fail*|not permitted|no permissions|not found|" +
-			"refusing|permission denied|not provided|not able|setup error|setup refresh|error running"},
+			"refusing|permission denied|not provided|not able|setup error|setup refresh|error running|error applying|execvp"},
 		unless: "argument|option|invalid value"},
 	{code: event.Unsupported, finalOnly: true, all: []concept{"version|client|cli", "requires version|below the minimum|requires a newer|newer version is required|or newer is required|too old|outdated|out of date|needs an update|no longer supported"},
 		unless: "model version|api version|node*"},
@@ -217,7 +213,7 @@ var setupFamilies = []family{
 		absent + "|invalid|not valid|not a valid|parse|parsing|unrecognized|corrupt*|not read|to read|to load|to reload|exceeds|disabled by"}, unless: "tool|tools|thinking|reasoning|generation|output config"},
 	{code: event.StartFailed, finalOnly: true, withoutStatus: true, all: []concept{"cliflag", absent + "|invalid|not valid|not a valid|requires|conflict*|cannot|could not|only|must|not supported|not allowed"}, unless: "run|use|try|tool"},
 	{code: event.StartFailed, finalOnly: true, withoutStatus: true, all: []concept{unfit + "|" + misused +
-		"|failed to start|couldnt start|could not start|cannot start|unable to start|failed to initialize|failed to launch|failed to relaunch|init error"}, unless: "sampling|turn|stream|tool|tools|shell|parameter*|thinking"},
+		"|failed to start|couldnt start|could not start|cannot start|unable to start|failed to initialize|failed to launch|failed to relaunch|failed to extract|init error"}, unless: "sampling|turn|stream|response|json|text|tool|tools|shell|parameter*|thinking"},
 }
 
 // passingFamilies come last, because their words stand around complaints of every kind.
