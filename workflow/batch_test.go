@@ -11,7 +11,6 @@ import (
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/fake"
-	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/job"
 	"github.com/reins/reins/runner"
 	"github.com/reins/reins/workflow"
@@ -47,9 +46,9 @@ func TestLargeBatchesLoseAndLeakNothing(t *testing.T) {
 				}
 			}
 			summary, err := workflow.Batch{Jobs: size.jobs, OnResult: collect}.Run(t.Context(), r, specs)
-			stored, _ := (*jobstore.Store)(r.Jobs).Count(job.Filter{State: job.Done})
-			if err != nil || r.Close() != nil || summary.Succeeded != size.runs || stored != size.runs {
-				t.Fatalf("got %+v and %d stored jobs: %v", summary, stored, err)
+			stored, _ := r.Jobs.List(job.Filter{State: job.Done})
+			if err != nil || r.Close() != nil || summary.Succeeded != size.runs || len(stored) != size.runs {
+				t.Fatalf("got %+v and %d stored jobs: %v", summary, len(stored), err)
 			}
 			for _, spec := range specs {
 				if got[spec.Name] != spec.Prompt {

@@ -84,3 +84,24 @@ func (r *Run) EndAttempts(at Place, ended []event.Attempt) {
 		})
 	}
 }
+
+// A Transcript is the raw stream of one attempt.
+type Transcript struct {
+	// Attempt counts from 1.
+	Attempt int           `json:"attempt"`
+	Agent   string        `json:"agent"`
+	Dialect event.Dialect `json:"dialect"`
+	Path    string        `json:"path"`
+}
+
+// Transcripts returns the transcripts that a job has kept, in order.
+func (s *Store) Transcripts(id string) ([]Transcript, error) {
+	r, err := s.load(id)
+	var all []Transcript
+	for i, a := range s.startsOf(&r) {
+		if a.Transcript != "" {
+			all = append(all, Transcript{i + 1, a.Agent, a.Dialect, s.file(id, a.Transcript)})
+		}
+	}
+	return all, err
+}

@@ -67,7 +67,7 @@ func Benchmark100000Jobs(b *testing.B) {
 		})
 	}
 	store := must(jobstore.Open(home))
-	must(store.Counts())
+	must(store.Counts(jobstore.Filter{}))
 	check(store.Close())
 	for name, f := range map[string]jobstore.Filter{
 		"all": {}, "state": {State: jobstore.Done}, "no state": {State: jobstore.Failed}, "agent": {Agent: "agent1"},
@@ -81,6 +81,6 @@ func Benchmark100000Jobs(b *testing.B) {
 	for _, by := range []jobstore.Grouping{jobstore.ByAgent, jobstore.ByModel, jobstore.ByDir, jobstore.ByDay, jobstore.ByDayAndAgent} {
 		ask("spend by "+string(by), func(store *jobstore.Store) { must(store.Spend(now.Add(-year), by)) })
 	}
-	ask("counts", func(store *jobstore.Store) { must(store.Counts()) })
+	ask("counts", func(store *jobstore.Store) { must(store.Counts(jobstore.Filter{})) })
 	ask("session", func(store *jobstore.Store) { must(store.BySession("77")) })
 }

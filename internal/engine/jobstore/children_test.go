@@ -30,7 +30,7 @@ func TestChildrenAreBilledOnceAndPrunedWithTheirParent(t *testing.T) {
 	equal(t, "children", idsOf(store.List(jobstore.Filter{Parent: parent.ID()})), children)
 	equal(t, "last", must(store.Get("last")).ID, parent.ID())
 	equal(t, "session", idsOf(store.BySession("s")), top)
-	equal(t, "counts", must(store.Counts()), []jobstore.Count{{State: jobstore.Done, Agent: "claude", Jobs: 1}})
+	equal(t, "counts", must(store.Counts(jobstore.Filter{})), []jobstore.Count{{State: jobstore.Done, Agent: "claude", Jobs: 1}})
 	total := []jobstore.Total{{Runs: 3, CostUSD: new(7.0), OutputTokens: 3}}
 	equal(t, "spend", must(store.Spend(time.Time{}, jobstore.ByNothing)), total)
 

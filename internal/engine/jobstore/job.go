@@ -97,6 +97,10 @@ func notFound(format string, args ...any) error {
 	return refusal{event.Failf(event.Usage, format, args...).WithHint("reins jobs lists the jobs"), ErrNotFound}
 }
 
+func stateError(hint, format string, args ...any) error {
+	return refusal{event.Failf(event.Usage, format, args...).WithHint(hint), ErrState}
+}
+
 func wrongState(j Job, rule string) error {
-	return refusal{event.Failf(event.Usage, "job %s is %s: %s", j.ID, j.State, rule).WithHint("see reins jobs show " + j.ID), ErrState}
+	return stateError("see reins jobs show "+j.ID, "job %s is %s: %s", j.ID, j.State, rule)
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -26,36 +28,79 @@ func (s *Store) Lock(ctx context.Context, key, holder string, wait bool) (unlock
 	if wait {
 		return s.LockInOrder(ctx, key, holder, func() {})
 	}
-	unlock, _, err = s.tryLock(key, holder, nil)
+	unlock, _, err = s.tryLock(key, holder, noTicket)
 	return unlock, err
 }
 
-// tryLock takes key, unless another job holds it or is ahead of mine in the line.
-// A nil ticket is behind all others. If a job is ahead, ahead is the nearest.
-func (s *Store) tryLock(key, holder string, mine *ticket) (unlock func(), ahead *claim, err error) {
-	var file *os.File
+// A job that waits has a ticket, whose name gives its place in the line. A job that is
+// stopped, as by Ctrl-Z, holds nobody up, and has its place again when it goes on.
+const (
+	// ticketPrefix sorts after the names of locks, which are hexadecimal.
+	ticketPrefix = "waiting-"
+	// noTicket sorts after every ticket.
+	noTicket = "~"
+)
+
+// LockInOrder waits until it can take key as [Store.Lock] does. Those who wait
+// get it in the order in which they came; inLine is called once the caller has
+// its place. Waiting ends early with ctx's error, or with [ErrParent].
+func (s *Store) LockInOrder(ctx context.Context, key, holder string, inLine func()) (unlock func(), err error) {
+	var ticket string
+	var leave func()
+	err = s.amongClaims(func(_, tickets []string) (err error) {
+		last := 0
+		if len(tickets) > 0 {
+			last, _ = strconv.Atoi(strings.TrimPrefix(tickets[len(tickets)-1], ticketPrefix)) // A stray file is no ticket.
+		}
+		ticket = fmt.Sprintf("%s%012d", ticketPrefix, last+1)
+		leave, err = claim{s.path(locksDir, ticket), key, holder}.take()
+		return err
+	})
+	if err != nil {
+		return nil, s.failure(err)
+	}
+	defer leave()
+	inLine()
+	var pace backoff
+	var ahead *claim
+	for {
+		// Watching one ticket costs the same however long the line is.
+		if ahead == nil || !ahead.waits() {
+			unlock, ahead, err = s.tryLock(key, holder, ticket)
+			if err == nil || event.CauseOf(err, "").Code != event.Busy || errors.Is(err, ErrParent) {
+				return unlock, err
+			}
+		}
+		pace.sleep(ctx)
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		touch(s.path(locksDir, ticket))
+	}
+}
+
+// tryLock takes key, unless another job holds it or is before ticket in the line.
+// If a job is before it, ahead is the nearest.
+func (s *Store) tryLock(key, holder, ticket string) (unlock func(), ahead *claim, err error) {
 	var dead []string
-	err = s.amongLocks(func(locks, tickets []string) (err error) {
-		if ahead, err = s.nearestAhead(key, mine, tickets); err != nil {
+	err = s.amongClaims(func(locks, tickets []string) (err error) {
+		place, _ := slices.BinarySearch(tickets, ticket)
+		if ahead, err = s.lastClaim(tickets[:place], key, claim.waits); err != nil {
 			return err
 		}
-		for _, name := range locks {
-			c, err := s.readClaim(name)
-			if err != nil {
-				return err
-			}
-			if !s.overlap(key, c.key) {
-				continue
-			}
-			if c.held() {
-				return cmp.Or[error](RefuseParent(c.holder, c.key), event.Failf(event.Busy, "%s is in use by job %s", c.key, c.holder))
-			}
-			dead = append(dead, c.holder)
-		}
-		if ahead != nil {
+		taken, err := s.lastClaim(locks, key, func(c claim) bool {
+			dead = append(dead, c.holder) // If any is alive, the list is not used.
+			return c.held()
+		})
+		switch {
+		case err != nil:
+			return err
+		case taken != nil:
+			return cmp.Or[error](RefuseParent(taken.holder, taken.key), event.Failf(event.Busy, "%s is in use by job %s", taken.key, taken.holder))
+		case ahead != nil:
 			return event.Failf(event.Busy, "job %s is next to use %s", ahead.holder, ahead.key)
 		}
-		file, err = claim{s.path(locksDir, hashName(key)), key, holder}.take()
+		unlock, err = claim{s.path(locksDir, hashName(key)), key, holder}.take()
 		return err
 	})
 	if err != nil {
@@ -64,20 +109,18 @@ func (s *Store) tryLock(key, holder string, mine *ticket) (unlock func(), ahead 
 	for _, id := range dead {
 		_, _ = s.load(id) // It returns once a lost job's processes are gone.
 	}
-	return sync.OnceFunc(func() { giveUp(file) }), nil, nil
+	return unlock, nil, nil
 }
 
-// Holder returns who has the lock on key, or on a key that overlaps it. It is "" if nobody is known to.
-func (s *Store) Holder(key string) (holder string) {
-	_ = s.amongLocks(func(locks, _ []string) error {
-		for _, name := range locks {
-			if c, err := s.readClaim(name); err == nil && s.overlap(key, c.key) && c.held() {
-				holder = c.holder
-			}
-		}
-		return nil
-	})
-	return holder
+// Holder returns who has the lock on key, or on a key that overlaps it. It is "" if
+// nobody is known to. It waits for nothing, and writes nothing.
+func (s *Store) Holder(key string) string {
+	files, _ := names(s.path(locksDir))
+	locks := slices.DeleteFunc(files, func(name string) bool { return name >= ticketPrefix })
+	if taken, _ := s.lastClaim(locks, key, claim.held); taken != nil {
+		return taken.holder
+	}
+	return ""
 }
 
 // ErrParent is in a busy error that no waiting would cure, since the job that is
@@ -109,14 +152,10 @@ func inside(path, dir string) bool {
 	return filepath.IsAbs(dir) && strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }
 
-// amongLocks calls fn with the names of the locks and of the tickets, oldest
+// amongClaims calls fn with the names of the locks and of the tickets, oldest
 // ticket first, while nobody else can make one.
-func (s *Store) amongLocks(fn func(locks, tickets []string) error) error {
-	var dir *os.File
-	err := inFolder(s.path(locksDir), func() (err error) {
-		dir, err = lockFolder(s.path(locksDir), syscall.LOCK_EX, patience)
-		return err
-	})
+func (s *Store) amongClaims(fn func(locks, tickets []string) error) error {
+	dir, err := openLocked(s.folder(locksDir), os.O_RDONLY, syscall.LOCK_EX, patience)
 	if err != nil {
 		return err
 	}
@@ -130,36 +169,54 @@ func (s *Store) amongLocks(fn func(locks, tickets []string) error) error {
 	return fn(files[:first], files[first:])
 }
 
+func (s *Store) removeDeadClaims() error {
+	return s.amongClaims(func(locks, tickets []string) (err error) {
+		for _, name := range slices.Concat(locks, tickets) {
+			if path := s.path(locksDir, name); !isLocked(path) {
+				err = errors.Join(err, ignoreMissing(os.Remove(path)))
+			}
+		}
+		return err
+	})
+}
+
 // A claim is the file of a lock or a ticket. One that nobody holds was left by a
 // process that died.
 type claim struct{ path, key, holder string }
 
-// readClaim returns a claim with no key for one that has just been given up.
-func (s *Store) readClaim(name string) (claim, error) {
-	c := claim{path: s.path(locksDir, name)}
-	text, err := os.ReadFile(c.path)
-	c.holder, c.key, _ = strings.Cut(string(text), "\n")
-	return c, ignoreMissing(err)
+// lastClaim returns the last of the named claims that overlaps key and that counts, or nil.
+func (s *Store) lastClaim(files []string, key string, counts func(claim) bool) (*claim, error) {
+	for _, name := range slices.Backward(files) {
+		c := claim{path: s.path(locksDir, name)}
+		text, err := os.ReadFile(c.path)
+		if ignoreMissing(err) != nil { // A missing one has just been given up.
+			return nil, err
+		}
+		c.holder, c.key, _ = strings.Cut(string(text), "\n")
+		if s.overlap(key, c.key) && counts(c) {
+			return &c, nil
+		}
+	}
+	return nil, nil
 }
 
 func (c claim) held() bool { return isLocked(c.path) }
 
-// take writes a claim that nobody holds, and returns its locked file.
-func (c claim) take() (*os.File, error) {
-	file, err := openFile(c.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+// waits reports whether the job of a ticket is alive, and is not stopped.
+func (c claim) waits() bool { return c.held() && !stale(c.path) }
+
+// take writes a claim that nobody holds, and holds it until giveUp is called.
+func (c claim) take() (giveUp func(), err error) {
+	file, err := openLocked(c.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, syscall.LOCK_EX, briefly)
 	if err != nil {
 		return nil, err
 	}
-	_, err = file.WriteString(c.holder + "\n" + c.key)
-	if err = errors.Join(err, flock(file, syscall.LOCK_EX|syscall.LOCK_NB)); err != nil {
-		file.Close()
+	if _, err := file.WriteString(c.holder + "\n" + c.key); err != nil {
+		release(file)
 		return nil, err
 	}
-	return file, nil
-}
-
-// giveUp ends the claim whose file take returned.
-func giveUp(file *os.File) {
-	_ = syscall.Unlink(file.Name()) // a file that stays is used again
-	release(file)
+	return sync.OnceFunc(func() {
+		_ = syscall.Unlink(c.path) // A file that stays is used again.
+		release(file)
+	}), nil
 }

@@ -33,68 +33,77 @@ func (s *Store) Events(ctx context.Context, id string, after int64, follow bool,
 // Lines is [Store.Events] without the decoding. A line is one event as JSON,
 // with no newline, and is valid only during the call.
 func (s *Store) Lines(ctx context.Context, id string, after int64, follow bool, fn func(seq int64, line []byte) error) error {
-	r, err := s.load(id)
-	if err != nil {
-		return err
-	}
-	var offset int64
-	var pace backoff
-	for {
-		// The state was read first, so the log of an ended job is whole by now.
-		from := offset
-		if offset, err = s.readLog(ctx, id, offset, after, fn); err != nil || !follow || r.State.Ended() {
-			return err
+	err := s.Follow(ctx, id, after, fn, func() error {
+		if follow {
+			return nil
 		}
-		if offset > from {
-			pace = 0
-		}
-		if err := pace.sleep(ctx); err != nil {
-			return err
-		}
-		if !isLocked(s.file(id, logFile)) {
-			if r, err = s.load(id); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-// readLog hands fn the whole lines from offset on, and returns where they end.
-func (s *Store) readLog(ctx context.Context, id string, offset, after int64, fn func(int64, []byte) error) (int64, error) {
-	f, end, err := s.openWholeLines(id, offset)
-	if f == nil {
-		return offset, err
-	}
-	defer f.Close()
-	if offset == 0 && after > 0 {
-		offset = seek(f, end, after)
-	}
-	return end, readLines(f, offset, end, func(line []byte) error {
-		if seq := seqOf(line); seq > after && ctx.Err() == nil {
-			return fn(seq, line)
-		}
-		return ctx.Err()
+		return errCaughtUp
 	})
+	if errors.Is(err, errCaughtUp) {
+		return nil
+	}
+	return err
 }
 
-// openWholeLines opens a job's log and says where its last whole line ends.
-// The file is nil if it holds nothing past offset.
-func (s *Store) openWholeLines(id string, offset int64) (*os.File, int64, error) {
-	path := s.file(id, logFile)
-	info, err := os.Stat(path)
-	if err != nil || info.Size() <= offset {
-		return nil, 0, s.failure(ignoreMissing(err))
-	}
-	f, err := openFile(path, os.O_RDONLY)
+var errCaughtUp = errors.New("the log has been read as far as it goes")
+
+// Follow is [Store.Lines] with follow. It calls caughtUp whenever it has given all
+// that is in the log, and about once a second while nothing more comes.
+func (s *Store) Follow(ctx context.Context, id string, after int64, fn func(seq int64, line []byte) error, caughtUp func() error) error {
+	var offset int64
+	_, err := s.untilEnded(ctx, id, func() (int64, error) {
+		log, err := s.readLog(id)
+		if err != nil {
+			return 0, err
+		}
+		defer log.Close()
+		if offset == 0 && after > 0 {
+			offset = log.seek(after)
+		}
+		err = log.lines(offset, log.end, func(line []byte) error {
+			if seq := seqOf(line); seq > after && ctx.Err() == nil {
+				return fn(seq, line)
+			}
+			return ctx.Err()
+		})
+		if err != nil {
+			return 0, err
+		}
+		offset = log.end
+		return log.size, caughtUp()
+	})
+	return err
+}
+
+// Wait returns the job once it has ended, or else ctx's error.
+func (s *Store) Wait(ctx context.Context, id string) (Job, error) {
+	r, err := s.untilEnded(ctx, id, func() (int64, error) { return math.MaxInt64, nil })
 	if err != nil {
-		return nil, 0, s.failure(err)
+		return Job{}, err
 	}
-	end, err := lineStart(f, info.Size())
-	if err != nil {
-		f.Close()
-		return nil, 0, s.failure(err)
+	return s.withSpec(r)
+}
+
+// untilEnded calls look, and again whenever the job's log has grown beyond the size that
+// look returned. The last call comes after the job has ended, when the log is whole.
+func (s *Store) untilEnded(ctx context.Context, id string, look func() (size int64, err error)) (record, error) {
+	var pace backoff
+	r, err := s.load(id)
+	for err == nil {
+		var size int64
+		if size, err = look(); err != nil || r.State.Ended() {
+			break
+		}
+		if s.awaitLog(ctx, id, size) {
+			pace = 0
+		} else {
+			pace.sleep(ctx)
+		}
+		if err = ctx.Err(); err == nil && !s.supervised(id) {
+			r, err = s.load(id)
+		}
 	}
-	return f, end, nil
+	return r, err
 }
 
 // LastSeq returns the number of the last entry in a job's log, or 0. Reading
@@ -103,21 +112,45 @@ func (s *Store) LastSeq(id string) (int64, error) {
 	if _, err := s.load(id); err != nil {
 		return 0, err
 	}
-	f, end, err := s.openWholeLines(id, 0)
-	if f == nil {
+	log, err := s.readLog(id)
+	if err != nil {
 		return 0, err
 	}
-	defer f.Close()
-	seq, err := lastSeq(f, end)
+	defer log.Close()
+	seq, err := lastSeq(log.File, log.end)
 	return seq, s.failure(err)
 }
 
-// readLines calls fn with each line between two offsets at which lines start.
-func readLines(f *os.File, from, to int64, fn func(line []byte) error) error {
+// A logReader is a job's log as it was when it was opened. The zero value is an empty one.
+type logReader struct {
+	*os.File
+	// end is where its last whole line ends.
+	size, end int64
+}
+
+func (s *Store) readLog(id string) (logReader, error) {
+	f, err := os.Open(s.file(id, logFile))
+	if err != nil {
+		return logReader{}, s.failure(ignoreMissing(err))
+	}
+	log := logReader{File: f}
+	log.size, err = f.Seek(0, io.SeekEnd)
+	if err == nil {
+		log.end, err = lineStart(f, log.size)
+	}
+	if err != nil {
+		f.Close()
+		return logReader{}, s.failure(err)
+	}
+	return log, nil
+}
+
+// lines calls fn with each line between two offsets at which lines start.
+func (l logReader) lines(from, to int64, fn func(line []byte) error) error {
 	if from >= to {
 		return nil
 	}
-	lines := bufio.NewScanner(io.NewSectionReader(f, from, to-from))
+	lines := bufio.NewScanner(io.NewSectionReader(l, from, to-from))
 	lines.Buffer(make([]byte, min(to-from+1, 64<<10)), math.MaxInt)
 	for lines.Scan() {
 		if err := fn(lines.Bytes()); err != nil {
@@ -163,9 +196,9 @@ func lastSeq(f *os.File, end int64) (int64, error) {
 
 // seek returns the offset of the first line numbered above after. If a read
 // fails it errs towards the start, and the caller meets the failure itself.
-func seek(f *os.File, end, after int64) int64 {
-	return int64(sort.Search(int(end), func(offset int) bool {
-		seq, err := lastSeq(f, int64(offset)+1)
+func (l logReader) seek(after int64) int64 {
+	return int64(sort.Search(int(l.end), func(offset int) bool {
+		seq, err := lastSeq(l.File, int64(offset)+1)
 		return err != nil || seq > after
 	}))
 }

@@ -30,7 +30,7 @@ var roles = map[string]func(*jobstore.Store){
 		fmt.Println("ready")
 		for {
 			countTo(store, 40)
-			must(store.Counts())
+			must(store.Counts(jobstore.Filter{}))
 		}
 	},
 	"hold": func(store *jobstore.Store) {
@@ -250,7 +250,7 @@ func TestCancelReachesAStoppedProcess(t *testing.T) {
 
 func TestFullDiskStopsTheWritingOnly(t *testing.T) {
 	store := newStore(t)
-	must(store.Counts())
+	must(store.Counts(jobstore.Filter{}))
 	check(store.Close())
 	cmd, failure := started(t, "full disk", store.Home())
 	check(cmd.Wait())

@@ -65,6 +65,16 @@ func (s *Store) Remove(ids []string, letGo func(Job) bool) ([]Job, error) {
 	return pruned, s.sweep()
 }
 
+// selectSet is selectIDs, as a set.
+func (s *Store) selectSet(query string) (map[string]bool, error) {
+	ids, err := s.selectIDs(query)
+	set := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set, err
+}
+
 // pruneChildren deletes all of a job's children or none, and reports whether they are gone.
 func (s *Store) pruneChildren(id string, letGo func(Job) bool) bool {
 	children, err := s.List(Filter{Parent: id})
@@ -119,23 +129,13 @@ func (s *Store) Amend(j Job, result event.Result) error {
 
 // empty deletes all that is in the job's folder, but for its record and its specs.
 func (e *entry) empty() error {
-	files, err := os.ReadDir(e.store.Dir(e.ID))
-	if err != nil {
-		return err
-	}
-	for _, file := range files {
-		if name := file.Name(); name == recordFile || name == specFile || name == queuedFile {
-			continue
-		}
-		path := e.store.file(e.ID, file.Name())
-		if file.IsDir() { // Half a snapshot must never be taken for a whole one.
-			path = putAside(path)
-		}
-		if err := paths.RemoveAll(path); err != nil {
-			return err
+	files, err := names(e.store.Dir(e.ID))
+	for _, name := range files {
+		if name != recordFile && name != specFile && name != queuedFile {
+			err = errors.Join(err, discard(e.store.file(e.ID, name)))
 		}
 	}
-	return nil
+	return err
 }
 
 // remove deletes the job. Its record goes last, once its spend is kept elsewhere.
@@ -143,47 +143,31 @@ func (e *entry) remove() error {
 	if err := e.empty(); err != nil {
 		return err
 	}
-	if err := e.store.keepSpend(&e.record); err != nil {
+	if err := errors.Join(e.store.keepSpend(&e.record), e.store.markPending(e.ID)); err != nil {
 		return err
 	}
-	if err := e.store.markPending(e.ID); err != nil {
-		return err
-	}
-	dir := putAside(e.store.Dir(e.ID))
-	// An empty record is no job, even to a reader who has opened it already.
-	if err := e.file.Truncate(0); err != nil {
-		return err
-	}
-	return os.RemoveAll(dir)
+	return discard(e.store.Dir(e.ID))
 }
 
-// asideSuffix ends the name of a folder that is being deleted.
-const asideSuffix = ".pruned"
+// discardedSuffix ends the name of a folder that is being deleted.
+const discardedSuffix = ".pruned"
 
-// putAside renames a folder that is about to be deleted, and returns its path.
-// If the disk has no room even for that, the folder stays where it is.
-func putAside(dir string) string {
-	if os.Rename(dir, dir+asideSuffix) != nil {
-		return dir
+// discard deletes a file or a folder. It renames a folder first, so that half a snapshot
+// is never taken for a whole one, unless the disk has no room even for that.
+func discard(path string) error {
+	if os.Remove(path) != nil && os.Rename(path, path+discardedSuffix) == nil {
+		path += discardedSuffix
 	}
-	return dir + asideSuffix
+	return paths.RemoveAll(path)
 }
 
 // sweep removes what killed processes left: locks, and the folders of jobs that
 // were half made or half deleted.
 func (s *Store) sweep() error {
-	err := s.amongLocks(func(locks, tickets []string) (err error) {
-		for _, name := range slices.Concat(locks, tickets) {
-			if path := s.path(locksDir, name); !isLocked(path) {
-				err = errors.Join(err, ignoreMissing(os.Remove(path)))
-			}
-		}
-		return err
-	})
-	if err != nil {
+	if err := s.removeDeadClaims(); err != nil {
 		return s.failure(err)
 	}
-	idle, err := lockFolder(s.path(jobsDir), syscall.LOCK_EX, 0)
+	idle, err := openLocked(s.path(jobsDir), os.O_RDONLY, syscall.LOCK_EX, 0)
 	if err != nil {
 		return nil //nolint:nilerr // Enqueue has the lock, and its folders are not in the index yet.
 	}
@@ -197,7 +181,7 @@ func (s *Store) sweep() error {
 		return err
 	}
 	for _, id := range folders {
-		if strings.HasSuffix(id, asideSuffix) {
+		if strings.HasSuffix(id, discardedSuffix) {
 			err = errors.Join(err, os.RemoveAll(s.Dir(id)))
 		}
 		if indexed[id] || !isID(id) {

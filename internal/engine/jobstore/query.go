@@ -3,7 +3,6 @@ package jobstore
 import (
 	"cmp"
 	"errors"
-	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -63,40 +62,26 @@ func (s *Store) Children(id string) ([]Job, error) {
 	return children, err
 }
 
+// selectJobs loads the jobs whose ids a query selects. If the user has
+// deleted the folder of one, it drops that job from the index and asks again.
 func (s *Store) selectJobs(query string, args ...any) ([]Job, error) {
-	records, err := s.selectRecords(query, args...)
-	jobs := make([]Job, len(records))
-	for i, r := range records {
-		jobs[i] = r.Job
+	ids, err := s.selectIDs(query, args...)
+	jobs := make([]Job, 0, len(ids))
+	marked := false
+	for _, id := range ids {
+		switch r, err := s.load(id); {
+		case errors.Is(err, ErrNotFound):
+			marked = s.markPending(id) == nil // In a read-only folder, the page is just shorter.
+		case err != nil:
+			return nil, err
+		default:
+			jobs = append(jobs, r.Job)
+		}
+	}
+	if marked {
+		return s.selectJobs(query, args...)
 	}
 	return jobs, err
-}
-
-// selectRecords loads the jobs whose ids a query selects. If the user has
-// deleted the folder of one, it drops that job from the index and asks again.
-func (s *Store) selectRecords(query string, args ...any) ([]record, error) {
-	for {
-		ids, err := s.selectIDs(query, args...)
-		if err != nil {
-			return nil, err
-		}
-		records := make([]record, 0, len(ids))
-		marked := false
-		for _, id := range ids {
-			r, err := s.load(id)
-			switch {
-			case errors.Is(err, ErrNotFound):
-				marked = s.markPending(id) == nil // In a read-only folder, the page is just shorter.
-			case err != nil:
-				return nil, err
-			default:
-				records = append(records, r)
-			}
-		}
-		if !marked {
-			return records, nil
-		}
-	}
 }
 
 func (s *Store) withSpec(r record) (Job, error) {
@@ -137,72 +122,44 @@ func (s *Store) List(f Filter) ([]Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.Limit <= 0 {
-		f.Limit = math.MaxInt
-	}
-	return s.selectJobs(`SELECT id FROM jobs WHERE `+where+` ORDER BY created DESC, id DESC LIMIT ?`, append(args, f.Limit)...)
+	return s.selectJobs(`SELECT id FROM jobs WHERE `+where+` ORDER BY created DESC, id DESC LIMIT ?`, append(args, cmp.Or(f.Limit, -1))...)
 }
 
-// Count returns how many jobs f selects, whatever its Limit.
-func (s *Store) Count(f Filter) (n int, err error) {
-	where, args, err := s.conditions(f)
-	if err != nil {
-		return 0, err
-	}
-	err = s.withIndex(func(q querier) error {
-		return each(q, `SELECT count(*) FROM jobs WHERE `+where, args, []any{&n}, func() {})
-	})
-	return n, err
-}
-
-// dirIsBelow is the condition whose arguments below returns.
-const dirIsBelow = "dir >= ? AND dir < ? AND (dir = ? OR dir >= ?)"
-
-func below(dir string) []any {
-	dir = strings.TrimSuffix(dir, "/")
-	return []any{dir, dir + "0", dir, dir + "/"} // "0" is the character after "/".
-}
-
+// conditions returns the part of a query that selects what f does, and its arguments.
 func (s *Store) conditions(f Filter) (where string, args []any, err error) {
 	if f.State != "" {
-		if err := f.State.Check(); err != nil {
-			return "", nil, err
-		}
+		err = f.State.Check()
+	}
+	digits, afterID, _ := strings.Cut(f.After, "-")
+	afterTime, cursorErr := strconv.ParseInt(digits, 36, 64)
+	if f.After != "" && (cursorErr != nil || !isID(afterID)) {
+		err = event.Failf(event.Usage, "%q is not a cursor", f.After).WithHint("pass the cursor of the page before, unchanged")
 	}
 	where = "true"
-	add := func(condition string, values ...any) {
-		where += " AND " + condition
-		args = append(args, values...)
-	}
-	if f.Parent == "" {
-		add("parent IS NULL")
-	}
-	for _, equal := range [][2]string{{"state", string(f.State)}, {"agent", f.Agent}, {"owner", f.Owner}, {"batch", f.Batch}, {"parent", f.Parent}} {
-		if equal[1] != "" {
-			add(equal[0]+" = ?", equal[1])
+	add := func(given bool, condition string, values ...any) {
+		if given {
+			where += " AND " + condition
+			args = append(args, values...)
 		}
 	}
-	if strings.TrimSuffix(f.Dir, "/") != "" {
-		add(dirIsBelow, below(f.Dir)...)
-	}
-	if f.Near != "" {
-		add("("+dirIsBelow+" OR EXISTS (SELECT 1 FROM starts WHERE job = id AND "+dirIsBelow+"))", append(below(s.origin(f.Near)), below(f.Near)...)...)
-	}
-	if !f.Since.IsZero() {
-		add("created >= ?", nanos(f.Since))
-	}
-	if !f.EndedSince.IsZero() {
-		add("finished >= ?", nanos(f.EndedSince))
-	}
-	if f.After != "" {
-		digits, id, _ := strings.Cut(f.After, "-")
-		created, err := strconv.ParseInt(digits, 36, 64)
-		if err != nil || !isID(id) {
-			return "", nil, event.Failf(event.Usage, "%q is not a cursor", f.After).WithHint("pass the cursor of the page before, unchanged")
-		}
-		add("(created, id) < (?, ?)", created, id)
-	}
-	return where, args, nil
+	add(f.Parent == "", "parent IS NULL")
+	add(f.Parent != "", "parent = ?", f.Parent)
+	add(f.State != "", "state = ?", string(f.State))
+	add(f.Agent != "", "agent = ?", f.Agent)
+	add(f.Owner != "", "owner = ?", f.Owner)
+	add(f.Batch != "", "batch = ?", f.Batch)
+	add(f.Dir != "", "dir BETWEEN ? AND ?", below(f.Dir)...)
+	add(f.Near != "", "(dir BETWEEN ? AND ? OR started_in BETWEEN ? AND ?)", append(below(s.origin(f.Near)), below(f.Near)...)...)
+	add(!f.Since.IsZero(), "created >= ?", nanos(f.Since))
+	add(!f.EndedSince.IsZero(), "finished >= ?", nanos(f.EndedSince))
+	add(f.After != "", "(created, id) < (?, ?)", afterTime, afterID)
+	return where, args, err
+}
+
+// below returns the bounds of the index's names for dir and the folders in it.
+func below(dir string) []any {
+	dir = strings.TrimSuffix(dir, "/")
+	return []any{dir + "/", dir + "0"} // "0" is the character after "/".
 }
 
 // nanos is t.UnixNano, held between 1970 and the last time that it can express.
@@ -217,33 +174,12 @@ type Count struct {
 	Jobs  int
 }
 
-// Counts returns how many jobs there are of each sort, children apart.
-func (s *Store) Counts() (counts []Count, err error) {
-	var c Count
-	err = s.withIndex(func(q querier) error {
-		return each(q, `SELECT state, agent, cause, count(*) FROM jobs WHERE parent IS NULL GROUP BY 1, 2, 3`, nil,
-			[]any{&c.State, &c.Agent, &c.Cause, &c.Jobs}, func() { counts = append(counts, c) })
-	})
-	return counts, err
-}
-
-// A Transcript is the raw stream of one attempt.
-type Transcript struct {
-	// Attempt counts from 1.
-	Attempt int           `json:"attempt"`
-	Agent   string        `json:"agent"`
-	Dialect event.Dialect `json:"dialect"`
-	Path    string        `json:"path"`
-}
-
-// Transcripts returns the transcripts that a job has kept, in order.
-func (s *Store) Transcripts(id string) ([]Transcript, error) {
-	r, err := s.load(id)
-	var all []Transcript
-	for i, a := range s.startsOf(&r) {
-		if a.Transcript != "" {
-			all = append(all, Transcript{i + 1, a.Agent, a.Dialect, s.file(id, a.Transcript)})
-		}
+// Counts returns how many jobs of each sort f selects, whatever its Limit.
+func (s *Store) Counts(f Filter) ([]Count, error) {
+	where, args, err := s.conditions(f)
+	if err != nil {
+		return nil, err
 	}
-	return all, err
+	fields := func(c *Count) []any { return []any{&c.State, &c.Agent, &c.Cause, &c.Jobs} }
+	return selectRows(s, fields, `SELECT state, agent, cause, count(*) FROM jobs WHERE `+where+` GROUP BY 1, 2, 3`, args...)
 }

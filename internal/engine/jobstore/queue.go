@@ -1,8 +1,8 @@
 package jobstore
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"os"
 	"syscall"
 	"time"
@@ -19,11 +19,7 @@ import (
 func (s *Store) Enqueue(jobs []Job, key string) ([]string, error) {
 	// The folders are made first, so that the index is locked only for a moment.
 	// They are jobs once it has them, and until then this lock keeps a prune away.
-	var making *os.File
-	err := inFolder(s.path(jobsDir), func() (err error) {
-		making, err = lockFolder(s.path(jobsDir), syscall.LOCK_SH, patience)
-		return err
-	})
+	making, err := openLocked(s.folder(jobsDir), os.O_RDONLY, syscall.LOCK_SH, patience)
 	if err != nil {
 		return nil, s.failure(err)
 	}
@@ -32,52 +28,36 @@ func (s *Store) Enqueue(jobs []Job, key string) ([]string, error) {
 	if err := s.changeIndex(func(*indexTx) error { return nil }); err != nil {
 		return nil, err
 	}
-
-	made, err := s.makeQueued(jobs, key)
 	var ids, earlier []string
+	records := make([]record, len(jobs))
+	now := time.Now()
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		var e *entry
+		e, err = s.newEntry(jobs[i], now.Add(time.Duration(i)), queuedFile) // A nanosecond apart, so that listings keep their order.
+		if err == nil {
+			e.Key = key
+			err = e.save()
+			release(e.file)
+			records[i] = e.record
+			ids = append(ids, e.ID)
+		}
+	}
 	if err == nil {
 		err = s.changeIndex(func(tx *indexTx) (err error) {
-			if earlier, err = column(tx, `SELECT id FROM jobs WHERE key = ? ORDER BY created`, key); err != nil || len(earlier) > 0 {
-				return err
+			earlier, err = scan(tx, oneText, `SELECT id FROM jobs WHERE key = ? ORDER BY created`, key)
+			for i := 0; i < len(records) && len(earlier) == 0; i++ {
+				tx.put(&records[i])
 			}
-			for i := range made {
-				if err := tx.put(&made[i]); err != nil {
-					return err
-				}
-			}
-			return nil
+			return err
 		})
-	}
-	for i := range made {
-		ids = append(ids, made[i].ID)
 	}
 	if err == nil && len(earlier) == 0 {
 		return ids, nil
 	}
 	for _, id := range ids {
-		_ = os.RemoveAll(s.Dir(id)) // Prune clears what is left
+		_ = os.RemoveAll(s.Dir(id)) // Prune clears what is left.
 	}
 	return earlier, s.failure(err)
-}
-
-// makeQueued makes the folders of queued jobs. It returns those that it began, also after an error.
-func (s *Store) makeQueued(jobs []Job, key string) ([]record, error) {
-	made := make([]record, 0, len(jobs))
-	now := time.Now()
-	for i, j := range jobs {
-		// A nanosecond apart, so that listings keep their order.
-		e, err := s.newEntry(j, now.Add(time.Duration(i)))
-		if err != nil {
-			return made, err
-		}
-		e.Key = key
-		err = errors.Join(writeFile(s.file(e.ID, queuedFile), j.Spec), e.save(), e.file.Close())
-		made = append(made, e.record)
-		if err != nil {
-			return made, err
-		}
-	}
-	return made, nil
 }
 
 // Peek returns the Spec that a job was queued with, and leaves it in the queue.
@@ -91,27 +71,31 @@ func (s *Store) Peek(id string) (spec []byte, err error) {
 
 // Claim takes a queued job and makes it running. Of many callers exactly one
 // gets it; the others get [ErrState].
-func (s *Store) Claim(id string) (r *Run, err error) {
-	e, err := s.lockEntry(id, patience)
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			release(e.file)
+func (s *Store) Claim(id string) (*Run, error) {
+	r, err := s.take(id, func(e *entry) ([]byte, error) {
+		if e.State != Queued || e.Held {
+			return nil, wrongState(e.Job, "it has been taken from the queue")
 		}
-	}()
-	if e.State != Queued || e.Held {
-		return nil, wrongState(e.Job, "it has been taken from the queue")
+		return os.ReadFile(s.file(id, queuedFile))
+	})
+	if err == nil && r.Job().Batch == "" {
+		_ = os.Remove(s.file(id, queuedFile)) // The job's end tries again.
 	}
-	spec, err := os.ReadFile(s.file(id, queuedFile))
-	if err == nil {
-		r, err = e.hold(spec)
-	}
-	if err == nil && e.Batch == "" {
-		_ = os.Remove(s.file(id, queuedFile)) // the job's end tries again
-	}
-	return r, s.failure(err)
+	return r, err
+}
+
+// Reopen makes a job that ended without success run again, and returns the result
+// that it had. It keeps its log and its spend. Of many callers exactly one gets it.
+func (s *Store) Reopen(id string) (r *Run, earlier *event.Result, err error) {
+	r, err = s.take(id, func(e *entry) ([]byte, error) {
+		if !e.State.Ended() || e.State == Done {
+			return nil, wrongState(e.Job, "only a job that failed or was cancelled can be continued")
+		}
+		earlier = e.Result
+		e.reopen()
+		return nil, ignoreMissing(syscall.Unlink(s.file(id, cancelFile)))
+	})
+	return r, earlier, err
 }
 
 // AllowRetry keeps the Spec that the job was queued with for [Store.Peek], if the
@@ -141,13 +125,10 @@ func (s *Store) Requeue(id string) error {
 		if !e.resumable() {
 			return wrongState(e.Job, "only a job of a batch that was cut off goes back in the queue")
 		}
-		if err := s.markPending(e.ID); err != nil {
+		if err := s.markPending(id); err != nil {
 			return err
 		}
-		e.State = Queued
-		e.Earlier = e.Result
-		e.Result = nil
-		e.Finished = time.Time{}
+		e.reopen()
 		return e.save()
 	})
 }
@@ -160,63 +141,32 @@ const RunAgainHint = "run it again if the work is still wanted"
 // its batch no longer continues it.
 func (s *Store) Cancel(id string) error {
 	return s.edit(id, func(e *entry) error {
-		switch {
-		case e.resumable():
-			e.Withdrawn = true
-			if err := errors.Join(s.markPending(e.ID), e.saveResult(*e.Result, e.Finished)); err != nil {
-				return err
-			}
-			fallthrough
-		case e.State.Ended():
-			return wrongState(e.Job, "it has already ended")
-		case e.Held:
-			err := writeFile(s.file(id, cancelFile), nil)
-			if conn, err := s.dial(id); err == nil { // A job with no socket looks for the file by itself.
-				conn.Close()
-			}
-			if err == nil && e.Supervisor > 0 {
-				// A supervisor that was stopped, as by Ctrl-Z, has to run to see the file.
-				_ = syscall.Kill(e.Supervisor, syscall.SIGCONT)
-			}
+		ended := wrongState(e.Job, "it has already ended")
+		if e.Held {
+			return e.askToStop()
+		} else if e.State.Ended() && !e.resumable() {
+			return ended
+		}
+		if err := s.markPending(id); err != nil {
 			return err
 		}
-		if err := s.markPending(e.ID); err != nil {
-			return err
-		}
-		log, err := openLog(s.file(id, logFile))
-		if err != nil {
-			return err
-		}
-		defer log.file.Close()
 		e.Withdrawn = true
+		if e.State.Ended() {
+			return cmp.Or(e.saveResult(*e.Result, e.Finished), ended)
+		}
 		cause := event.Failf(event.CancelledRun, "cancelled while it was queued").WithHint(RunAgainHint)
-		return e.end(log, e.unfinished(cause), time.Now())
+		return e.endUnheld(e.whole(e.unfinished(cause)), time.Now())
 	})
 }
 
-// edit calls fn with the job's record locked.
-func (s *Store) edit(id string, fn func(*entry) error) error {
-	e, err := s.lockEntry(id, patience)
-	if err != nil {
+// askToStop leaves a request for the job's supervisor, and has it look.
+func (e *entry) askToStop() error {
+	if err := writeFile(e.store.file(e.ID, cancelFile), nil); err != nil {
 		return err
 	}
-	defer release(e.file)
-	return s.failure(fn(e))
-}
-
-// Wait returns the job once it has ended, or else ctx's error.
-func (s *Store) Wait(ctx context.Context, id string) (Job, error) {
-	var pace backoff
-	for {
-		r, err := s.load(id)
-		if err != nil {
-			return Job{}, err
-		}
-		if r.State.Ended() {
-			return s.withSpec(r)
-		}
-		if err := pace.sleep(ctx); err != nil {
-			return Job{}, err
-		}
+	_, _ = e.store.ask(context.Background(), e.ID, "", 0) // A job with no socket looks for the file by itself.
+	if e.Supervisor > 0 {
+		_ = syscall.Kill(e.Supervisor, syscall.SIGCONT) // One that was stopped, as by Ctrl-Z, has to run to see the file.
 	}
+	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/environ"
 	"github.com/reins/reins/internal/engine/jobstore"
 )
 
@@ -29,7 +30,7 @@ func TestEachQueuedJobHasOneWinner(t *testing.T) {
 					wins.Add(1)
 					check(must(run, err).Finish(event.NewResult()))
 				}
-				must(store.Counts())
+				must(store.Counts(jobstore.Filter{}))
 			}
 		})
 	}
@@ -39,7 +40,7 @@ func TestEachQueuedJobHasOneWinner(t *testing.T) {
 	want := must(store.Enqueue(nil, "the same key"))
 	slices.Reverse(want)
 	equal(t, "done", idsOf(store.List(jobstore.Filter{State: jobstore.Done})), want)
-	equal(t, "counts", must(store.Counts()), []jobstore.Count{{State: jobstore.Done, Jobs: 25}})
+	equal(t, "counts", must(store.Counts(jobstore.Filter{})), []jobstore.Count{{State: jobstore.Done, Jobs: 25}})
 }
 
 func TestQueuedSecretsDoNotStay(t *testing.T) {
@@ -71,7 +72,7 @@ func TestRequeueKeepsLogSessionAndSpend(t *testing.T) {
 	run.Update(jobstore.Job{SessionID: "s", Spec: []byte(`"***"`)})
 	run.Record([]event.Event{say("first")})
 	check(run.Finish(failed(event.CancelledRun, event.Attempt{Agent: "claude", Spend: spent(1, 10)})))
-	must(store.Counts())
+	must(store.Counts(jobstore.Filter{}))
 
 	check(store.Requeue(id))
 	equal(t, "queued", idsOf(store.List(jobstore.Filter{State: jobstore.Queued})), []string{id})
@@ -128,6 +129,16 @@ func TestLockAdmitsOneAtATime(t *testing.T) {
 	unlock()
 	waiters.Wait()
 	equal(t, "lock files", len(must(os.ReadDir(filepath.Join(store.Home(), "locks")))), 0)
+}
+
+func TestNobodyWaitsForTheJobThatStartedIt(t *testing.T) {
+	store := newStore(t)
+	defer must(store.Lock(t.Context(), "/repo", "parent", false))()
+	t.Setenv(environ.Inside, "parent")
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	_, err := store.Lock(ctx, "/repo", "nested", true)
+	equal(t, "refused", errors.Is(err, jobstore.ErrParent), true)
 }
 
 func TestJobCancelledByIDIsNotCutOff(t *testing.T) {

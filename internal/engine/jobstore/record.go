@@ -5,10 +5,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"io"
 	"io/fs"
-	"math"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -45,42 +44,52 @@ type record struct {
 
 	// revision grows with every change: it is where the line ends in the file.
 	revision int64
-}
-
-// An entry is a job's open record file.
-type entry struct {
-	// retriable is set by [Run.AllowRetry].
-	retriable bool
-	record
-	store *Store
-	file  *os.File
 	// torn says that the file may end in part of a line.
 	torn bool
 }
 
-// newEntry makes the folder and the empty record file of a new job.
-func (s *Store) newEntry(j Job, created time.Time) (*entry, error) {
+// An entry is a job's record with its file, which is locked at first.
+type entry struct {
+	record
+	store *Store
+	file  *os.File
+	// retriable is set by [Run.AllowRetry].
+	retriable bool
+}
+
+// newEntry makes the folder and the empty record file of a new job, and stores
+// the job's Spec under the name specName. After a failure, nothing is left.
+func (s *Store) newEntry(j Job, created time.Time, specName string) (*entry, error) {
 	id, err := s.newID()
 	if err != nil {
 		return nil, err
 	}
-	j.ID = id
-	j.State = Queued
-	j.Created = created
-	j.Origin = s.origin(j.Dir)
-	j.Started = time.Time{}
-	j.Finished = time.Time{}
-	j.Spec = nil
-	j.Result = nil
-	file, err := openFile(s.file(id, recordFile), os.O_RDWR|os.O_APPEND|os.O_CREATE)
-	return &entry{record: record{Job: j}, store: s, file: file}, err
+	e := &entry{record: record{Job: j}, store: s}
+	e.ID = id
+	e.State = Queued
+	e.Created = created
+	e.Origin = s.origin(j.Dir)
+	e.Started = time.Time{}
+	e.Finished = time.Time{}
+	e.Spec = nil
+	e.Result = nil
+	if j.Spec != nil || specName == queuedFile {
+		err = writeFile(s.file(id, specName), j.Spec)
+	}
+	if err == nil {
+		e.file, err = openLocked(s.file(id, recordFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, syscall.LOCK_EX, patience)
+	}
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(s.Dir(id)))
+	}
+	return e, nil
 }
 
 // origin returns dir, or the origin of the job in whose worktree dir lies.
 func (s *Store) origin(dir string) string {
 	for _, below := range strings.Split(dir, "/"+jobsDir+"/")[1:] {
 		id, _, _ := strings.Cut(below, "/")
-		if r, err := s.load(id); err == nil {
+		if r, err := s.read(id); err == nil {
 			return r.origin()
 		}
 	}
@@ -89,92 +98,83 @@ func (s *Store) origin(dir string) string {
 
 func (r *record) origin() string { return cmp.Or(r.Origin, r.Dir) }
 
+// read returns the last whole record in a job's file. It takes no lock.
+func (s *Store) read(id string) (record, error) {
+	if !isID(id) {
+		return record{}, notFound("no job %q", id)
+	}
+	data, err := os.ReadFile(s.file(id, recordFile))
+	if ignoreMissing(err) != nil {
+		return record{}, s.failure(err)
+	}
+	for end := bytes.LastIndexByte(data, '\n') + 1; end > 0; {
+		start := bytes.LastIndexByte(data[:end-1], '\n') + 1
+		r := record{revision: int64(end), torn: data[len(data)-1] != '\n'}
+		if json.Unmarshal(data[start:end], &r) == nil && r.ID == id {
+			return r, nil
+		}
+		end = start
+	}
+	return record{}, notFound("no job %q", id)
+}
+
 // lockEntry locks and reads a job's record, and ends the job if its supervisor
 // has died. The caller releases the entry's file.
 func (s *Store) lockEntry(id string, limit time.Duration) (*entry, error) {
-	e, err := s.openEntry(id, os.O_RDWR|os.O_APPEND)
-	if err != nil {
-		return nil, err
+	if !isID(id) {
+		return nil, notFound("no job %q", id)
 	}
-	if err = awaitLock(e.file, syscall.LOCK_EX, limit); err == nil {
-		err = e.read(id)
-	}
-	if err != nil {
-		release(e.file)
+	file, err := openLocked(s.file(id, recordFile), os.O_WRONLY|os.O_APPEND, syscall.LOCK_EX, limit)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, notFound("no job %q", id)
+	} else if err != nil {
 		return nil, s.failure(err)
 	}
-	if e.abandoned() {
+	r, err := s.read(id)
+	if err != nil {
+		release(file)
+		return nil, err
+	}
+	e := &entry{record: r, store: s, file: file}
+	if e.Held && !s.supervised(id) {
 		e.endLost()
 	}
 	return e, nil
 }
 
-func (s *Store) openEntry(id string, flag int) (*entry, error) {
-	if !isID(id) {
-		return nil, notFound("no job %q", id)
-	}
-	file, err := openFile(s.file(id, recordFile), flag)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, notFound("no job %q", id)
-	}
-	return &entry{store: s, file: file}, s.failure(err)
-}
-
-// abandoned reports whether the supervisor that took the job is gone.
-func (e *entry) abandoned() bool { return e.Held && !isLocked(e.store.file(e.ID, logFile)) }
-
-// load returns a job's record as it is now.
-func (s *Store) load(id string) (record, error) {
-	e, err := s.lockEntry(id, briefly)
-	if errors.Is(err, ErrNotFound) {
-		return record{}, err
-	}
-	if err != nil {
-		return s.loadUnlocked(id)
-	}
-	release(e.file)
-	return e.record, nil
-}
-
-// loadUnlocked is load for a record that cannot be written or locked. A lost job
-// reads as lost, and is left for another reader to end.
-func (s *Store) loadUnlocked(id string) (record, error) {
-	e, err := s.openEntry(id, os.O_RDONLY)
-	if err != nil {
-		return record{}, err
-	}
-	defer e.file.Close()
-	if err := e.read(id); err != nil || !e.abandoned() {
-		return e.record, s.failure(err)
-	}
-	// The supervisor may have ended the job just before it went.
-	if err := e.read(id); err != nil || !e.Held {
-		return e.record, s.failure(err)
-	}
-	result, at, logged := e.lostResult()
-	if !logged {
-		result = e.whole(result)
-	}
-	e.setResult(result, at)
-	return e.record, nil
-}
-
-func (e *entry) read(id string) error {
-	data, err := io.ReadAll(io.NewSectionReader(e.file, 0, math.MaxInt64))
+// edit calls fn with the job's record locked.
+func (s *Store) edit(id string, fn func(*entry) error) error {
+	e, err := s.lockEntry(id, patience)
 	if err != nil {
 		return err
 	}
-	end := bytes.LastIndexByte(data, '\n') + 1
-	e.torn = end < len(data)
-	for end > 0 {
-		start := bytes.LastIndexByte(data[:end-1], '\n') + 1
-		e.record = record{revision: int64(end)}
-		if json.Unmarshal(data[start:end], &e.record) == nil && e.ID == id {
-			return nil
-		}
-		end = start
+	defer release(e.file)
+	return s.failure(fn(e))
+}
+
+// supervised reports whether a live process holds the job.
+func (s *Store) supervised(id string) bool { return isLocked(s.file(id, logFile)) }
+
+// load returns a job's record as it is now.
+func (s *Store) load(id string) (record, error) {
+	r, err := s.read(id)
+	if !r.Held {
+		return r, err
 	}
-	return notFound("no job %q", id)
+	if e, err := s.lockEntry(id, briefly); err == nil {
+		release(e.file)
+		return e.record, nil
+	}
+	// The record cannot be written or locked. A lost job reads as lost, and is left for another reader to end.
+	supervised := s.supervised(id)
+	r, err = s.read(id) // The supervisor may have ended the job just before it went.
+	if !r.Held || supervised {
+		return r, err
+	}
+	e := &entry{record: r, store: s}
+	result, at, _ := e.lostResult()
+	e.setResult(result, at)
+	return e.record, nil
 }
 
 // save appends the record to its file.
@@ -197,40 +197,41 @@ func (e *entry) appendLine(value any) error {
 // markPending tells the index to read the job again. It comes before the
 // change that it announces, under the record's lock.
 func (s *Store) markPending(id string) error {
-	return inFolder(s.path(pendingDir), func() error { return writeFile(s.path(pendingDir, id), nil) })
+	return writeFile(filepath.Join(s.folder(pendingDir), id), nil)
 }
 
-// end closes the log with the result, and then stores it. The caller holds the
-// record's lock, so a reader who sees that event finds the job ended. log is
-// nil if it could not be opened.
+// end closes the log with the job's whole result, and then stores that. The caller
+// holds the record's lock, so a reader who sees that event finds the job ended.
 func (e *entry) end(log *logWriter, result event.Result, at time.Time) error {
-	result = e.whole(result)
-	var err error
-	if log != nil {
-		closing := eventops.Closing(result, e.dialect(log))
-		closing.Time = at
-		err = log.close(closing)
+	dialect := log.dialect
+	if dialect == "" {
+		dialect = event.Plain
+		for _, a := range e.store.startsOf(&e.record) {
+			dialect = a.Dialect
+		}
 	}
-	return errors.Join(err, e.saveResult(result, at))
+	closing := eventops.Closing(result, dialect)
+	closing.Time = at
+	return errors.Join(log.close(closing), e.saveResult(result, at))
+}
+
+// endUnheld is end for a job that has no supervisor, and so no open log.
+func (e *entry) endUnheld(result event.Result, at time.Time) error {
+	log, err := openLog(e.store.file(e.ID, logFile))
+	if err != nil {
+		return errors.Join(err, e.saveResult(result, at))
+	}
+	defer log.file.Close()
+	return e.end(log, result, at)
 }
 
 // whole returns the job's result, given that of its last try.
-func (e *entry) whole(result event.Result) event.Result {
-	if e.Earlier != nil {
-		result = eventops.Then(*e.Earlier, result)
+func (r *record) whole(result event.Result) event.Result {
+	if r.Earlier != nil {
+		result = eventops.Then(*r.Earlier, result)
 	}
-	result.Job = new(e.ID)
+	result.Job = new(r.ID)
 	return result
-}
-
-func (e *entry) dialect(log *logWriter) event.Dialect {
-	if log.dialect != "" {
-		return log.dialect
-	}
-	if starts := e.store.startsOf(&e.record); len(starts) > 0 {
-		return starts[len(starts)-1].Dialect
-	}
-	return event.Plain
 }
 
 func (e *entry) setResult(result event.Result, at time.Time) {
@@ -246,37 +247,29 @@ func (e *entry) setResult(result event.Result, at time.Time) {
 	default:
 		e.State = Failed
 	}
-	if paths.Exists(e.store.file(e.ID, cancelFile)) {
-		e.Withdrawn = true
-	}
+	e.Withdrawn = e.Withdrawn || paths.Exists(e.store.file(e.ID, cancelFile))
 	e.Rehearsed = e.Rehearsed || result.Rehearsed
 	setIfKnown(&e.Agent, result.Agent)
 	setIfKnown(&e.Model, result.Model)
 	setIfKnown(&e.SessionID, result.SessionID)
 }
 
-func (e *entry) saveResult(result event.Result, at time.Time) error {
+// saveResult stores a result, and deletes the queued spec if the job cannot run again.
+func (e *entry) saveResult(result event.Result, at time.Time) (err error) {
 	e.setResult(result, at)
 	if !e.resumable() && (e.State != Failed || !e.retriable) {
-		if err := ignoreMissing(syscall.Unlink(e.store.file(e.ID, queuedFile))); err != nil {
-			return errors.Join(err, e.save())
-		}
+		err = ignoreMissing(syscall.Unlink(e.store.file(e.ID, queuedFile)))
 	}
-	return e.save()
+	return errors.Join(err, e.save())
 }
 
-// worthSyncing is the length of a job beside which a sync costs nothing.
-const worthSyncing = 2 * time.Second
-
-// releaseSynced lets go of an ended job's record. Unless the job was too short
-// to be missed, the record is then on the disk, where a power cut cannot lose it.
-func (e *entry) releaseSynced() error {
-	defer e.file.Close()
-	err := flock(e.file, syscall.LOCK_UN)
-	if e.Finished.Sub(e.Started) < worthSyncing {
-		return err
-	}
-	return errors.Join(err, e.file.Sync())
+// reopen makes an ended job queued again.
+func (r *record) reopen() {
+	r.State = Queued
+	r.Earlier = r.Result
+	r.Result = nil
+	r.Finished = time.Time{}
+	r.Withdrawn = false
 }
 
 // resumable reports whether the job was cut off in a batch, which may continue it.
@@ -286,17 +279,13 @@ func (r *record) resumable() bool {
 }
 
 // outcome returns what the job has come to so far, which is nil until it first ends.
-func (r *record) outcome() *event.Result {
-	if r.Result != nil {
-		return r.Result
-	}
-	return r.Earlier
-}
+func (r *record) outcome() *event.Result { return cmp.Or(r.Result, r.Earlier) }
 
 // unfinished returns the result of a job that ends without a word from a supervisor.
 func (r *record) unfinished(cause *event.Cause) event.Result {
 	result := event.NewResult()
-	result.Name, result.Rehearsed = r.Name, r.Rehearsed
+	result.Name = r.Name
+	result.Rehearsed = r.Rehearsed
 	result.Agent = known(r.Agent)
 	result.Model = known(r.Model)
 	result.SessionID = known(r.SessionID)

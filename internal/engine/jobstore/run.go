@@ -2,9 +2,11 @@ package jobstore
 
 import (
 	"bytes"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
+	"net"
 	"os"
 	"sync"
 	"syscall"
@@ -27,19 +29,23 @@ type Run struct {
 
 	id        string
 	store     *Store
-	cancelled chan struct{}
 	folder    *os.File
-	// cancel closes cancelled, and stopListening the job's socket.
-	cancel, stopListening func()
-	inbox                 *live.Inbox
+	inbox     *live.Inbox
+	cancelled chan struct{}
+	// cancel closes cancelled.
+	cancel func()
+	// listener is nil if the job has no socket.
+	listener *net.UnixListener
 	// replying is read-locked from taking a message until the reply, and locked
-	// for good by stopListening. So the process does not end with a reply unsent.
+	// for good by Finish. So the process does not end with a reply unsent.
 	replying sync.RWMutex
 
-	mu    sync.Mutex
-	entry *entry
-	log   *logWriter
-	spec  json.RawMessage
+	mu sync.Mutex
+	// changed wakes those who follow the job.
+	changed sync.Cond
+	entry   *entry
+	log     *logWriter
+	spec    json.RawMessage
 	// specStored says that spec is in the job's folder, as a queued one is not.
 	specStored bool
 	// attempts counts those that have started, under any supervisor.
@@ -52,23 +58,33 @@ type Run struct {
 
 // Start stores j as a new running job. It fills in the id, state and times.
 func (s *Store) Start(j Job) (*Run, error) {
-	e, err := s.newEntry(j, time.Now())
+	e, err := s.newEntry(j, time.Now(), specFile)
 	if err != nil {
 		return nil, s.failure(err)
 	}
-	if err = awaitLock(e.file, syscall.LOCK_EX, patience); err == nil && j.Spec != nil {
-		err = writeFile(s.file(e.ID, specFile), j.Spec)
-	}
-	var r *Run
-	if err == nil {
-		r, err = e.hold(j.Spec)
-	}
+	r, err := e.hold(j.Spec)
 	if err != nil {
 		release(e.file)
 		return nil, s.failure(errors.Join(err, os.RemoveAll(s.Dir(e.ID))))
 	}
 	r.specStored = true
 	return r, nil
+}
+
+// take makes this process the supervisor of a stored job, unless prepare refuses. That returns the job's spec.
+func (s *Store) take(id string, prepare func(*entry) ([]byte, error)) (r *Run, err error) {
+	e, err := s.lockEntry(id, patience)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := prepare(e)
+	if err == nil {
+		r, err = e.hold(spec)
+	}
+	if err != nil {
+		release(e.file)
+	}
+	return r, s.failure(err)
 }
 
 // hold makes this process the supervisor of a locked entry, and unlocks it.
@@ -78,37 +94,33 @@ func (e *entry) hold(spec json.RawMessage) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	folder, err := openFile(s.Dir(e.ID), os.O_RDONLY)
-	if err != nil {
-		release(log.file)
-		return nil, err
-	}
 	e.Held = true
 	e.State = Running
 	e.Started = time.Now()
 	e.LogStart = log.size
 	e.Supervisor = os.Getpid()
 	e.ChildrenStart = len(e.Children)
-	if err = errors.Join(awaitLock(log.file, syscall.LOCK_EX, patience), awaitLock(folder, syscall.LOCK_SH, patience), s.markPending(e.ID)); err == nil {
-		err = errors.Join(e.save(), flock(e.file, syscall.LOCK_UN))
+	folder, err := openLocked(s.Dir(e.ID), os.O_RDONLY, syscall.LOCK_SH, patience)
+	if err = errors.Join(err, flock(log.file, syscall.LOCK_EX, patience), s.markPending(e.ID)); err == nil {
+		err = errors.Join(e.save(), flock(e.file, syscall.LOCK_UN, 0))
 	}
 	if err != nil {
 		release(log.file)
 		release(folder)
 		return nil, err
 	}
-	r := &Run{id: e.ID, store: s, cancelled: make(chan struct{}), folder: folder, entry: e, log: log, spec: spec}
+	r := &Run{id: e.ID, store: s, folder: folder, inbox: live.NewInbox(), cancelled: make(chan struct{}), entry: e, log: log, spec: spec}
 	if log.size > 0 {
 		r.attempts = len(s.startsOf(&e.record))
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.changed.L = &r.mu
 	r.cancel = sync.OnceFunc(func() { close(r.cancelled) })
-	r.inbox = live.NewInbox()
-	r.stopListening = r.listen()
 	r.watch = time.AfterFunc(touchInterval, r.heartbeat)
+	r.listen()
 	if rand.N(catchUpEvery) == 0 {
-		s.background.Go(s.tidyIndex)
+		s.background.Go(func() { _ = s.onIndex(func(*sql.DB) error { return nil }) }) // The next listing meets a failure.
 	}
 	return r, nil
 }
@@ -147,6 +159,13 @@ func (r *Run) heartbeat() {
 	})
 }
 
+// Paused reports whether the process that runs a job has been stopped, as by
+// Ctrl-Z, for some seconds. Such a job does not end until the process goes on.
+func (s *Store) Paused(id string) bool {
+	r, err := s.load(id)
+	return err == nil && r.Held && r.Supervisor != 0 && stale(s.path(pendingDir, id))
+}
+
 // Err returns the first failure to write. The file that failed is left as it
 // is, and the run goes on.
 func (r *Run) Err() error {
@@ -165,6 +184,7 @@ func (r *Run) change(fn func() error) {
 	if err := fn(); r.err == nil {
 		r.err = err
 	}
+	r.changed.Broadcast()
 }
 
 // Update stores those of j's Agent, Model, Dir, Prompt, SessionID and Spec that
@@ -174,7 +194,8 @@ func (r *Run) Update(j Job) {
 	r.change(func() error {
 		var err error
 		if j.Spec != nil && (!r.specStored || !bytes.Equal(j.Spec, r.spec)) {
-			r.spec, r.specStored = j.Spec, true
+			r.spec = j.Spec
+			r.specStored = true
 			err = paths.Replace(r.store.file(r.id, specFile), j.Spec)
 		}
 		e := r.entry
@@ -265,6 +286,9 @@ func (w *transcriptWriter) Close() error {
 	return nil
 }
 
+// worthSyncing is the length of a job beside which it costs nothing to keep its result safe from a power cut.
+const worthSyncing = 2 * time.Second
+
 // Finish ends the job and its log with result, and lets go of it. For a job
 // that was put back in the queue, the stored result also has the earlier spend
 // and attempts; [Run.Job] returns it. Later calls do nothing.
@@ -277,13 +301,18 @@ func (r *Run) Finish(result event.Result) error {
 		if r.flush != nil {
 			r.flush.Stop()
 		}
+		e := r.entry
+		defer e.file.Close()
 		// Nobody else changes a held job's record, so a reader that is stopped must not cost the result.
-		_ = awaitLock(r.entry.file, syscall.LOCK_EX, briefly)
-		err = r.entry.end(r.log, result, time.Now())
+		_ = flock(e.file, syscall.LOCK_EX, briefly)
+		err = e.end(r.log, e.whole(result), time.Now())
 		r.stopListening()
 		release(r.folder)
 		release(r.log.file)
-		err = errors.Join(err, r.entry.releaseSynced())
+		err = errors.Join(err, flock(e.file, syscall.LOCK_UN, 0))
+		if e.Finished.Sub(e.Started) >= worthSyncing {
+			err = errors.Join(err, e.file.Sync())
+		}
 		return err
 	})
 	return r.store.failure(err)

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"io"
-	"net"
 	"os"
 	"strings"
 	"time"
@@ -43,10 +42,12 @@ func (s *Store) Send(ctx context.Context, id, text string, now bool) (event.Deli
 		return "", err
 	}
 	// While a job's children work, it has no agent of its own.
-	if children, _ := s.List(Filter{Parent: id, State: Running}); len(children) == 1 {
-		return s.Send(ctx, children[0].ID, text, now)
+	children, _ := s.selectIDs(`SELECT id FROM jobs WHERE parent = ? AND state = 'running' ORDER BY created`, id)
+	if len(children) == 1 {
+		return s.Send(ctx, children[0], text, now)
 	} else if len(children) > 1 {
-		return "", severalAtWork(id, children)
+		return "", event.Failf(event.Usage, "job %s has %d agents at work", id, len(children)).
+			WithHint("send the message to one of its child jobs: " + strings.Join(children, ", "))
 	}
 	token := rand.Text()
 	path := s.file(id, messagePrefix+token)
@@ -54,7 +55,11 @@ func (s *Store) Send(ctx context.Context, id, text string, now bool) (event.Deli
 	if err := writeFile(path, data); err != nil {
 		return "", s.failure(err)
 	}
-	reply, err := s.announce(ctx, id, token)
+	var reply sendReply
+	data, err := s.ask(ctx, id, token, sendLimit)
+	if err == nil {
+		err = json.Unmarshal(data, &reply)
+	}
 	withdrawn := os.Remove(path) == nil
 	switch {
 	case err == nil && reply.Cause == nil:
@@ -82,62 +87,27 @@ func (s *Store) checkListening(id string) error {
 	case r.State.Ended():
 		return hasEnded(id)
 	case !r.Held:
-		return refusal{event.Failf(event.Usage, "job %s has not started, so it takes no messages yet", id).WithHint("send it again once the job is running"), ErrState}
+		return stateError("send it again once the job is running", "job %s has not started, so it takes no messages yet", id)
 	case s.Paused(id):
-		return refusal{event.Failf(event.Usage, "job %s is paused, as by Ctrl-Z", id).WithHint("let it go on with fg, and send the message again"), ErrState}
+		return stateError("let it go on with fg, and send the message again", "job %s is paused, as by Ctrl-Z", id)
 	}
 	return nil
 }
 
-func severalAtWork(id string, children []Job) error {
-	var ids []string
-	for _, child := range children {
-		ids = append(ids, child.ID)
-	}
-	return event.Failf(event.Usage, "job %s has %d agents at work", id, len(ids)).WithHint("send the message to one of its child jobs: " + strings.Join(ids, ", "))
-}
-
 func hasEnded(id string) error {
-	return refusal{event.Failf(event.Usage, "job %s has ended, so it takes no more messages", id).
-		WithHint("continue it with reins run --resume " + id + " TEXT"), ErrState}
-}
-
-// announce tells a job that a message waits for it, and returns its reply.
-func (s *Store) announce(ctx context.Context, id, token string) (reply sendReply, err error) {
-	conn, err := s.dial(id)
-	if err != nil {
-		return reply, err
-	}
-	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, sendLimit)
-	defer cancel()
-	context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) }) // It fails only once the exchange is over.
-	if _, err := io.WriteString(conn, token); err != nil {
-		return reply, err
-	}
-	if err := conn.CloseWrite(); err != nil {
-		return reply, err
-	}
-	err = json.NewDecoder(conn).Decode(&reply)
-	return reply, err
+	return stateError("continue it with reins run --resume "+id+" TEXT", "job %s has ended, so it takes no more messages", id)
 }
 
 // Inbox has the messages that are sent to the job. Senders wait until it is opened.
 func (r *Run) Inbox() *live.Inbox { return r.inbox }
 
-// receive takes the message that a connection announces, if it does.
-func (r *Run) receive(conn net.Conn) {
-	const maxToken = 64
-	_ = conn.SetDeadline(time.Now().Add(sendLimit)) // It fails only for a connection that is closed.
-	token, err := io.ReadAll(io.LimitReader(conn, maxToken))
-	if err != nil || len(token) == 0 || strings.Contains(string(token), "/") {
-		return
-	}
-	if !r.replying.TryRLock() {
+// receive takes the message that a token names, if there is one, and replies.
+func (r *Run) receive(conn io.Writer, token string) {
+	if strings.Contains(token, "/") || !r.replying.TryRLock() {
 		return
 	}
 	defer r.replying.RUnlock()
-	path := r.store.file(r.id, messagePrefix+string(token))
+	path := r.store.file(r.id, messagePrefix+token)
 	data, err := os.ReadFile(path)
 	var m sentMessage
 	if err != nil || json.Unmarshal(data, &m) != nil || os.Remove(path) != nil {

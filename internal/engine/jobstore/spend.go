@@ -1,8 +1,14 @@
 package jobstore
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"math"
+	"os"
 	"slices"
 	"time"
 
@@ -50,8 +56,6 @@ func (t Total) Tokens() int64 {
 	return t.InputTokens + t.CacheReadTokens + t.CacheWriteTokens + t.OutputTokens
 }
 
-const nanosInUSD = 1e9
-
 // Spend adds up the jobs that ended at or after since, pruned ones included and
 // rehearsed ones not. Totals come by day, oldest first, and then by cost, highest first.
 func (s *Store) Spend(since time.Time, by Grouping) ([]Total, error) {
@@ -66,49 +70,67 @@ func (s *Store) Spend(since time.Time, by Grouping) ([]Total, error) {
 		return nil, event.Failf(event.Usage, "cannot add up spend by %q", by).WithHint("use agent, model, day or dir")
 	}
 	const query = `SELECT iif(?, date(at / 1000000000, 'unixepoch', 'localtime'), '') AS day, key, count(*), sum(unknown), sum(partial),
-		sum(cost) AS total, sum(estimate) / 1e9 AS estimated, sum(input), sum(cache_read), sum(cache_write), sum(output)
-		FROM spend WHERE facet = ? AND at >= ? GROUP BY day, key ORDER BY day, total DESC, estimated DESC, key`
-	var t Total
-	var cost int64
-	fields := []any{&t.Day, &t.Key, &t.Runs, &t.UnknownCost, &t.PartialCost, &cost, &t.EstimatedUSD, &t.InputTokens, &t.CacheReadTokens, &t.CacheWriteTokens, &t.OutputTokens}
-	totals := []Total{}
-	err := s.withIndex(func(q querier) error {
-		return each(q, query, []any{facet != by, string(facet), nanos(since)}, fields, func() {
-			t.CostUSD = nil
-			if t.Runs > t.UnknownCost {
-				t.CostUSD = new(float64(cost) / nanosInUSD)
-			}
-			totals = append(totals, t)
-		})
-	})
-	return totals, err
+		iif(count(*) > sum(unknown), sum(cost) / 1e9, NULL), sum(estimate) / 1e9, sum(input), sum(cache_read), sum(cache_write), sum(output)
+		FROM spend WHERE facet = ? AND at >= ? GROUP BY day, key ORDER BY day, sum(cost) DESC, sum(estimate) DESC, key`
+	return selectRows(s, func(t *Total) []any {
+		return []any{&t.Day, &t.Key, &t.Runs, &t.UnknownCost, &t.PartialCost, &t.CostUSD, &t.EstimatedUSD, &t.InputTokens, &t.CacheReadTokens, &t.CacheWriteTokens, &t.OutputTokens}
+	}, query, facet != by, string(facet), nanos(since))
 }
 
 // putSpend replaces the rows for what a job has spent.
-func (tx *indexTx) putSpend(r *record) error {
-	result := r.outcome()
-	if result == nil || r.Rehearsed {
+func (tx *indexTx) putSpend(r *record) {
+	if r.outcome() == nil {
+		return
+	}
+	job := fmt.Sprint(r.Created.UnixNano(), r.ID) // After a prune, a later job may have its id.
+	at := cmp.Or(r.Finished, r.Started, r.Created)
+	tx.run(`DELETE FROM spend WHERE job = ?`, job)
+	for share, spend := range r.shares() {
+		tx.run(`INSERT INTO spend VALUES (?, ?, ?, ?, ?, ?, round(? * 1e9), round(? * 1e9), ifnull(?, 0), ifnull(?, 0), ifnull(?, 0), ifnull(?, 0))`,
+			job, string(share.facet), share.key, at.UnixNano(), spend.CostUSD == nil && !free(spend), spend.CostUSD != nil && !spend.Complete,
+			spend.Cost(), spend.EstimatedUSD, spend.InputTokens, spend.CacheReadTokens, spend.CacheWriteTokens, spend.OutputTokens)
+	}
+}
+
+// keepSpend adds a job that is about to be pruned to the file from which the
+// index learns what it spent. The line is a record that says nothing else.
+func (s *Store) keepSpend(r *record) error {
+	if len(r.shares()) == 0 {
 		return nil
 	}
-	if _, err := tx.run(`DELETE FROM spend WHERE job = ?`, r.ID); err != nil {
+	result := &event.Result{Spend: r.Result.Spend}
+	for _, a := range r.Result.Attempts {
+		result.Attempts = append(result.Attempts, event.Attempt{Job: a.Job, Agent: a.Agent, Model: a.Model, Cause: a.Cause, Spend: a.Spend})
+	}
+	file, err := openFile(s.path(prunedFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE)
+	if err != nil {
 		return err
 	}
-	at := cmp.Or(r.Finished, r.Started, r.Created)
-	for share, spend := range shares(r, result) {
-		var estimate *int64
-		if spend.EstimatedUSD != nil {
-			estimate = new(int64(math.Round(*spend.EstimatedUSD * nanosInUSD)))
-		}
-		_, err := tx.run(`INSERT INTO spend VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-			r.ID, string(share.facet), share.key, at.UnixNano(),
-			spend.CostUSD == nil && !free(spend), spend.CostUSD != nil && !spend.Complete,
-			int64(math.Round(spend.Cost()*nanosInUSD)), orZero(spend.InputTokens),
-			orZero(spend.CacheReadTokens), orZero(spend.CacheWriteTokens), orZero(spend.OutputTokens), estimate)
-		if err != nil {
-			return err
-		}
+	pruned := entry{file: file, record: record{torn: true}} // The last write may have been cut short.
+	err = pruned.appendLine(Job{ID: r.ID, Agent: r.Agent, Model: r.Model, Dir: r.origin(), Created: r.Created, Finished: r.Finished, Result: result})
+	return errors.Join(err, file.Close())
+}
+
+// putPrunedSpend reads the part of that file which is new to the index.
+func (s *Store) putPrunedSpend(tx *indexTx) error {
+	file, err := os.Open(s.path(prunedFile))
+	if err != nil {
+		return ignoreMissing(err)
 	}
-	return nil
+	defer file.Close()
+	var offset int64
+	if err := tx.QueryRow(`SELECT bytes FROM pruned_read`).Scan(&offset); err != nil {
+		return err
+	}
+	text, err := io.ReadAll(io.NewSectionReader(file, offset, math.MaxInt64))
+	for line := range bytes.Lines(text[:bytes.LastIndexByte(text, '\n')+1]) {
+		var r record
+		if json.Unmarshal(line, &r) == nil {
+			tx.putSpend(&r)
+		}
+		tx.run(`UPDATE pruned_read SET bytes = bytes + ?`, len(line))
+	}
+	return err
 }
 
 type share struct {
@@ -125,15 +147,17 @@ func ChildAttempts(child event.Result) []event.Attempt {
 	return attempts
 }
 
-// shares bills each attempt to its own agent and model. A child job is billed for its own.
-func shares(r *record, result *event.Result) map[share]event.Spend {
+// shares bills each attempt of a job that has an outcome to its own agent and model.
+// A child job is billed for its own, and a rehearsal for none.
+func (r *record) shares() map[share]event.Spend {
+	result := r.outcome()
 	attempts := result.Attempts
 	if len(attempts) == 0 && !free(result.Spend) {
 		attempts = []event.Attempt{{Agent: r.Agent, Model: r.Model, Spend: result.Spend}}
 	}
 	all := map[share]event.Spend{}
 	for _, a := range attempts {
-		if a.Job != "" || !AgentRan(a) {
+		if r.Rehearsed || a.Job != "" || !AgentRan(a) {
 			continue
 		}
 		if a.Agent == r.Agent {
@@ -158,10 +182,3 @@ func AgentRan(a event.Attempt) bool {
 
 // free reports whether it is certain that nothing was used.
 func free(s event.Spend) bool { return s.Complete && s.Tokens() == 0 && s.CostUSD == nil }
-
-func orZero(p *int64) int64 {
-	if p == nil {
-		return 0
-	}
-	return *p
-}

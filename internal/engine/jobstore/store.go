@@ -2,7 +2,9 @@ package jobstore
 
 import (
 	"cmp"
+	"database/sql"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -10,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
@@ -51,7 +54,7 @@ type Store struct {
 	// mu guards index, which is opened on first use, and lets one goroutine at a
 	// time use it.
 	mu         sync.Mutex
-	index      *index
+	index      *sql.DB
 	background sync.WaitGroup
 }
 
@@ -73,45 +76,43 @@ func DefaultHome() (string, error) {
 // Open opens the state folder home, and creates it if need be. One that cannot
 // be written can still be read. An empty home means [DefaultHome].
 func Open(home string) (*Store, error) {
-	if home == "" {
-		var err error
-		if home, err = DefaultHome(); err != nil {
-			return nil, err
-		}
+	locate := DefaultHome
+	if home != "" {
+		locate = func() (string, error) { return filepath.Abs(home) }
 	}
-	abs, err := filepath.Abs(home)
+	abs, err := locate()
 	s := &Store{home: cmp.Or(abs, home)}
-	if err != nil {
-		return nil, s.failure(err)
-	}
-	text, err := os.ReadFile(s.path(formatFile))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(text) == 0 {
-		text = []byte(strconv.Itoa(formatVersion) + "\n")
-		if err = s.create(text); cannotWrite(err) {
-			return s, nil
-		}
+	if err == nil {
+		err = s.checkFormat()
 	}
 	if err != nil {
 		return nil, s.failure(err)
-	}
-	version, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	if err != nil {
-		return nil, s.failure(errors.New("its format file holds no version number"))
-	}
-	if version > formatVersion {
-		return nil, s.tooNew(version, formatVersion)
 	}
 	return s, nil
 }
 
-// create may run in many processes at once: every step can be repeated.
-func (s *Store) create(format []byte) error {
-	for _, dir := range []string{jobsDir, pendingDir, locksDir, limitsDir} {
-		if err := os.MkdirAll(s.path(dir), 0o700); err != nil {
-			return err
-		}
+// checkFormat refuses a folder that this release cannot read, and sets up a new
+// one. Many processes may do so at once.
+func (s *Store) checkFormat() error {
+	text, err := os.ReadFile(s.path(formatFile))
+	if ignoreMissing(err) != nil {
+		return err
 	}
-	return paths.Replace(s.path(formatFile), format)
+	if len(text) == 0 {
+		for _, name := range []string{jobsDir, pendingDir, locksDir, limitsDir} {
+			s.folder(name)
+		}
+		err := paths.Replace(s.path(formatFile), fmt.Appendln(nil, formatVersion))
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+			return nil
+		}
+		return err
+	}
+	version, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil {
+		return errors.New("its format file holds no version number")
+	}
+	return s.checkVersion(version, formatVersion)
 }
 
 // Close releases the index. Finish every [Run] first.
@@ -138,6 +139,13 @@ func (s *Store) path(names ...string) string {
 	return filepath.Join(s.home, filepath.Join(names...))
 }
 
+// folder returns the path of one of the state folder's own folders. It puts it back
+// if the user has deleted it, or a backup has dropped it for being empty.
+func (s *Store) folder(name string) string {
+	_ = os.MkdirAll(s.path(name), 0o700) // Its use fails in turn.
+	return s.path(name)
+}
+
 func (s *Store) file(id, name string) string { return s.path(jobsDir, id, name) }
 
 // failure turns an error of the file system into a cause. It keeps nil and causes.
@@ -149,7 +157,10 @@ func (s *Store) failure(err error) error {
 		WithHint("check its permissions and free space, or set REINS_HOME to another folder")
 }
 
-func (s *Store) tooNew(found, known int) error {
+func (s *Store) checkVersion(found, known int) error {
+	if found <= known {
+		return nil
+	}
 	return event.Failf(event.StartFailed, "the state folder %s was written by a newer reins (version %d; this one reads up to %d)", s.home, found, known).
 		WithHint("upgrade reins, or set REINS_HOME to another folder")
 }
@@ -164,7 +175,7 @@ func (s *Store) newID() (string, error) {
 		for i := range id {
 			id[i] = alphabet[rand.N(len(alphabet))]
 		}
-		err := inFolder(s.path(jobsDir), func() error { return os.Mkdir(s.Dir(string(id[:])), 0o700) })
+		err := os.Mkdir(filepath.Join(s.folder(jobsDir), string(id[:])), 0o700)
 		if !errors.Is(err, fs.ErrExist) {
 			return string(id[:]), err
 		}

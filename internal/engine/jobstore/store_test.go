@@ -147,7 +147,7 @@ func TestList(t *testing.T) {
 	wantCause(t, err, event.Usage, "cursor")
 
 	check(store.Cancel(c))
-	equal(t, "counts", must(store.Counts()), []jobstore.Count{
+	equal(t, "counts", must(store.Counts(jobstore.Filter{})), []jobstore.Count{
 		{State: jobstore.Cancelled, Agent: "grok", Cause: event.CancelledRun, Jobs: 1},
 		{State: jobstore.Done, Agent: "claude", Jobs: 1},
 		{State: jobstore.Failed, Agent: "grok", Cause: event.Timeout, Jobs: 1},

@@ -50,7 +50,7 @@ func TestReadingAndPruningPassALockedIndex(t *testing.T) {
 	t.Parallel()
 	store := open(t, t.TempDir())
 	first := paidJob(store, jobstore.Job{})
-	must(store.Counts())
+	must(store.Counts(jobstore.Filter{}))
 	db := must(sql.Open("sqlite", filepath.Join(store.Home(), "index.db")+"?_txlock=immediate"))
 	defer db.Close()
 	tx := must(db.Begin())
@@ -59,6 +59,19 @@ func TestReadingAndPruningPassALockedIndex(t *testing.T) {
 	check(tx.Rollback())
 	equal(t, "jobs afterwards", idsOf(store.List(jobstore.Filter{})), nil)
 	equal(t, "spend", totalCost(store), 2)
+}
+
+// Only the index of 0.1.0 knows what the jobs that it pruned had spent.
+func TestACopyOfTheIndexHasWhatOnlyTheIndexKnows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		home := t.TempDir()
+		db := must(sql.Open("sqlite", filepath.Join(home, "index.db")+"?_pragma=journal_mode(WAL)"))
+		must(db.Exec(string(must(os.ReadFile("testdata/v1/index.sql")))))
+		stoppedIn(t, home)
+		equal(t, "while the index is open", totalCost(open(t, home)), 0.5)
+		check(db.Close())
+		equal(t, "once it is closed", totalCost(open(t, home)), 0.5)
+	})
 }
 
 // stoppedIn locks a file as a process would that was stopped while it had it.
@@ -76,6 +89,9 @@ func TestNothingHangsBehindAStoppedProcess(t *testing.T) {
 		for _, name := range []string{".", "locks", "jobs", "jobs/" + id + "/job.jsonl"} {
 			stoppedIn(t, filepath.Join(store.Home(), name))
 		}
+		began := time.Now()
+		equal(t, "holder", store.Holder("/repo"), "")
+		equal(t, "the wait to learn that", time.Since(began), 0)
 		_, lockErr := store.Lock(t.Context(), "/repo", id, false)
 		_, enqueueErr := store.Enqueue([]jobstore.Job{{}}, "")
 		_, pruneErr := store.Prune(time.Now(), nil)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/internal/engine/workspace"
 )
@@ -42,20 +44,13 @@ type waiter struct {
 	needs *runner.Needs
 }
 
-// workspaces remembers each folder's workspace.
-type workspaces map[string]string
-
-func (w workspaces) of(dir string) string {
-	if _, known := w[dir]; !known {
-		root, _ := workspace.Root(dir)
-		w[dir] = cmp.Or(root, dir)
+// join puts a job at the end of the line. roots remembers each folder's workspace.
+func (l *line) join(id string, spec runner.Spec, roots map[string]string) {
+	if _, known := roots[spec.Dir]; !known {
+		root, _ := workspace.Root(spec.Dir)
+		roots[spec.Dir] = cmp.Or(root, spec.Dir)
 	}
-	return w[dir]
-}
-
-// join puts a job at the end of the line.
-func (l *line) join(id string, spec runner.Spec, roots workspaces) {
-	key := groupKey{seatKeyOf(spec), roots.of(spec.Dir), spec.Worktree, spec.Commit, spec.Wait}
+	key := groupKey{seatKeyOf(spec), roots[spec.Dir], spec.Worktree, spec.Commit, spec.Wait}
 	g := l.byKey[key]
 	if g == nil {
 		spec.Prompt = "" // It may be large, and has no bearing on when a job can start.
@@ -85,4 +80,27 @@ func Spec(r *runner.Runner, id string) runner.Spec {
 	text, _ := r.Jobs.Peek(id)
 	spec, _ := runner.DecodeSpec(text, runner.Spec{})
 	return spec
+}
+
+// A seatKey is what decides the agents that a spec may use.
+type seatKey struct {
+	agent, model, preset, seat, resume string
+	access                             event.Access
+	rehearsed, budgeted                bool
+}
+
+func seatKeyOf(spec runner.Spec) seatKey {
+	return seatKey{spec.Agent, spec.Model, spec.Preset, spec.Seat, spec.Resume, spec.Access, !spec.Rehearse.IsZero(), spec.Budget > 0}
+}
+
+// Limits saves looking up the same limit for each of thousands of jobs. It is for one moment.
+type Limits map[seatKey]jobstore.Limit
+
+// On returns the limit that is in force on spec, or the zero value.
+func (l Limits) On(r *runner.Runner, spec runner.Spec) jobstore.Limit {
+	key := seatKeyOf(spec)
+	if _, known := l[key]; !known {
+		l[key], _ = r.Held(spec)
+	}
+	return l[key]
 }

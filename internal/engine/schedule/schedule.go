@@ -3,6 +3,7 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,11 +13,17 @@ import (
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/engine/jobstore"
+	"github.com/reins/reins/internal/engine/policy"
 	"github.com/reins/reins/internal/engine/runner"
 )
 
-// lookAgain is how often a job that waits for something outside the queue is tried.
-const lookAgain = 250 * time.Millisecond
+const (
+	// lookAgain is how often a job that waits for something outside the queue is tried.
+	lookAgain = 250 * time.Millisecond
+	// defaultHold is the longest that a job with no Wait is held back for a limit.
+	// It covers the vendors' five-hour windows.
+	defaultHold = 6 * time.Hour
+)
 
 // A Decision is what becomes of a job when a slot is free.
 type Decision int
@@ -53,10 +60,10 @@ type Config struct {
 // A Queue starts jobs oldest first, and each only when it can run. So a job that
 // waits takes no slot, and is still queued if this process dies.
 type Queue struct {
-	config Config
-	limits limitCache
-	busy   atomic.Int64
-	wake   chan struct{}
+	config  Config
+	busy    atomic.Int64
+	running sync.WaitGroup
+	wake    chan struct{}
 
 	mu     sync.Mutex
 	added  []string
@@ -97,14 +104,20 @@ func (q *Queue) wakeUp() {
 // Run starts jobs until ctx ends, or the queue is closed and empty. It returns
 // once those jobs have ended too.
 func (q *Queue) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	defer running.Wait()
+	defer q.running.Wait()
 	waiting := line{byKey: map[groupKey]*group{}}
 	for ctx.Err() == nil {
-		closed := q.takeAdded(ctx, &waiting)
-		wanted := map[string]bool{}
-		for i := 0; i < len(waiting.groups) && q.Running() < q.config.Slots && ctx.Err() == nil; {
-			if i == 0 && q.dropIfEnded(waiting.groups[0].jobs[0].id) || q.offer(ctx, waiting.groups[i], wanted, &running) {
+		q.mu.Lock()
+		added, closed := q.added, q.closed
+		q.added = nil
+		q.mu.Unlock()
+		roots := map[string]string{}
+		for i := 0; i < len(added) && ctx.Err() == nil; i++ {
+			waiting.join(added[i], Spec(q.config.Runner, added[i]), roots)
+		}
+		r := round{Queue: q, free: q.config.Slots - q.Running(), limits: Limits{}, wanted: map[string]bool{}}
+		for i := 0; i < len(waiting.groups) && r.free > 0 && ctx.Err() == nil; {
+			if i == 0 && q.dropIfEnded(waiting.groups[0].jobs[0].id) || r.offer(ctx, waiting.groups[i]) {
 				waiting.leave(i)
 			} else {
 				i++
@@ -124,22 +137,6 @@ func (q *Queue) Run(ctx context.Context) {
 	}
 }
 
-// takeAdded has the jobs that were added join the line.
-func (q *Queue) takeAdded(ctx context.Context, waiting *line) (closed bool) {
-	q.mu.Lock()
-	added, closed := q.added, q.closed
-	q.added = nil
-	q.mu.Unlock()
-	roots := workspaces{}
-	for _, id := range added {
-		if ctx.Err() != nil {
-			break
-		}
-		waiting.join(id, Spec(q.config.Runner, id), roots)
-	}
-	return closed
-}
-
 // dropIfEnded reports a job that was cancelled while it waited. The oldest job is
 // always looked at, so a queue that is all cancelled ends, whatever it waited for.
 func (q *Queue) dropIfEnded(id string) bool {
@@ -151,66 +148,69 @@ func (q *Queue) dropIfEnded(id string) bool {
 	return true
 }
 
+// A round offers the slots that were free at its start. One that comes free meanwhile
+// is left for the next round, since its job may have met a limit.
+type round struct {
+	*Queue
+	free   int
+	limits Limits
+	// wanted has the locks that the older jobs need. They are left alone, so that jobs in one workspace keep their order.
+	wanted map[string]bool
+}
+
 // offer starts a group's oldest job if it can, and reports whether that has left the line.
-func (q *Queue) offer(ctx context.Context, g *group, wanted map[string]bool, running *sync.WaitGroup) bool {
+func (r *round) offer(ctx context.Context, g *group) bool {
 	w := &g.jobs[0]
-	// A job that is known to be behind another is not worth asking about.
-	if w.needs != nil && slices.ContainsFunc(w.needs.Locks, func(key string) bool { return wanted[key] }) {
-		want(w.needs.Locks, wanted)
-		return false
-	}
-	if decision := q.admit(w.id, g.spec); decision != Start {
+	if decision := r.admit(w.id, g.spec); decision != Start {
 		return decision == Skip
 	}
-	release, ready := q.takeLocks(ctx, w, wanted)
-	if !ready {
+	if w.needs == nil {
+		w.needs = new(r.config.Runner.Needs(w.id))
+	}
+	behind := slices.ContainsFunc(w.needs.Locks, func(key string) bool { return r.wanted[key] })
+	for _, key := range w.needs.Locks {
+		r.wanted[key] = true
+	}
+	if behind {
 		return false
 	}
-	var opts runner.Options
-	if q.config.Starting != nil {
-		opts = q.config.Starting(w.id)
-	}
-	opts.Locked = w.needs.Locks
-	q.busy.Add(1)
-	running.Go(func() {
-		if ctx.Err() == nil { // Otherwise it stays queued.
-			result, err := q.config.Runner.RunQueued(ctx, w.id, opts)
-			q.limits.forget()
-			if result.Job != nil || !q.dropIfEnded(w.id) {
-				q.config.Ended(w.id, result, err)
-			}
+	release, why := r.secure(ctx, w)
+	if why != "" {
+		if r.config.Waiting != nil && r.Running() == 0 {
+			r.config.Waiting(why)
 		}
-		release()
-		q.busy.Add(-1)
-		q.wakeUp()
-	})
+		return false
+	}
+	r.free--
+	r.start(ctx, w, release)
 	return true
 }
 
-// want notes that a job wants keys, and reports whether it is the first to want each.
-func want(keys []string, wanted map[string]bool) (first bool) {
-	first = true
-	for _, key := range keys {
-		first = first && !wanted[key]
-		wanted[key] = true
+// admit decides on a job while a slot is free. A limit holds the job back if its
+// reset is worth waiting for.
+func (r *round) admit(id string, spec runner.Spec) Decision {
+	var cause *event.Cause
+	if limit := r.limits.On(r.config.Runner, spec); !limit.Until.IsZero() {
+		if !policy.Hopeless(limit.Cause) && time.Until(limit.Until) <= cmp.Or(time.Duration(spec.Wait), defaultHold) {
+			if r.config.Held != nil {
+				r.config.Held(limit)
+			}
+			return Later
+		}
+		cause = &limit.Cause
 	}
-	return first
+	if r.config.Admit == nil {
+		return Start
+	}
+	return r.config.Admit(id, cause)
 }
 
-// takeLocks takes the locks that a job needs, all or none. Those that an older job
-// has wanted are left alone, so that jobs in one workspace keep their order.
-func (q *Queue) takeLocks(ctx context.Context, w *waiter, wanted map[string]bool) (release func(), ready bool) {
-	if w.needs == nil {
-		w.needs = new(q.config.Runner.Needs(w.id))
-	}
-	if !want(w.needs.Locks, wanted) {
-		return nil, false
-	}
+// secure takes all the locks that a job needs, or says what it must wait for.
+func (q *Queue) secure(ctx context.Context, w *waiter) (release func(), why string) {
+	store := q.config.Runner.Jobs
 	if w.needs.After != "" && jobstore.RefuseParent(w.needs.After, "") == nil {
-		earlier, err := q.config.Runner.Jobs.Get(w.needs.After)
-		if err == nil && !earlier.State.Ended() {
-			q.waitsFor("job " + earlier.ID + " is still using the session")
-			return nil, false
+		if earlier, err := store.Get(w.needs.After); err == nil && !earlier.State.Ended() {
+			return nil, "job " + earlier.ID + " is still using the session"
 		}
 	}
 	var held []func()
@@ -220,23 +220,37 @@ func (q *Queue) takeLocks(ctx context.Context, w *waiter, wanted map[string]bool
 		}
 	}
 	for _, key := range w.needs.Locks {
-		unlock, err := q.config.Runner.Jobs.Lock(ctx, key, w.id, false)
+		unlock, err := store.Lock(ctx, key, w.id, false)
 		if err != nil {
 			release()
 			if cause := event.CauseOf(err, ""); cause.Code == event.Busy && !errors.Is(err, jobstore.ErrParent) {
-				q.waitsFor(cause.Message)
-				return nil, false
+				return nil, cause.Message
 			}
 			w.needs.Locks = nil // The run meets the same failure, and stores it as its cause.
-			return func() {}, true
+			break
 		}
 		held = append(held, unlock)
 	}
-	return release, true
+	return release, ""
 }
 
-func (q *Queue) waitsFor(why string) {
-	if q.config.Waiting != nil && q.Running() == 0 {
-		q.config.Waiting(why)
+// start runs a job in a slot, and then calls release.
+func (q *Queue) start(ctx context.Context, w *waiter, release func()) {
+	var opts runner.Options
+	if q.config.Starting != nil {
+		opts = q.config.Starting(w.id)
 	}
+	opts.Locked = w.needs.Locks
+	q.busy.Add(1)
+	q.running.Go(func() {
+		if ctx.Err() == nil { // Otherwise it stays queued.
+			result, err := q.config.Runner.RunQueued(ctx, w.id, opts)
+			if result.Job != nil || !q.dropIfEnded(w.id) {
+				q.config.Ended(w.id, result, err)
+			}
+		}
+		release()
+		q.busy.Add(-1)
+		q.wakeUp()
+	})
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/internal/engine/notify"
-	"github.com/reins/reins/internal/engine/policy"
 	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/internal/engine/schedule"
 	"github.com/reins/reins/job"
@@ -58,9 +57,11 @@ type Observer struct {
 
 // A Summary says where a batch stands.
 type Summary struct {
-	ID                       string
-	Total, Succeeded, Failed int
-	Spend                    event.Spend
+	ID        string      `json:"batch"`
+	Total     int         `json:"total"`
+	Succeeded int         `json:"succeeded"`
+	Failed    int         `json:"failed"`
+	Spend     event.Spend `json:"spend"`
 }
 
 // Left returns the number of jobs that have yet to end.
@@ -89,7 +90,15 @@ func (s Service) RunBatch(ctx context.Context, tasks []Task, opts BatchOptions) 
 		specs = append(specs, spec)
 		origin.Labels = append(origin.Labels, task.Label)
 	}
-	if err := s.saveBatch(id, batchSettings{Jobs: opts.Jobs, TotalBudget: opts.TotalBudget, Runs: len(specs), Notify: takeSharedNotify(specs)}); err != nil {
+	settings := batchSettings{Jobs: opts.Jobs, TotalBudget: opts.TotalBudget, Runs: len(specs)}
+	// A notify command that all the specs have is for the batch as a whole.
+	if !slices.ContainsFunc(specs, func(spec runner.Spec) bool { return spec.Notify != specs[0].Notify }) {
+		for i := range specs {
+			settings.Notify = specs[i].Notify
+			specs[i].Notify = ""
+		}
+	}
+	if err := s.saveBatch(id, settings); err != nil {
 		return Summary{}, err
 	}
 	if _, err := s.Submit(specs, origin); err != nil {
@@ -110,17 +119,20 @@ func (s Service) ContinueBatch(ctx context.Context, ref string, opts BatchOption
 		return Summary{}, err
 	}
 	defer unlock()
-	settings, err := s.updateBatch(id, opts)
-	if err != nil {
-		return Summary{}, err
+	settings, err := s.readBatch(id)
+	if err == nil && (opts.Jobs != 0 || opts.TotalBudget != 0) {
+		settings.Jobs = cmp.Or(opts.Jobs, settings.Jobs)
+		settings.TotalBudget = cmp.Or(opts.TotalBudget, settings.TotalBudget)
+		err = s.saveBatch(id, settings)
 	}
 	b := s.newBatch(id, settings, opts.Observer)
-	if opts.Retry {
-		if err := b.retryFailed(); err != nil {
-			return b.summary, err
-		}
+	if err == nil && opts.Retry {
+		err = b.retryFailed()
 	}
-	if err := b.load(); err != nil {
+	if err == nil {
+		err = b.load()
+	}
+	if err != nil {
 		return b.summary, err
 	}
 	if b.observer.Began != nil {
@@ -138,17 +150,6 @@ func (s Service) ContinueBatch(ctx context.Context, ref string, opts BatchOption
 	return b.summary, nil
 }
 
-// batchKey names the lock that the process which runs a batch holds.
-func batchKey(id string) string { return "batch " + id }
-
-func (s Service) lockBatch(ctx context.Context, id string) (unlock func(), err error) {
-	unlock, err = s.Jobs.Lock(ctx, batchKey(id), id, false)
-	if event.CauseOf(err, "").Code == event.Busy {
-		err = event.Failf(event.Busy, "batch %s is running", id).WithHint("wait for it to end, or stop it first")
-	}
-	return unlock, err
-}
-
 // A batch is one that this process is running.
 type batch struct {
 	service  Service
@@ -163,14 +164,14 @@ type batch struct {
 	summary  Summary
 	// endedSpend is that of the jobs that this process will not run, or has run.
 	endedSpend event.Spend
-	// waiting has the names of the jobs that have not started.
-	waiting map[string]string
-	// charged is what the jobs that are not running count for against the total
-	// budget, and shares is what each running job may spend.
+	// charged is what those jobs count for against the total budget.
 	charged float64
-	shares  map[string]float64
+	// shares is what each running job may spend.
+	shares map[string]float64
 	// begun is what each job that was cut off had used, which its result will include.
 	begun map[string]event.Spend
+	// waiting has the names of the jobs that have not started.
+	waiting map[string]string
 }
 
 func (s Service) newBatch(id string, settings batchSettings, observer Observer) *batch {
@@ -181,21 +182,43 @@ func (s Service) newBatch(id string, settings batchSettings, observer Observer) 
 	b.notifier.Command = settings.Notify
 	b.queue = schedule.New(schedule.Config{
 		Runner: s.Runner, Slots: settings.slots(), Admit: b.admit, Starting: b.starting, Ended: b.ended,
-		Held: serial(&b.mu, b.held), Waiting: serial(&b.mu, observer.Waiting),
+		Held: b.held, Waiting: b.waits,
 	})
 	return b
 }
 
-// serial returns a function that calls fn, if there is one, with mu locked.
-func serial[T any](mu *sync.Mutex, fn func(T)) func(T) {
-	if fn == nil {
-		return nil
+// retryFailed stores a new job in place of each that has failed.
+func (b *batch) retryFailed() error {
+	store := b.service.Jobs
+	failed, err := store.List(job.Filter{Batch: b.summary.ID, State: job.Failed})
+	if err != nil {
+		return err
 	}
-	return func(value T) {
-		mu.Lock()
-		defer mu.Unlock()
-		fn(value)
+	for _, j := range slices.Backward(failed) {
+		if b.settings.Retried[j.ID] || store.CutOff(j.ID) != nil {
+			continue
+		}
+		text, err := store.Peek(j.ID)
+		if err != nil {
+			b.skip(j.ID, j.Name, event.Failf(event.Usage, "it cannot be run again, since a spec that holds a secret is not kept").
+				WithHint("run it in a new batch; one that gets its secrets by a bare --env NAME can be retried"))
+			continue
+		}
+		spec, err := runner.DecodeSpec(text, runner.Spec{})
+		if err != nil {
+			return err
+		}
+		// With the key, a crash before the settings are saved leads to no second job.
+		origin := runner.Origin{Owner: batchOwner, Batch: b.summary.ID, Key: "retry " + j.ID, Labels: []string{j.Name}}
+		if _, err := b.service.Submit([]runner.Spec{spec}, origin); err != nil {
+			return err
+		}
+		b.settings.Retried[j.ID] = true
+		if err := b.service.saveBatch(b.summary.ID, b.settings); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 // load queues the jobs to run, oldest first, and counts the others.
@@ -206,14 +229,15 @@ func (b *batch) load() error {
 		return err
 	}
 	for _, j := range slices.Backward(jobs) {
+		cutOff := store.CutOff(j.ID)
 		if b.settings.Retried[j.ID] {
+			j.Result = cmp.Or(j.Result, cutOff, &event.Result{}) // Its flow may be running again.
 			b.charge(j.ID, j.Result.Spend, b.pastShare(j))
 			continue
 		}
 		b.summary.Total++
-		if sofar := store.CutOff(j.ID); sofar != nil {
-			b.begun[j.ID] = sofar.Spend
-			b.charged += policy.Charge(sofar.Spend)
+		if cutOff != nil {
+			b.begun[j.ID] = cutOff.Spend
 		} else if j.State.Ended() {
 			b.summary.count(*j.Result)
 			b.charge(j.ID, j.Result.Spend, b.pastShare(j))
@@ -257,7 +281,7 @@ func (b *batch) admit(id string, limit *event.Cause) schedule.Decision {
 	defer b.mu.Unlock()
 	switch {
 	case limit != nil && !b.open:
-		b.skip(id, limit.WithHint("the run was not started; when the limit has lifted, "+b.continueHint()))
+		b.skip(id, b.waiting[id], limit.WithHint("the run was not started; when the limit has lifted, "+b.continueHint()))
 	case b.settings.TotalBudget == 0 || b.available() >= leastShare:
 		return schedule.Start
 	case len(b.shares) > 0:
@@ -265,36 +289,46 @@ func (b *batch) admit(id string, limit *event.Cause) schedule.Decision {
 	case b.open:
 		b.fail(id, b.usedUp().WithHint("only the person who starts the server can raise its --total-budget"))
 	default:
-		b.skip(id, b.usedUp())
+		b.skip(id, b.waiting[id], b.usedUp())
 	}
 	return schedule.Skip
 }
 
-// skip reports a job that stays queued.
-func (b *batch) skip(id string, cause *event.Cause) {
-	result := event.NewResult()
-	result.Job, result.Name = &id, b.waiting[id]
-	result.Fail(cause)
-	delete(b.waiting, id)
-	b.report(result)
-}
-
-// fail ends a job without starting it.
-func (b *batch) fail(id string, cause *event.Cause) {
-	run, err := b.service.Jobs.Claim(id)
-	if err != nil {
-		return // It has been cancelled.
-	}
+func unstarted(id, name string, cause *event.Cause) event.Result {
 	result := event.NewResult()
 	result.Job = &id
+	result.Name = name
 	result.Fail(cause)
-	_ = run.Finish(result) // Otherwise it reads as lost.
+	return result
+}
+
+// skip reports a job that stays queued.
+func (b *batch) skip(id, name string, cause *event.Cause) {
+	delete(b.waiting, id)
+	b.report(unstarted(id, name, cause))
+}
+
+// fail ends a job without starting it, unless it has been cancelled.
+func (b *batch) fail(id string, cause *event.Cause) {
+	if run, err := b.service.Jobs.Claim(id); err == nil {
+		_ = run.Finish(unstarted(id, "", cause)) // Otherwise it reads as lost.
+	}
 }
 
 func (b *batch) held(limit jobstore.Limit) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.notifier.Waiting(limit.Until, b.notice(limit.Until))
 	if b.observer.Held != nil {
 		b.observer.Held(limit)
+	}
+}
+
+func (b *batch) waits(why string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.observer.Waiting != nil {
+		b.observer.Waiting(why)
 	}
 }
 
@@ -315,7 +349,9 @@ func (b *batch) starting(id string) (opts runner.Options) {
 	}
 	delete(b.waiting, id)
 	opts.Filter = func(e *event.Event) bool { return e.Progress != "" }
-	opts.OnEvents = serial(&b.mu, func(events []event.Event) {
+	opts.OnEvents = func(events []event.Event) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
 		for _, e := range events {
 			if !e.Until.IsZero() {
 				b.notifier.Waiting(e.Until, b.notice(e.Until))
@@ -324,7 +360,7 @@ func (b *batch) starting(id string) (opts runner.Options) {
 				b.observer.Progressed(id, e.Progress)
 			}
 		}
-	})
+	}
 	return opts
 }
 
@@ -336,7 +372,7 @@ func (b *batch) ended(id string, result event.Result, err error) {
 	defer delete(b.waiting, id) // One that was cancelled while it waited has not started.
 	if result.Job == nil {
 		b.charge(id, cmp.Or(b.begun[id], event.Spend{Complete: true}), 0)
-		b.skip(id, event.CauseOf(err, event.StartFailed))
+		b.skip(id, b.waiting[id], event.CauseOf(err, event.StartFailed))
 		return
 	}
 	if !cutOff {
@@ -349,4 +385,23 @@ func (b *batch) ended(id string, result event.Result, err error) {
 	b.charge(id, result.Spend, least)
 	b.addUp()
 	b.report(result)
+}
+
+// notice returns a function that reads from the store what the batch's notify command gets.
+func (b *batch) notice(retryAt time.Time) func() any {
+	return func() any {
+		state, _ := b.service.Batch(b.summary.ID) // The notice has what could be read.
+		results := []event.Result{}
+		for _, j := range state.Jobs {
+			if j.Result != nil {
+				results = append(results, *j.Result)
+			}
+		}
+		return struct {
+			Summary
+			// RetryAt is set while the batch waits for a limit.
+			RetryAt time.Time      `json:"retry_at,omitzero"`
+			Results []event.Result `json:"results"`
+		}{state.Summary, retryAt.UTC(), results}
+	}
 }

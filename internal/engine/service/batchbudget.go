@@ -19,6 +19,11 @@ func (b *batch) available() float64 {
 	for _, share := range b.shares {
 		left -= share
 	}
+	for id, spend := range b.begun {
+		if _, running := b.shares[id]; !running {
+			left -= policy.Charge(spend)
+		}
+	}
 	return left
 }
 
@@ -35,7 +40,6 @@ func (b *batch) setAside(id string) (share float64) {
 		share = min(share, own)
 	}
 	b.shares[id] = share
-	b.charged -= spent
 	return share
 }
 

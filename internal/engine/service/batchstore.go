@@ -2,12 +2,15 @@ package service
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/reins/reins/event"
@@ -77,23 +80,87 @@ func (s Service) readBatch(id string) (settings batchSettings, err error) {
 
 func (s Service) saveBatch(id string, settings batchSettings) error {
 	settings.Version = batchVersion
-	text, err := json.Marshal(settings)
-	if err == nil {
-		err = paths.Replace(s.batchPath(id), text)
-	}
+	err := paths.ReplaceWith(s.batchPath(id), func(w io.Writer) error { return json.NewEncoder(w).Encode(settings) })
 	if err != nil {
 		return fmt.Errorf("store the batch: %w", err)
 	}
 	return nil
 }
 
-// updateBatch returns a batch's settings, with those that opts gives stored in them.
-func (s Service) updateBatch(id string, opts BatchOptions) (batchSettings, error) {
-	settings, err := s.readBatch(id)
-	if err != nil || opts.Jobs == 0 && opts.TotalBudget == 0 {
-		return settings, err
+// batchKey names the lock that the process which runs a batch holds.
+func batchKey(id string) string { return "batch " + id }
+
+func (s Service) lockBatch(ctx context.Context, id string) (unlock func(), err error) {
+	unlock, err = s.Jobs.Lock(ctx, batchKey(id), id, false)
+	if err != nil && s.Jobs.Holder(batchKey(id)) != "" {
+		err = event.Failf(event.Busy, "batch %s is running", id).WithHint("wait for it to end, or stop it first")
 	}
-	settings.Jobs = cmp.Or(opts.Jobs, settings.Jobs)
-	settings.TotalBudget = cmp.Or(opts.TotalBudget, settings.TotalBudget)
-	return settings, s.saveBatch(id, settings)
+	return unlock, err
+}
+
+// A BatchState says where a stored batch stands.
+type BatchState struct {
+	Summary
+	// Jobs come oldest first. One that was run again is left out, but for its spend.
+	Jobs []job.Job `json:"jobs"`
+	// Running says that a process is running the batch.
+	Running bool `json:"running"`
+	// Delegated says that an agent adds its jobs, so that it cannot be continued.
+	Delegated   bool    `json:"-"`
+	TotalBudget float64 `json:"-"`
+}
+
+// Batch returns where the batch with this id stands.
+func (s Service) Batch(id string) (BatchState, error) {
+	state := BatchState{Summary: Summary{ID: id, Spend: event.Spend{Complete: true}}, Jobs: []job.Job{}}
+	settings, err := s.readBatch(id)
+	if err != nil {
+		return state, err
+	}
+	state.Delegated = settings.Dir != ""
+	state.TotalBudget = settings.TotalBudget
+	state.Running = s.Jobs.Holder(batchKey(id)) != ""
+	all, err := s.Jobs.List(job.Filter{Batch: id})
+	for _, j := range slices.Backward(all) {
+		cutOff := s.Jobs.CutOff(j.ID)
+		if sofar := cmp.Or(cutOff, j.Result); sofar != nil {
+			state.Spend = state.Spend.Add(sofar.Spend)
+		}
+		if settings.Retried[j.ID] {
+			continue
+		}
+		state.Jobs = append(state.Jobs, j)
+		state.Total++
+		if j.Result != nil && cutOff == nil {
+			state.count(*j.Result)
+		}
+	}
+	return state, err
+}
+
+// StopBatch cancels a batch's jobs that are queued, running or cut off, and waits
+// until they have ended. It returns how many there were.
+func (s Service) StopBatch(ctx context.Context, id string) (int, error) {
+	jobs, err := s.Jobs.List(job.Filter{Batch: id})
+	if err != nil {
+		return 0, err
+	}
+	jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return j.State.Ended() && s.Jobs.CutOff(j.ID) == nil })
+	// The queued ones go first, so that none of them gets the slot of a running one.
+	for _, queued := range []bool{true, false} {
+		for _, j := range jobs {
+			if (j.State == job.Queued) != queued {
+				continue
+			}
+			if err := s.Jobs.Cancel(j.ID); err != nil && !errors.Is(err, job.ErrState) {
+				return 0, err
+			}
+		}
+	}
+	for _, j := range jobs {
+		if _, err := s.Wait(ctx, j.ID, cancelTimeout); err != nil {
+			return 0, err
+		}
+	}
+	return len(jobs), nil
 }

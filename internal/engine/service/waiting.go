@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/internal/engine/schedule"
 	"github.com/reins/reins/job"
@@ -25,13 +24,13 @@ type Wait struct {
 // Waits explains many jobs, and looks up once what they share. It is for one moment and one goroutine.
 type Waits struct {
 	service Service
-	limits  map[[5]string]jobstore.Limit
+	limits  schedule.Limits
 	holders map[string]string
 }
 
 // Waits returns a new [Waits].
 func (s Service) Waits() *Waits {
-	return &Waits{s, map[[5]string]jobstore.Limit{}, map[string]string{}}
+	return &Waits{s, schedule.Limits{}, map[string]string{}}
 }
 
 // Of returns what a job waits for.
@@ -48,7 +47,7 @@ func (w *Waits) Of(ctx context.Context, j job.Job) Wait {
 	spec := schedule.Spec(w.service.Runner, j.ID)
 	stopped := j.Owner == batchOwner && w.holder(batchKey(j.Batch)) == ""
 	wait := Wait{Why: "it is waiting for a free slot"}
-	if limit := w.limit(spec); !limit.Until.IsZero() {
+	if limit := w.limits.On(w.service.Runner, spec); !limit.Until.IsZero() {
 		wait = limited(limit.Agent, limit.Cause.Code, limit.Until)
 	} else if stopped {
 		wait.Why = "its batch stopped before its turn"
@@ -82,14 +81,6 @@ func (w *Waits) logged(ctx context.Context, j job.Job) (wait Wait) {
 		}
 	})
 	return wait
-}
-
-func (w *Waits) limit(spec runner.Spec) jobstore.Limit {
-	seat := [...]string{spec.Agent, spec.Model, spec.Preset, spec.Seat, spec.Resume}
-	if _, known := w.limits[seat]; !known {
-		w.limits[seat], _ = w.service.Held(spec)
-	}
-	return w.limits[seat]
 }
 
 func (w *Waits) holder(key string) string {

@@ -148,7 +148,8 @@ func (b *board) close(summary service.Summary) {
 	_ = cmp.Or(b.errRelay.Close(), b.outRelay.Close()) // The app has kept the error of standard output.
 	b.tellIfCutShort()
 	if summary.Total > 0 && !b.quiet {
-		jobs, _, _ := b.state.BatchJobs(summary.ID) // Without them, the summary is all there is.
+		stored, _ := b.state.Batch(summary.ID) // Without its jobs, the summary is all there is.
+		jobs := stored.Jobs
 		batchTable(jobs[:min(len(jobs), batchRowsShown)]).write(b.stderr)
 		if len(jobs) > batchRowsShown {
 			b.Remark("and %d more: reins jobs --batch %s", len(jobs)-batchRowsShown, summary.ID)

@@ -143,16 +143,16 @@ func (a *App) resolveFilter(filter *job.Filter) (err error) {
 
 // printBatch prints the table and the summary with which a batch ended.
 func (a *App) printBatch(id string) error {
-	jobs, summary, err := a.state.BatchJobs(id)
+	batch, err := a.state.Batch(id)
 	if err != nil {
 		return err
 	}
 	left := ""
-	if summary.Left() > 0 {
-		left = fmt.Sprintf(", %d left", summary.Left())
+	if batch.Left() > 0 {
+		left = fmt.Sprintf(", %d left", batch.Left())
 	}
-	batchTable(jobs).write(a.stdout)
-	a.Remark("%s", batchLine(summary, left))
+	batchTable(batch.Jobs).write(a.stdout)
+	a.Remark("%s", batchLine(batch.Summary, left))
 	return nil
 }
 

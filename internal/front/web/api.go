@@ -1,30 +1,40 @@
 package web
 
 import (
-	"cmp"
+	"context"
 	"io"
-	"math"
 	"net/http"
 	"net/url"
 	"path"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/engine/runner"
+	"github.com/reins/reins/internal/engine/service"
 	"github.com/reins/reins/internal/engine/workspace"
 	"github.com/reins/reins/job"
 	"github.com/reins/reins/spec"
 )
 
-// The usual and the largest number of jobs on a page.
 const (
+	// The usual and the largest number of jobs on a page.
 	pageSize    = 50
 	maxPageSize = 1000
+	// maxKey is the longest Idempotency-Key.
+	maxKey = 255
 )
+
+// A receipt is the answer to an action. Each sets only the keys that its route has.
+type receipt struct {
+	Job         string         `json:"job,omitempty"`
+	Batch       string         `json:"batch,omitempty"`
+	Delivery    event.Delivery `json:"delivery,omitempty"`
+	PullRequest string         `json:"pull_request,omitempty"`
+	Cancelled   *int           `json:"cancelled,omitempty"`
+	Dir         string         `json:"dir,omitempty"`
+	Changes     []event.Change `json:"changes,omitzero"`
+	Notes       []string       `json:"notes,omitempty"`
+}
 
 func (s *server) listJobs(w http.ResponseWriter, r *http.Request) error {
 	query, err := url.ParseQuery(r.URL.RawQuery)
@@ -37,80 +47,106 @@ func (s *server) listJobs(w http.ResponseWriter, r *http.Request) error {
 			return refuse(http.StatusBadRequest, "use "+strings.Join(known, ", "), "unknown parameter %q", name)
 		}
 	}
-	filter, err := filterOf(query)
-	if err != nil {
-		return err
+	p := params{Values: query}
+	filter, limit := p.filter(), p.number("limit", pageSize, maxPageSize)
+	if p.err != nil {
+		return p.err
 	}
-	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(pageSize)))
-	if err != nil || limit < 1 || limit > maxPageSize {
-		return refuse(http.StatusBadRequest, "follow next for more", "limit must be a number from 1 to %d", maxPageSize)
-	}
-	jobs, next, err := s.page(filter, limit)
-	if err != nil {
-		return err
-	}
-	page := struct {
+	var page struct {
 		Jobs []job.Job `json:"jobs"`
 		Next *string   `json:"next"`
-	}{Jobs: jobs}
-	if next != "" {
-		page.Next = &next
 	}
-	return sendJSON(w, http.StatusOK, page)
+	page.Jobs, page.Next, err = s.page(filter, limit)
+	return sendJSON(w, http.StatusOK, page, err)
 }
 
 // page returns up to limit jobs, and the cursor of the rest if there are more.
-func (s *server) page(filter job.Filter, limit int) (jobs []job.Job, next string, err error) {
+func (s *server) page(filter job.Filter, limit int) (jobs []job.Job, next *string, err error) {
 	filter.Limit = limit + 1
-	if jobs, err = s.store.List(filter); len(jobs) > limit {
-		jobs, next = jobs[:limit], jobs[limit-1].Cursor()
+	jobs, err = s.store.List(filter)
+	if len(jobs) > limit {
+		return jobs[:limit], new(jobs[limit-1].Cursor()), err
 	}
-	return jobs, next, err
+	return jobs, nil, err
 }
 
-func filterOf(query url.Values) (job.Filter, error) {
-	f := job.Filter{State: job.State(query.Get("state")), Agent: query.Get("agent"), Dir: query.Get("dir"), Batch: query.Get("batch"), After: query.Get("cursor")}
-	if f.Dir != "" && !filepath.IsAbs(f.Dir) {
-		return f, refuse(http.StatusBadRequest, "start it with /", "dir must be an absolute path, and %q is not", f.Dir)
-	}
-	if dir, err := filepath.EvalSymlinks(f.Dir); f.Dir != "" && err == nil {
-		f.Dir = dir
-	}
-	var sinceErr, endedErr error
-	f.Since, sinceErr = moment(query, "since")
-	f.EndedSince, endedErr = moment(query, "ended")
-	return f, cmp.Or(sinceErr, endedErr)
+func showJob(w http.ResponseWriter, _ *http.Request, j job.Job) error {
+	return sendJSON(w, http.StatusOK, j, nil)
 }
 
-// moment reads a parameter that is an age or a time. It is zero when that is empty.
-func moment(query url.Values, name string) (t time.Time, err error) {
-	var age runner.Duration
-	if text := query.Get(name); age.Set(text) == nil {
-		t = time.Now().Add(-time.Duration(age))
-	} else if text != "" && t.UnmarshalText([]byte(text)) != nil {
-		err = refuse(http.StatusBadRequest, "give an age such as 12h, or a time such as 2027-01-31T08:00:00Z", "%s cannot be %q", name, text)
+func (s *server) submit(w http.ResponseWriter, r *http.Request) error {
+	body, err := readBody(w, r)
+	if err != nil {
+		return err
 	}
-	return t, err
+	key := r.Header.Get("Idempotency-Key")
+	if len(key) > maxKey {
+		return refuse(http.StatusBadRequest, "use a UUID", "the Idempotency-Key is longer than %d bytes", maxKey)
+	}
+	id, err := s.service.Post(body, key)
+	return sendQueued(w, id, err)
 }
 
-// position reads a place in a log or a patch. It is 0 when text is empty.
-func position(name, text string) (int64, error) {
-	n, err := strconv.ParseInt(cmp.Or(text, "0"), 10, 64)
-	if err != nil || n < 0 || n > math.MaxInt64/2 {
-		return 0, refuse(http.StatusBadRequest, "pass one that the server gave", "%s must be a whole number, and %q is not", name, text)
+func (s *server) resumeJob(w http.ResponseWriter, r *http.Request, j job.Job) error {
+	var message struct {
+		Text string `json:"text"`
 	}
-	return n, nil
+	if err := readMessage(w, r, &message); err != nil {
+		return err
+	}
+	id, err := s.service.Resume(j, message.Text)
+	return sendQueued(w, id, err)
 }
 
-func (*server) showJob(w http.ResponseWriter, _ *http.Request, j job.Job) error {
-	return sendJSON(w, http.StatusOK, j)
+// sendQueued answers with a new job, or with why there is none.
+func sendQueued(w http.ResponseWriter, id string, err error) error {
+	if err == nil {
+		w.Header().Set("Location", "/v1/jobs/"+id)
+	}
+	return sendJSON(w, http.StatusAccepted, receipt{Job: id}, err)
+}
+
+func (s *server) postMessage(w http.ResponseWriter, r *http.Request, j job.Job) error {
+	var message struct {
+		Text string `json:"text"`
+		Now  bool   `json:"now"`
+	}
+	if err := readMessage(w, r, &message); err != nil {
+		return err
+	}
+	delivery, err := s.store.Send(r.Context(), j.ID, message.Text, message.Now)
+	return sendJSON(w, http.StatusAccepted, receipt{Job: j.ID, Delivery: delivery}, err)
 }
 
 func (s *server) cancelJob(w http.ResponseWriter, _ *http.Request, j job.Job) error {
-	if err := s.store.Cancel(j.ID); err != nil {
-		return err
-	}
-	return sendJSON(w, http.StatusAccepted, accepted{j.ID})
+	return sendJSON(w, http.StatusAccepted, receipt{Job: j.ID}, s.store.Cancel(j.ID))
+}
+
+// uninterrupted is the context of an action that changes files or branches. A closed tab must not stop it halfway.
+func uninterrupted(r *http.Request) context.Context { return context.WithoutCancel(r.Context()) }
+
+func (s *server) applyJob(w http.ResponseWriter, r *http.Request, j job.Job) error {
+	applied, err := s.service.Apply(uninterrupted(r), j, card{Job: j}.Folder())
+	return sendJSON(w, http.StatusOK, s.restored(j, applied), conflict(err))
+}
+
+func (s *server) undoJob(w http.ResponseWriter, r *http.Request, j job.Job) error {
+	undone, err := s.service.Restore(uninterrupted(r), j, workspace.UndoOptions{})
+	return sendJSON(w, http.StatusOK, s.restored(j, undone), conflict(err))
+}
+
+func (s *server) restored(j job.Job, files workspace.Restored) receipt {
+	return receipt{Job: j.ID, Dir: files.Root, Changes: append([]event.Change{}, files.Changes...), Notes: append(files.Notes(), s.service.Caveats(j)...)}
+}
+
+func (s *server) openPullRequest(w http.ResponseWriter, r *http.Request, j job.Job) error {
+	address, err := s.service.PullRequest(uninterrupted(r), j)
+	return sendJSON(w, http.StatusOK, receipt{Job: j.ID, PullRequest: address}, conflict(err))
+}
+
+func (s *server) deleteJob(w http.ResponseWriter, r *http.Request, j job.Job) error {
+	err := s.service.Remove(uninterrupted(r), j, r.URL.Query().Get("force") == "true")
+	return sendJSON(w, http.StatusOK, receipt{Job: j.ID}, conflict(err))
 }
 
 func (s *server) sendDiff(w http.ResponseWriter, r *http.Request, j job.Job) error {
@@ -123,7 +159,7 @@ func (s *server) sendDiff(w http.ResponseWriter, r *http.Request, j job.Job) err
 	case out.written:
 		panic(http.ErrAbortHandler) // A broken response, so that a part is not taken for the whole.
 	case event.CauseOf(err, "").Code == event.Usage:
-		return refusal{http.StatusConflict, event.CauseOf(err, "")}
+		return conflict(err)
 	}
 	return err
 }
@@ -136,6 +172,20 @@ type watchedWriter struct {
 func (w *watchedWriter) Write(p []byte) (int, error) {
 	w.written = true
 	return w.Writer.Write(p)
+}
+
+func showBatch(w http.ResponseWriter, _ *http.Request, b service.BatchState) error {
+	return sendJSON(w, http.StatusOK, b, nil)
+}
+
+func (s *server) continueBatch(w http.ResponseWriter, r *http.Request, b service.BatchState) error {
+	err := s.service.StartBatch(b, path.Base(r.URL.Path) == "retry")
+	return sendJSON(w, http.StatusAccepted, receipt{Batch: b.ID}, conflict(err))
+}
+
+func (s *server) cancelBatch(w http.ResponseWriter, r *http.Request, b service.BatchState) error {
+	cancelled, err := s.service.StopBatch(r.Context(), b.ID)
+	return sendJSON(w, http.StatusOK, receipt{Batch: b.ID, Cancelled: &cancelled}, err)
 }
 
 func sendDocument(w http.ResponseWriter, r *http.Request) error {

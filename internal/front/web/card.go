@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	g "maragu.dev/gomponents"
+	. "maragu.dev/gomponents/html"
+
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/term"
 	"github.com/reins/reins/internal/engine/jobstore"
@@ -113,12 +116,9 @@ func (c card) Waiting() string {
 func (c card) Folder() string { return cmp.Or(c.Origin, c.Dir) }
 
 // result is empty until the job has one.
-func (c card) result() event.Result {
-	if c.Result == nil {
-		return event.Result{}
-	}
-	return *c.Result
-}
+func (c card) result() event.Result { return orZero(c.Result) }
+
+func orZero[T any](p *T) T { return *cmp.Or(p, new(T)) }
 
 // Failure is nil unless the job failed.
 func (c card) Failure() *event.Cause {
@@ -172,4 +172,36 @@ func (c card) mentions(words []string, prompt string) bool {
 		}
 	}
 	return true
+}
+
+func (c card) rehearsedTag() g.Node {
+	return g.If(c.Rehearsed, Span(Class("tag"), Title("The model was scripted, so nothing was spent"), g.Text("rehearsed")))
+}
+
+// rowWith is a link to the job, with more to say about it.
+func (c card) rowWith(title string, about ...g.Node) g.Node {
+	state, word := c.Standing()
+	took, cost := c.Took(), c.Cost()
+	if state == job.Queued || state == job.Cancelled {
+		took = word
+	}
+	why := g.If(c.Wait.Why != "", Span(Class("why sentence"), line(c.Waiting())))
+	if cause := c.Failure(); cause != nil {
+		why = Span(Class("why"), badge(cause.Code), space(), line(cause.Message))
+	}
+	return A(Class("row"), ID("job-"+c.ID), Href(link("/jobs/"+c.ID, nil)), stop(), Data("state", word),
+		icon(state), Span(Class("unseen"), g.Text(word)),
+		Span(Class("what"),
+			Span(Class("title"), B(line(title)), c.rehearsedTag()),
+			Span(Class("about"),
+				Code(g.Text(c.ID)),
+				g.If(c.Kind != "run", Span(line(c.Kind))),
+				g.If(c.Agents() != "", Span(line(c.Agents()))),
+				g.If(len(c.Changes()) > 0, Span(g.Text(term.Plural(len(c.Changes()), "file")))),
+				g.Group(about),
+			),
+			why,
+		),
+		Span(Class("figures"), Span(g.Text(took)), Small(g.If(cost == "unknown", g.Text("cost ")), g.Text(cost))),
+	)
 }

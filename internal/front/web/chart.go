@@ -2,49 +2,28 @@ package web
 
 import (
 	"fmt"
-	"maps"
 	"math"
+	"net/url"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
+	g "maragu.dev/gomponents"
+	. "maragu.dev/gomponents/html"
+
 	"github.com/reins/reins/internal/base/term"
+	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/job"
 )
 
 const (
 	chartDays = 14
-	// colours is how many series the style sheet has a colour for.
+	// colours is how many agents the style sheet has a colour for.
 	colours = 6
+	// all stands for every day, or every agent.
+	all = "*"
 )
-
-// A chart is spend by day and agent, as stacked bars.
-type chart struct {
-	// Tokens says that the bars measure tokens, not cost.
-	Tokens bool
-	// Top is the value at the chart's full height, if it has any bar.
-	Top    string
-	Days   []column
-	Series []*series
-	Today  spendSum
-}
-
-type column struct {
-	Date  time.Time
-	Bars  []bar
-	Total spendSum
-}
-
-// A bar's Y and Height are percentages of the chart's height. Estimated is the top part of Height that is an estimate.
-type bar struct {
-	series
-	Y, Height, Estimated float64
-}
-
-type series struct {
-	Agent  string
-	Colour int
-	Total  spendSum
-}
 
 // A spendSum adds up totals without taking an unknown cost for none.
 type spendSum struct {
@@ -52,17 +31,14 @@ type spendSum struct {
 	cost, estimate                 float64
 }
 
-func (t *spendSum) add(total job.Total) {
+func (t spendSum) plus(total job.Total) spendSum {
 	t.Runs += total.Runs
 	t.Unknown += total.UnknownCost
 	t.partial += total.PartialCost
 	t.tokens += total.Tokens()
-	if total.CostUSD != nil {
-		t.cost += *total.CostUSD
-	}
-	if total.EstimatedUSD != nil {
-		t.estimate += *total.EstimatedUSD
-	}
+	t.cost += orZero(total.CostUSD)
+	t.estimate += orZero(total.EstimatedUSD)
+	return t
 }
 
 // Cost gives the sum in dollars.
@@ -94,21 +70,15 @@ func (t spendSum) Note() string {
 	return note
 }
 
-// Marked reports whether days with an unknown cost are to be pointed out.
-func (c chart) Marked() bool {
-	return !c.Tokens && slices.ContainsFunc(c.Series, func(s *series) bool { return s.Total.Unknown > 0 })
-}
-
-// HasEstimates reports whether any bar has an estimated part.
-func (c chart) HasEstimates() bool {
-	return !c.Tokens && slices.ContainsFunc(c.Series, func(s *series) bool { return s.Total.estimate > 0 })
-}
-
-func (c chart) measure(t spendSum) float64 {
-	if c.Tokens {
-		return float64(t.tokens)
-	}
-	return t.cost + t.estimate
+// A chart is spend by day and agent, as stacked bars.
+type chart struct {
+	query url.Values
+	// tokens says that the bars measure tokens, not cost.
+	tokens bool
+	// days has the midday of each, oldest first.
+	days   []time.Time
+	agents []string
+	sums   map[[2]string]spendSum
 }
 
 // startOfPeriod returns the midnight with which so many days, up to today, begin.
@@ -117,59 +87,130 @@ func startOfPeriod(days int) time.Time {
 	return time.Date(now.Year(), now.Month(), now.Day()-days+1, 0, 0, 0, 0, time.Local)
 }
 
-func newChart(totals []job.Total, days int, tokens bool) chart {
-	now := time.Now()
-	c := chart{Tokens: tokens}
-	agents := map[string]*series{}
-	byDay := map[[2]string]job.Total{}
-	for _, total := range totals {
-		agents[total.Key], byDay[[2]string{total.Day, total.Key}] = &series{Agent: total.Key}, total
+// readChart returns what one agent, or each if that is "", has spent in so many days.
+func (s *server) readChart(p *params, days int, agent string) (chart, error) {
+	c := chart{query: p.Values, tokens: p.Get("chart") == "tokens", sums: map[[2]string]spendSum{}}
+	for left := days; left > 0; left-- {
+		c.days = append(c.days, startOfPeriod(left).Add(12*time.Hour))
 	}
-	for i, name := range slices.Sorted(maps.Keys(agents)) {
-		agents[name].Colour = i % colours
-		c.Series = append(c.Series, agents[name])
-	}
-	var peak float64
-	for back := days - 1; back >= 0; back-- {
-		day := column{Date: time.Date(now.Year(), now.Month(), now.Day()-back, 12, 0, 0, 0, now.Location())}
-		for _, s := range c.Series {
-			if total, spent := byDay[[2]string{day.Date.Format(time.DateOnly), s.Agent}]; spent {
-				b := bar{series: series{Agent: s.Agent, Colour: s.Colour}}
-				for _, sum := range []*spendSum{&b.Total, &s.Total, &day.Total} {
-					sum.add(total)
-				}
-				day.Bars = append(day.Bars, b)
+	totals, err := s.store.Spend(startOfPeriod(days), jobstore.ByDayAndAgent)
+	for _, t := range totals {
+		if agent == "" || t.Key == agent {
+			c.agents = append(c.agents, t.Key)
+			for _, key := range [][2]string{{t.Day, t.Key}, {t.Day, all}, {all, t.Key}, {all, all}} {
+				c.sums[key] = c.sums[key].plus(t)
 			}
 		}
-		c.Days = append(c.Days, day)
-		c.Today = day.Total
-		peak = max(peak, c.measure(day.Total))
 	}
-	c.Series = slices.DeleteFunc(c.Series, func(s *series) bool { return s.Total.Runs == 0 })
-	if peak > 0 {
-		c.scale(peak)
-	}
-	return c
+	slices.Sort(c.agents)
+	c.agents = slices.Compact(c.agents)
+	return c, err
 }
 
-// scale stacks the bars under a round figure that is at least peak.
-func (c *chart) scale(peak float64) {
-	step := math.Pow(10, math.Floor(math.Log10(peak/2)))
-	top := math.Ceil(peak/step) * step
-	c.Top = term.Dollars(top)
-	if c.Tokens {
-		c.Top = term.Count(int64(top))
+func (c chart) on(day time.Time, agent string) spendSum {
+	return c.sums[[2]string{day.Format(time.DateOnly), agent}]
+}
+
+func (c chart) of(agent string) spendSum { return c.sums[[2]string{all, agent}] }
+
+func (c chart) measure(t spendSum) float64 {
+	if c.tokens {
+		return float64(t.tokens)
 	}
-	for _, day := range c.Days {
-		y := 100.0
-		for i := range day.Bars {
-			b := &day.Bars[i]
-			b.Height = c.measure(b.Total) / top * 100
-			if !c.Tokens {
-				b.Estimated = b.Total.estimate / top * 100
-			}
-			y -= b.Height
-			b.Y = y
+	return t.cost + t.estimate
+}
+
+// amount gives a spendSum in the chart's measure.
+func (c chart) amount(t spendSum) string {
+	if c.tokens {
+		return t.Tokens()
+	}
+	return t.Cost()
+}
+
+// card is the chart on the page at path, with a choice of cost or tokens.
+func (c chart) card(path string, heading, below g.Node) g.Node {
+	return Section(Class("card pad"), ID("spend"),
+		Header(Class("spread"), H2(heading), Nav(Class("chips"), Aria("label", "Measure"),
+			chip(link(path, c.query, "chart", ""), !c.tokens, g.Text("Cost")),
+			chip(link(path, c.query, "chart", "tokens"), c.tokens, g.Text("Tokens")),
+		)),
+		c.figure(),
+		below,
+	)
+}
+
+func (c chart) figure() g.Node {
+	if len(c.agents) == 0 {
+		return dim("Nothing has been spent. Rehearsed jobs do not count.")
+	}
+	top, caption := c.scale()
+	return g.Group{
+		Figure(Class("chart"),
+			FigCaption(g.Text(caption)),
+			Div(Class("bars"), g.If(len(c.days) > chartDays, g.Attr("data-dense")), g.Map(c.days, func(day time.Time) g.Node { return c.stack(day, top) })),
+		),
+		Ul(Class("legend"), g.Map(c.agents, func(agent string) g.Node {
+			return Li(I(c.colour(agent)), Span(line(agent), space(), Small(g.Text(c.of(agent).Note()))), B(g.Text(c.amount(c.of(agent)))))
+		})),
+		g.If(!c.tokens && c.of(all).Unknown > 0, P(Class("dim fine"), g.Text("? marks days with runs that reported no cost."))),
+		g.If(!c.tokens && c.of(all).estimate > 0, P(Class("dim fine"), g.Text("Pale bars and ~ are estimates from tokens and list prices."))),
+	}
+}
+
+// scale returns the round figure at the chart's full height, and the words for it.
+func (c chart) scale() (top float64, caption string) {
+	for _, day := range c.days {
+		top = max(top, c.measure(c.on(day, all)))
+	}
+	if top == 0 {
+		return 1, "No figures were reported"
+	}
+	step := math.Pow(10, math.Floor(math.Log10(top/2)))
+	top = math.Ceil(top/step) * step
+	if c.tokens {
+		return top, term.Count(int64(top))
+	}
+	return top, term.Dollars(top)
+}
+
+// stack draws one day. The part of a bar that is an estimate is pale, and on top.
+func (c chart) stack(day time.Time, top float64) g.Node {
+	total := c.on(day, all)
+	tip := []string{day.Format("Mon 2 Jan: ") + total.Note()}
+	var bars g.Group
+	y := 100.0
+	draw := func(agent string, amount float64, opacity g.Node) {
+		height := amount / top * 100
+		y -= height
+		bars = append(bars, g.El("rect", c.colour(agent), Width("10"), g.Attr("y", fmt.Sprintf("%.2f", y)), Height(fmt.Sprintf("%.2f", height)), opacity))
+	}
+	for _, agent := range c.agents {
+		spent := c.on(day, agent)
+		if spent.Runs == 0 {
+			continue
+		}
+		tip = append(tip, fmt.Sprintf("%s: %s, %s tokens", oneLine(agent), spent.Cost(), spent.Tokens()))
+		if c.tokens || spent.estimate == 0 {
+			draw(agent, c.measure(spent), nil)
+		} else {
+			draw(agent, spent.cost, nil)
+			draw(agent, spent.estimate, g.Attr("fill-opacity", "0.4"))
 		}
 	}
+	label := c.amount(total)
+	if total.Runs == 0 {
+		label = "no runs"
+	} else if c.tokens {
+		label += " tokens"
+	}
+	return Div(Title(strings.Join(tip, "\n")),
+		SVG(g.Attr("viewBox", "0 0 10 100"), g.Attr("preserveAspectRatio", "none"), Role("img"), Aria("label", day.Format("2 January: ")+label), bars),
+		Span(number(day.Day())),
+		I(g.If(!c.tokens && total.Unknown > 0, g.Text("?"))),
+	)
+}
+
+func (c chart) colour(agent string) g.Node {
+	return Class("c" + strconv.Itoa(slices.Index(c.agents, agent)%colours))
 }

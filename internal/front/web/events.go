@@ -1,27 +1,29 @@
 package web
 
 import (
-	"bufio"
 	"cmp"
+	"fmt"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/reins/reins/job"
 )
 
-// pollInterval is how often a followed log is looked at.
-const pollInterval = 100 * time.Millisecond
+// While the server runs jobs, all their followers together get so many bytes a
+// second, and so many at once. A crowd then cannot take the processors from the jobs.
+const (
+	busyRate  = 25 << 20
+	busyBurst = 1 << 20
+)
 
 // streamEvents sends a job's log as server-sent events. Each follower reads the
 // file for itself, so a slow one holds up nobody.
 func (s *server) streamEvents(w http.ResponseWriter, r *http.Request, j job.Job) error {
-	after, err := position("the last event's id", cmp.Or(r.Header.Get("Last-Event-ID"), r.URL.Query().Get("after")))
-	if err != nil {
-		return err
-	}
+	p := paramsOf(r)
+	p.Set("after", cmp.Or(r.Header.Get("Last-Event-ID"), p.Get("after")))
+	after := p.position("after")
 	last, err := s.store.LastSeq(j.ID)
-	if err != nil {
+	if err = cmp.Or(p.err, err); err != nil {
 		return err
 	}
 	if j.State.Ended() && after >= last {
@@ -33,31 +35,30 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request, j job.Job)
 	if r.Method == http.MethodHead {
 		return nil
 	}
-	out := bufio.NewWriterSize(w, 64<<10)
-	var written time.Time
-	for {
-		// The state was read first, so the log of an ended job is whole.
-		err := s.store.Lines(r.Context(), j.ID, after, false, func(seq int64, line []byte) error {
-			after, written = seq, time.Now()
-			frame := strconv.AppendInt(append(out.AvailableBuffer(), "id: "...), seq, 10)
-			frame = append(append(frame, "\ndata: "...), line...)
-			_, err := out.Write(append(frame, "\n\n"...))
-			return err
-		})
-		if time.Since(written) > s.clientTimeout/2 {
-			written = time.Now()
-			_, _ = out.WriteString(": keep-alive\n\n") // Flush returns the error.
+	var frames []byte
+	var sent time.Time
+	flush := func() error {
+		if len(frames) == 0 && time.Since(sent) < s.clientTimeout/2 {
+			return nil
+		} else if len(frames) == 0 {
+			frames = []byte(": keep-alive\n\n")
+		} else if s.service.Queue.Running() > 0 {
+			_ = s.sending.WaitN(r.Context(), min(len(frames), busyBurst)) // The write finds a client gone.
 		}
-		err = cmp.Or(err, out.Flush(), http.NewResponseController(w).Flush())
-		if err == nil && j.State.Ended() {
+		_, err := w.Write(frames)
+		frames = frames[:0]
+		sent = time.Now()
+		return cmp.Or(err, http.NewResponseController(w).Flush())
+	}
+	add := func(seq int64, line []byte) error {
+		frames = fmt.Appendf(frames, "id: %d\ndata: %s\n\n", seq, line)
+		if len(frames) < 32<<10 {
 			return nil
 		}
-		if err == nil {
-			time.Sleep(pollInterval)
-			j, err = s.store.Get(j.ID)
-		}
-		if cmp.Or(err, r.Context().Err()) != nil {
-			panic(http.ErrAbortHandler) // Only a job that has ended has a stream that ends well.
-		}
+		return flush()
 	}
+	if s.store.Follow(r.Context(), j.ID, after, add, flush) != nil {
+		panic(http.ErrAbortHandler) // Only a job that has ended has a stream that ends well.
+	}
+	return nil
 }

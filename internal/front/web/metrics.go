@@ -40,7 +40,7 @@ func (e *exposition) sample(value float64, labels ...string) {
 }
 
 func (s *server) sendMetrics(w http.ResponseWriter, _ *http.Request) error {
-	counts, countErr := s.store.Counts()
+	counts, countErr := s.store.Counts(job.Filter{})
 	totals, spendErr := s.store.Spend(time.Time{}, jobstore.ByAgent)
 	limits, limitErr := s.store.Limits()
 	if err := errors.Join(countErr, spendErr, limitErr); err != nil {
@@ -60,28 +60,20 @@ func (s *server) sendMetrics(w http.ResponseWriter, _ *http.Request) error {
 	e.metric("slots", "gauge", "Jobs that this server may run at once.")
 	e.sample(float64(s.Jobs))
 	e.metric("slots_busy", "gauge", "Jobs that this server is running.")
-	e.sample(float64(s.queue.Running()))
+	e.sample(float64(s.service.Queue.Running()))
 
-	e.metric("runs_total", "counter", "Ended jobs that started the agent, rehearsals aside.")
-	for _, t := range totals {
-		e.sample(float64(t.Runs), "agent", t.Key)
-	}
-	e.metric("unknown_cost_runs_total", "counter", "Those that reported no cost.")
-	for _, t := range totals {
-		e.sample(float64(t.UnknownCost), "agent", t.Key)
-	}
-	e.metric("spend_usd_total", "counter", "Reported cost. An agent that has reported none has no sample.")
-	for _, t := range totals {
-		if t.CostUSD != nil {
-			e.sample(*t.CostUSD, "agent", t.Key)
+	byAgent := func(name, help string, value func(job.Total) *float64) {
+		e.metric(name, "counter", help)
+		for _, t := range totals {
+			if known := value(t); known != nil {
+				e.sample(*known, "agent", t.Key)
+			}
 		}
 	}
-	e.metric("estimated_usd_total", "counter", "Estimates from tokens and prices, for the runs that reported no cost.")
-	for _, t := range totals {
-		if t.EstimatedUSD != nil {
-			e.sample(*t.EstimatedUSD, "agent", t.Key)
-		}
-	}
+	byAgent("runs_total", "Ended jobs that started the agent, rehearsals aside.", func(t job.Total) *float64 { return new(float64(t.Runs)) })
+	byAgent("unknown_cost_runs_total", "Those that reported no cost.", func(t job.Total) *float64 { return new(float64(t.UnknownCost)) })
+	byAgent("spend_usd_total", "Reported cost. An agent that has reported none has no sample.", func(t job.Total) *float64 { return t.CostUSD })
+	byAgent("estimated_usd_total", "Estimates from tokens and prices, for the runs that reported no cost.", func(t job.Total) *float64 { return t.EstimatedUSD })
 	e.metric("tokens_total", "counter", "Tokens, in buckets that do not overlap.")
 	for _, t := range totals {
 		e.sample(float64(t.InputTokens), "agent", t.Key, "bucket", "input")

@@ -37,8 +37,6 @@ type patch struct {
 	Next int64
 	// Problem says why the patch is not whole.
 	Problem string
-	// Caveats say what is in doubt about the changes of a job that was cut off.
-	Caveats []string
 }
 
 type patchFile struct {
@@ -59,8 +57,7 @@ type patchLine struct {
 }
 
 // readPatch reads a stretch of a job's diff.
-func (s *server) readPatch(ctx context.Context, j job.Job, part stretch) *patch {
-	p := &patch{}
+func (s *server) readPatch(ctx context.Context, j job.Job, part stretch) (p patch) {
 	if !j.State.Ended() {
 		return p
 	}
@@ -72,10 +69,6 @@ func (s *server) readPatch(ctx context.Context, j job.Job, part stretch) *patch 
 	if err := p.read(bufio.NewReaderSize(r, 64<<10), part); !errors.Is(err, io.EOF) && err != nil {
 		p.Problem = refusalOf(err).Cause.Message
 	}
-	for _, file := range p.Files {
-		file.pairLines()
-	}
-	p.Caveats = s.Runner.Caveats(j) // Diff has by now recorded the changes of a lost job.
 	return p
 }
 
@@ -212,7 +205,8 @@ func (p *patchParser) parse(text string) (line patchLine, opensFile bool) {
 		// git writes no hunk without its numbers.
 		_, _ = fmt.Sscanf(text, "@@ -%d", &p.old)
 		_, _ = fmt.Sscanf(added, "%d", &p.new)
-		p.inHunk, line = true, patchLine{Kind: "hunk", Text: text}
+		p.inHunk = true
+		line = patchLine{Kind: "hunk", Text: text}
 	case text == "GIT binary patch":
 		line = patchLine{Kind: "note", Text: "Binary file"}
 	case strings.HasPrefix(text, `\ `):

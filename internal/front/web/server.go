@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/internal/engine/runner"
@@ -43,10 +45,10 @@ type Config struct {
 
 type server struct {
 	Config
-	service service.Service
+	service *service.Server
 	store   *jobstore.Store
-	queue   *service.ServerQueue
-	batches *service.Background
+	// sending is shared by all who follow jobs.
+	sending *rate.Limiter
 }
 
 // Serve answers requests and runs the queue until ctx ends. It then cancels the
@@ -54,35 +56,30 @@ type server struct {
 // have not started stay queued for the next server.
 func Serve(ctx context.Context, listener net.Listener, config Config) error {
 	config.clientTimeout = cmp.Or(config.clientTimeout, defaultClientTimeout)
-	queue, err := service.On(config.Runner).OpenServerQueue(config.Jobs, config.Log)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	backend, err := service.On(config.Runner).NewServer(ctx, config.Jobs, config.Log)
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	s := &server{Config: config, service: service.On(config.Runner), store: config.Runner.Jobs, queue: queue}
-
-	requests, endRequests := context.WithCancel(context.WithoutCancel(ctx))
-	defer endRequests()
+	defer backend.Drain()
+	s := &server{Config: config, service: backend, store: config.Runner.Jobs, sending: rate.NewLimiter(busyRate, busyBurst)}
 	front := &http.Server{
 		Handler:        s.guard(s.mux()),
-		BaseContext:    func(net.Listener) context.Context { return requests },
 		ReadTimeout:    config.clientTimeout,
 		IdleTimeout:    4 * config.clientTimeout,
 		MaxHeaderBytes: 64 << 10,
 		ErrorLog:       config.Log,
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	s.batches = s.service.InBackground(ctx, config.Log)
-	defer s.batches.Wait()
 	served := make(chan error, 1)
 	go func() {
 		served <- front.Serve(listener)
 		stop(event.Failf(event.CancelledRun, "the server could not go on listening"))
 	}()
-	s.queue.Run(ctx)
+	backend.Queue.Run(ctx)
 
 	// Followers of the jobs just cancelled get their results in this time.
-	grace, cancel := context.WithTimeout(requests, shutdownGrace)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 	defer cancel()
 	if front.Shutdown(grace) != nil {
 		_ = front.Close() // Only the listener can fail to close, and Serve reports that.
@@ -105,7 +102,7 @@ func (s *server) routes() []route {
 	return []route{
 		{http.MethodPost, "/v1/jobs", s.submit},
 		{http.MethodGet, "/v1/jobs", s.listJobs},
-		{http.MethodGet, "/v1/jobs/{id}", s.onJob(s.showJob)},
+		{http.MethodGet, "/v1/jobs/{id}", s.onJob(showJob)},
 		{http.MethodGet, "/v1/jobs/{id}/events", s.onJob(s.streamEvents)},
 		{http.MethodGet, "/v1/jobs/{id}/diff", s.onJob(s.sendDiff)},
 		{http.MethodPost, "/v1/jobs/{id}/cancel", s.onJob(s.cancelJob)},
@@ -117,7 +114,7 @@ func (s *server) routes() []route {
 		{http.MethodDelete, "/v1/jobs/{id}", s.onJob(s.deleteJob)},
 		{http.MethodGet, "/v1/batches/{id}", s.onBatch(showBatch)},
 		{http.MethodPost, "/v1/batches/{id}/continue", s.onBatch(s.continueBatch)},
-		{http.MethodPost, "/v1/batches/{id}/retry", s.onBatch(s.retryBatch)},
+		{http.MethodPost, "/v1/batches/{id}/retry", s.onBatch(s.continueBatch)},
 		{http.MethodPost, "/v1/batches/{id}/cancel", s.onBatch(s.cancelBatch)},
 		{http.MethodGet, "/metrics", s.sendMetrics},
 		{http.MethodGet, "/openapi.json", sendDocument},
@@ -125,9 +122,9 @@ func (s *server) routes() []route {
 		{http.MethodGet, "/result.schema.json", sendDocument},
 		{http.MethodGet, "/events.schema.json", sendDocument},
 		{http.MethodGet, "/{$}", s.listPage},
-		{http.MethodGet, "/jobs/{id}", s.onJobPage(s.timelinePage)},
-		{http.MethodGet, "/jobs/{id}/changes", s.onJobPage(s.changesPage)},
-		{http.MethodGet, "/jobs/{id}/candidates", s.onJobPage(s.candidatesPage)},
+		{http.MethodGet, "/jobs/{id}", s.onJobPage("timeline", s.timeline)},
+		{http.MethodGet, "/jobs/{id}/changes", s.onJobPage("changes", s.changes)},
+		{http.MethodGet, "/jobs/{id}/candidates", s.onJobPage("candidates", s.candidates)},
 		{http.MethodGet, "/batches/{id}", s.onBatch(s.batchPage)},
 		{http.MethodGet, "/spend", s.spendPage},
 		{http.MethodGet, "/assets/{name}", sendAsset},
@@ -163,5 +160,20 @@ func (s *server) onJob(handle func(http.ResponseWriter, *http.Request, job.Job) 
 			return err
 		}
 		return handle(w, r, j)
+	}
+}
+
+// onBatch finds the batch that the path names by its id.
+func (s *server) onBatch(handle func(http.ResponseWriter, *http.Request, service.BatchState) error) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		id := r.PathValue("id")
+		if found, _ := s.service.FindBatch(id); found != id {
+			return refuse(http.StatusNotFound, "give the batch that one of its jobs names", "there is no batch %q", id)
+		}
+		batch, err := s.service.Batch(id)
+		if err != nil {
+			return err
+		}
+		return handle(w, r, batch)
 	}
 }

@@ -1,8 +1,8 @@
 package web
 
 import (
-	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 
@@ -10,15 +10,28 @@ import (
 	. "maragu.dev/gomponents/html"
 
 	"github.com/reins/reins/internal/base/term"
+	"github.com/reins/reins/internal/engine/service"
 	"github.com/reins/reins/job"
 )
 
-func (v batchView) page() g.Node {
+// batchRows is how many jobs one page of a batch has.
+const batchRows = 200
+
+type batchView service.BatchState
+
+func (s *server) batchPage(w http.ResponseWriter, r *http.Request, b service.BatchState) error {
+	p := paramsOf(r)
+	from := min(int(p.position("from")), len(b.Jobs))
+	if p.err != nil {
+		return p.err
+	}
+	next := min(from+batchRows, len(b.Jobs))
+	v := batchView(b)
 	state, word := v.state()
 	api := "/v1/batches/" + v.ID
 	retriable := slices.ContainsFunc(v.Jobs, func(j job.Job) bool { return j.State == job.Failed }) && v.Failed > 0
 	idle := !v.Running && !v.Delegated
-	return layout(word+": batch "+v.ID, Main(Class("narrow"), g.Attr("data-live"),
+	return render(w, http.StatusOK, layout(word+": batch "+v.ID, Main(Class("narrow"), g.Attr("data-live"),
 		Header(Class("job"), ID("batch"), Data("state", word),
 			Div(
 				P(Class("crumbs"), backLink(""), g.Text(" / "), Code(line(v.ID))),
@@ -35,11 +48,11 @@ func (v batchView) page() g.Node {
 		Progress(ID("progress"), Max(strconv.Itoa(v.Total)), Value(strconv.Itoa(v.Total-v.Left())), Aria("label", "Jobs that have ended")),
 		v.tiles(),
 		Section(Class("card rows"), ID("rows"), Aria("label", "Jobs"),
-			g.Map(v.Rows, card.batchRow),
-			g.If(len(v.Rows) == 0, Div(Class("empty"), H2(g.Text("Its jobs are no longer stored")))),
-			g.If(v.Next > 0, A(ID("older"), Class("more"), Href(link("/batches/"+v.ID, nil, "from", strconv.Itoa(v.Next))), stop(), g.Text("Later jobs"))),
+			g.Map(s.cards(r.Context(), b.Jobs[from:next]), card.batchRow),
+			g.If(from == next, Div(Class("empty"), H2(g.Text("Its jobs are no longer stored")))),
+			g.If(next < len(b.Jobs), A(ID("older"), Class("more"), Href(link("/batches/"+v.ID, nil, "from", strconv.Itoa(next))), stop(), g.Text("Later jobs"))),
 		),
-	), keys("Enter", "open", "Esc", "all jobs"))
+	), keys("Enter", "open", "Esc", "all jobs")))
 }
 
 // state returns the tone of the batch as a whole, and the word for it.
@@ -103,6 +116,6 @@ func (c card) batchRow() g.Node {
 			g.If(c.State == job.Done && r.ChangedFiles != nil && len(r.ChangedFiles) == 0, Span(g.Text("no changes"))),
 			g.If(r.Branch != "", Span(line(r.Branch))),
 		),
-		g.If(r.PullRequest != nil, P(webLink(*cmp.Or(r.PullRequest, new(""))))),
+		g.If(r.PullRequest != nil, P(webLink(orZero(r.PullRequest)))),
 	)
 }

@@ -2,10 +2,9 @@ package web
 
 import (
 	"cmp"
-	"regexp"
-	"slices"
+	"context"
+	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	g "maragu.dev/gomponents"
@@ -14,8 +13,56 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/term"
 	"github.com/reins/reins/internal/engine/flow"
+	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/job"
 )
+
+// A jobView is what all the tabs of a job's page show.
+type jobView struct {
+	card
+	// Asked is its spec, which is empty until it has started, and Whole is its whole prompt.
+	Asked  runner.Spec
+	Whole  string
+	Passes []flow.PassState
+	// Candidates and Judges are its children.
+	Candidates, Judges []job.Job
+}
+
+// onJobPage returns the handler of a job's page, whose tab has what content returns. It sends
+// "last" and the start of an id on to the full id, so that the page stays with one job.
+func (s *server) onJobPage(tab string, content func(context.Context, *params, jobView) (g.Node, error)) handler {
+	return s.onJob(func(w http.ResponseWriter, r *http.Request, j job.Job) error {
+		p := paramsOf(r)
+		if ref := r.PathValue("id"); ref != j.ID {
+			w.Header().Set("Location", link("/jobs/"+j.ID+strings.TrimPrefix(r.URL.Path, "/jobs/"+ref), p.Values))
+			w.WriteHeader(http.StatusSeeOther)
+			return nil
+		}
+		v, jobErr := s.readJob(r.Context(), j)
+		shown, err := content(r.Context(), p, v)
+		if err := cmp.Or(p.err, jobErr, err); err != nil {
+			return err
+		}
+		return render(w, http.StatusOK, v.page(tab, shown))
+	})
+}
+
+func (s *server) readJob(ctx context.Context, j job.Job) (jobView, error) {
+	if orZero(orZero(j.Result).Cause).Code == event.Lost {
+		j.Result.ChangedFiles, _ = s.service.ChangedFiles(ctx, j) // The tab of changes says why they are unknown.
+	}
+	v := jobView{card: s.cards(ctx, []job.Job{j})[0], Whole: s.service.Prompt(j), Passes: s.service.Passes(j.ID)}
+	v.Asked, _ = runner.DecodeSpec(j.Spec, runner.Spec{})
+	children, err := s.store.Children(j.ID)
+	for _, child := range children {
+		if child.Kind == "judge" {
+			v.Judges = append(v.Judges, child)
+		} else {
+			v.Candidates = append(v.Candidates, child)
+		}
+	}
+	return v, err
+}
 
 // page is the job with the content of one of its tabs: "timeline", "changes" or "candidates".
 func (v jobView) page(tab string, content g.Node) g.Node {
@@ -58,59 +105,46 @@ func (v jobView) page(tab string, content g.Node) g.Node {
 	), keys("Enter", "unfold", "t", "timeline", "c", "changes", "Esc", "back"))
 }
 
-func (c card) waiting() g.Node {
-	return g.If(c.Wait.Why != "", notice("waiting", "queued",
-		P(Class("sentence"), line(c.Waiting()), g.Text(".")),
-		g.If(c.Wait.Stopped, P(A(Href(link("/batches/"+c.Batch, nil)), g.Text("Go to the batch")), g.Text(", or run "), Code(Class("flag"), line("reins batch --continue "+c.Batch)))),
-	))
+// actions are the buttons for what can be done with the job as it stands.
+func (v jobView) actions() g.Node {
+	api := "/v1/jobs/" + v.ID
+	r := v.result()
+	changed := len(v.Changes()) > 0
+	apart := v.Asked.Worktree || v.Dir != v.Folder()
+	finished := v.State == job.Done || orZero(r.Cause).Code == event.PushFailed
+	return Div(Class("actions"), ID("actions"),
+		g.If(changed && apart, button("apply", api+"/apply", "Apply to checkout", primary(), Title("Merge the changes into "+oneLine(v.Folder())))),
+		g.If(finished && r.Branch != "" && r.PullRequest == nil, button("pull-request", api+"/pull-request", "Open pull request", asks("Push and open?"))),
+		g.If(changed && !apart, g.Group{button("undo", api+"/undo", "Undo"), button("redo", api+"/apply", "Redo")}),
+		g.If(v.State.Ended() && v.Parent == "", button("delete", api, "Delete", Data("method", "DELETE"), asks("Really delete?"))),
+		g.If(!v.State.Ended(), button("cancel", api+"/cancel", "Cancel job", asks("Really cancel?"))),
+	)
 }
 
-// notice is a card in the tone of a state.
-func notice(id, tone string, content ...g.Node) g.Node {
-	return Section(Class("card pad outcome "+tone), ID(id), g.Group(content))
-}
-
-func outcome(r event.Result) g.Node {
-	if cause := r.Cause; cause != nil {
-		return notice("outcome", string(r.Status),
-			H2(g.Text("Cause "), badge(cause.Code), space(), Small(g.Textf("exit %d", cause.ExitCode()))),
-			causeText(cause),
-			g.Iff(cause.RetryAt != nil, func() g.Node { return P(g.Text("Resets "), B(g.Text(when(*cause.RetryAt)))) }),
-			g.If(cause.Hint != "", P(Class("hint"), B(g.Text("What to do")), space(), Span(line(cause.Hint)))),
+// composer is the box for a message to a running job, or for the next prompt of an ended one.
+func (v jobView) composer() g.Node {
+	api := "/v1/jobs/" + v.ID
+	box := func(invitation string, buttons ...g.Node) g.Node {
+		return Section(Class("composer"), ID("composer"),
+			Textarea(ID("text"), Rows("1"), Placeholder(invitation), Aria("label", invitation)),
+			g.Group(buttons),
 		)
 	}
-	if r.FinalMessage == nil {
+	cause := v.result().Cause
+	switch {
+	case v.State == job.Running:
+		return box("Tell the agent something",
+			button("send", api+"/messages", "Send"),
+			button("interrupt", api+"/messages", "Interrupt", Title("Stop the agent's turn, and resume it with the message")),
+		)
+	case !v.State.Ended() || v.SessionID == "" || v.Parent != "" || v.Rehearsed:
 		return nil
+	case cause == nil:
+		return box("Ask for more in the same session", button("follow-up", api+"/resume", "Resume"))
+	case cause.Code == event.Blocked:
+		return box("Answer the agent", button("answer", api+"/resume", "Answer", primary()))
 	}
-	return notice("outcome", "done", H2(g.Text("Final message")), P(Class("prose"), TabIndex("0"), g.Text(cmp.Or(prose(*r.FinalMessage), "(empty)"))))
-}
-
-// failureLine matches the lines by which the usual test runners and compilers report a failure.
-var failureLine = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^(.*\bFAIL(ED|URES?)?\b|\s*(not ok |panic: |Traceback )|.*[eE]rror(\[|:| TS)).*$`)
-})
-
-// causeText is a cause's message. In a check's output, the script scrolls to the
-// marked line: the first that tells of a failure, or else the last.
-func causeText(cause *event.Cause) g.Node {
-	text := prose(cause.Message)
-	if cause.Code != event.CheckFailed || !strings.Contains(text, "\n") {
-		return P(Class("prose"), TabIndex("0"), g.Text(text))
-	}
-	at := failureLine().FindStringIndex(text)
-	if at == nil {
-		at = []int{strings.LastIndexByte(text, '\n') + 1, len(text)}
-	}
-	return Pre(Class("prose"), TabIndex("0"), g.Text(text[:at[0]]), Mark(Class("failure"), g.Text(text[at[0]:at[1]])), g.Text(text[at[1]:]))
-}
-
-func warnings(r event.Result) g.Node {
-	r.Warnings = slices.DeleteFunc(slices.Clone(r.Warnings), func(warning string) bool { return isRefusal(r.Sandbox, warning) })
-	return g.If(len(r.Warnings)+len(r.KilledWork) > 0, notice("warnings", "cancelled",
-		H2(g.Text("Warnings")),
-		g.Map(r.Warnings, paragraph),
-		g.Map(r.KilledWork, func(work string) g.Node { return P(g.Text("Stopped unfinished: "), line(work)) }),
-	))
+	return box("Say what to do next, or leave it empty to carry on", button("resume", api+"/resume", "Resume"))
 }
 
 func (v jobView) facts() g.Node {
@@ -130,16 +164,14 @@ func (v jobView) facts() g.Node {
 			g.If(v.Batch != "", fact("batch", "Batch", A(Href(link("/batches/"+v.Batch, nil)), line(v.Batch)))),
 			g.If(r.Branch != "", fact("", "Branch", Code(line(r.Branch)))),
 			g.If(r.Commit != "", fact("", "Commit", Code(g.Textf("%.12s", r.Commit)))),
-			g.Iff(r.PullRequest != nil, func() g.Node { return fact("proposed", "Pull request", webLink(*r.PullRequest)) }),
+			g.If(r.PullRequest != nil, fact("proposed", "Pull request", webLink(orZero(r.PullRequest)))),
 			g.If(v.SessionID != "" && !v.IsFlow(), fact("session", "Session", Code(line(v.SessionID)))),
 		),
 		g.If(len(r.Attempts) > 1 && len(v.Passes) < 2 && len(v.Candidates) == 0,
 			Ol(Class("attempts"), ID("attempts"), Aria("label", "Attempts"), g.Map(r.Attempts, v.attempt))),
 		g.If(v.Whole != "", fold("prompt", "Prompt", v.Whole, P(Class("prose"), g.Text(prose(v.Whole))))),
 		withheld(r.Sandbox),
-		g.Iff(r.Diagnostic != nil, func() g.Node {
-			return fold("diagnostic", "Detail", *r.Diagnostic, Pre(g.Text(prose(*r.Diagnostic))))
-		}),
+		g.If(r.Diagnostic != nil, fold("diagnostic", "Detail", orZero(r.Diagnostic), Pre(g.Text(prose(orZero(r.Diagnostic)))))),
 	)
 }
 
@@ -158,7 +190,8 @@ func (v jobView) pass(p flow.PassState) g.Node {
 	case p.Status == "" && v.State == job.Running:
 		state = job.Running
 	case p.Status == "":
-		state, note = job.Cancelled, "cut off"
+		state = job.Cancelled
+		note = "cut off"
 	}
 	if p.Status != "" && !v.Rehearsed && (len(p.Seats) > 0 || p.Spend.Tokens() > 0) {
 		note = dollars(p.Spend.CostUSD, p.Spend.EstimatedUSD, !p.Spend.Complete)

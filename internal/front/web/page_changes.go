@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"unicode"
@@ -17,20 +18,22 @@ import (
 // filesListed is how many changed files a page names.
 const filesListed = 10_000
 
-func (p *patch) view(c card) g.Node {
-	caveats := g.If(len(p.Caveats) > 0, notice("caveats", "cancelled", H2(g.Text("In doubt")), g.Map(p.Caveats, paragraph)))
-	if len(c.Changes()) == 0 && len(p.Files) == 0 {
-		return g.Group{caveats, Section(Class("card empty"), ID("no-changes"), p.whyEmpty(c))}
+func (s *server) changes(ctx context.Context, query *params, v jobView) (g.Node, error) {
+	p := s.readPatch(ctx, v.Job, stretch{query.position("from"), query.Get("file"), linesShown})
+	doubts := s.service.Caveats(v.Job)
+	caveats := g.If(len(doubts) > 0, notice("caveats", "cancelled", H2(g.Text("In doubt")), g.Map(doubts, paragraph)))
+	if len(v.Changes()) == 0 && len(p.Files) == 0 {
+		return g.Group{caveats, Section(Class("card empty"), ID("no-changes"), p.whyEmpty(v.card))}, nil
 	}
-	next := link("/jobs/"+c.ID+"/changes", nil, "from", fmt.Sprint(p.Next))
-	return g.Group{caveats, c.fileList(), Div(ID("pieces"),
+	next := link("/jobs/"+v.ID+"/changes", nil, "from", fmt.Sprint(p.Next))
+	return g.Group{caveats, v.fileList(), Div(ID("pieces"),
 		g.Map(p.Files, patchFile.view),
 		g.If(p.Problem != "", P(Class("card pad outcome cancelled"), g.Text("This is not the whole patch: "), line(p.Problem))),
 		g.If(p.Next > 0, Div(Class("card gap"), more(next, g.Text("Show more of the diff")))),
-	)}
+	)}, nil
 }
 
-func (p *patch) whyEmpty(c card) g.Node {
+func (p patch) whyEmpty(c card) g.Node {
 	switch {
 	case !c.State.Ended():
 		return g.Group{H2(g.Text("Not yet")), dim("The changes appear here when the job ends.")}
@@ -62,6 +65,7 @@ func (f patchFile) view() g.Node {
 	if len(f.Lines) == 0 {
 		f.Lines = []patchLine{{Kind: "note", Text: "Empty file"}}
 	}
+	f.pairLines()
 	return Section(Class("card diff"), Data("path", f.Path),
 		H2(TabIndex("-1"), stop(), Code(exact(f.Path))),
 		Div(Class("lines"), g.Map(f.Lines, func(l patchLine) g.Node {

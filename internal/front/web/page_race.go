@@ -1,22 +1,28 @@
 package web
 
 import (
-	"cmp"
+	"context"
 	"encoding/json"
+	"slices"
 
 	g "maragu.dev/gomponents"
 	. "maragu.dev/gomponents/html"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/term"
+	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/job"
 )
 
-func (v jobView) race(candidates []candidateView) g.Node {
-	if len(candidates) == 0 {
-		return Section(Class("card empty"), ID("race"), H2(g.Text("This job has no candidates")))
+// candidateLines is how much of each candidate's diff stands beside the others'.
+const candidateLines = 80
+
+func (s *server) candidates(ctx context.Context, _ *params, v jobView) (g.Node, error) {
+	if len(v.Candidates) == 0 {
+		return Section(Class("card empty"), ID("race"), H2(g.Text("This job has no candidates"))), nil
 	}
-	return g.Group{g.Map(v.Judges, verdictOf), Div(Class("race"), ID("race"), g.Map(candidates, candidateView.view))}
+	candidates := g.Map(s.cards(ctx, v.Candidates), func(c card) g.Node { return s.candidate(ctx, v, c) })
+	return g.Group{g.Map(v.Judges, verdictOf), Div(Class("race"), ID("race"), candidates)}, nil
 }
 
 func verdictOf(judge job.Job) g.Node {
@@ -34,10 +40,17 @@ func verdictOf(judge job.Job) g.Node {
 	)
 }
 
-func (c candidateView) view() g.Node {
+// candidate shows one candidate of a race, with its diff once the race has ended.
+func (s *server) candidate(ctx context.Context, race jobView, c card) g.Node {
+	whole, _ := s.store.Get(c.ID) // Without its spec, it is shown with no check.
+	asked, _ := runner.DecodeSpec(whole.Spec, runner.Spec{})
+	var diff patch
+	if race.State.Ended() {
+		diff = s.readPatch(ctx, c.Job, stretch{lines: candidateLines})
+	}
 	state, word := c.Standing()
 	class := "card candidate"
-	if c.Winner {
+	if slices.ContainsFunc(race.result().Candidates, func(raced event.Candidate) bool { return raced.Winner && raced.Job == c.ID }) {
 		class += " winner"
 		word = "winner"
 	}
@@ -47,21 +60,21 @@ func (c candidateView) view() g.Node {
 			Header(Class("spread"), H2(A(ID("job-"+c.ID), Href(link("/jobs/"+c.ID, nil)), stop(), line(c.Agent)), space(), Small(line(c.Model))), pill(state, word)),
 			P(Class("dim fine sentence"), line(c.Title())),
 			Dl(Class("facts"),
-				g.If(c.Check != "", fact("", "Check", c.checked())),
+				g.If(asked.Check != "", fact("", "Check", c.checked())),
 				g.If(c.Took() != "", fact("", "Time", g.Text(c.Took()))),
 				g.If(c.Cost() != "", fact("", "Spend", g.Text(c.Cost()))),
 				g.If(r.ChangedFiles != nil, fact("", "Changed", A(Href(link("/jobs/"+c.ID+"/changes", nil)), g.Text(term.Plural(len(r.ChangedFiles), "file"))))),
 			),
 			g.If(c.Wait.Why != "", P(Class("dim sentence"), line(c.Waiting()))),
 			g.Iff(r.Cause != nil, func() g.Node { return Div(Class("outcome-of failed"), P(badge(r.Cause.Code)), causeText(r.Cause)) }),
-			g.If(r.FinalMessage != nil, P(Class("clamp"), line(*cmp.Or(r.FinalMessage, new(""))))),
+			g.If(r.FinalMessage != nil, P(Class("clamp"), line(orZero(r.FinalMessage)))),
 		),
-		g.Map(c.Patch.Files, patchFile.view),
-		g.If(c.Patch.Next > 0 || c.Patch.Problem != "" && len(r.ChangedFiles) > 0, A(Class("more"), Href(link("/jobs/"+c.ID+"/changes", nil)), g.Text("See the whole diff"))),
+		g.Map(diff.Files, patchFile.view),
+		g.If(diff.Next > 0 || diff.Problem != "" && len(r.ChangedFiles) > 0, A(Class("more"), Href(link("/jobs/"+c.ID+"/changes", nil)), g.Text("See the whole diff"))),
 	)
 }
 
-func (c candidateView) checked() g.Node {
+func (c card) checked() g.Node {
 	switch cause := c.result().Cause; {
 	case c.State == job.Done:
 		return Span(Class("verdict done"), g.Text("passed"))
