@@ -1,228 +1,169 @@
 package harness
 
 import (
-	"maps"
-	"path/filepath"
-	"runtime"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/base/paths"
+	"github.com/reins/reins/internal/base/userfile"
 )
 
 // A claudeSetup is what one attempt adds to the settings that Claude Code finds itself.
 type claudeSetup struct {
-	req *request
-	env environ
-	// user and project are the files of settings, whether or not Claude Code loads them.
-	user    claudeFile
-	project []claudeFile
-
+	*request
+	// files has the user's settings and then the project's, whether or not Claude Code loads them.
+	files    []claudeFile
 	settings object
-	needs    reins.Needs
-	// copied is set once the settings hold a copy of the user's.
+	// copied is set if the settings began as a copy of the user's.
 	copied bool
 }
 
-// setUpClaude works out the settings of one attempt, and the environment that goes with them.
-func setUpClaude(req *request, env environ) *claudeSetup {
-	s := &claudeSetup{req: req, env: env, user: claudeUserFile(req, env, "settings.json"), project: claudeProjectFiles(req, env), settings: object{}}
-	req.fail(checkClaudeProject(req, env, s.project))
-	withheld := claudeWithheldVariables(req, env, s.files())
-	var private *caches
-	if req.Confined {
-		s.needs = claudeNeeds(req, env)
-		withheld = append(withheld, s.needs.SignIn...)
-		claudePathLimits(env, s.files()).addTo(&s.needs, req)
-		section(s.settings, "sandbox")["enabled"] = false
-		s.env = s.env.with("IS_SANDBOX=1") // Without it, root may not skip approvals.
-		if req.Access == event.AccessWorkspace {
-			// Where settings forbid skipping approvals, Claude Code falls back on rules.
-			add(section(s.settings, "permissions"), "allow", "Bash", "Edit", "Write", "NotebookEdit", "Read", "WebFetch", "WebSearch")
-		}
-		if !req.Network {
-			add(section(s.settings, "permissions"), "deny", "WebSearch") // It runs at the vendor, past our proxy.
-		}
-	}
-	if ownSandbox(req) {
-		private = newCaches(req, env)
+// passClaudeSettings gives an attempt its settings, and the environment that goes with them.
+func passClaudeSettings(req *request) {
+	s := &claudeSetup{request: req, files: append([]claudeFile{claudeUserFile(req, "settings.json")}, claudeProjectFiles(req)...), settings: object{}}
+	if req.ownSandbox() {
 		s.replaceUserSettings()
-		s.confine(withheld, private.dir)
 	}
-	if req.Access != event.AccessFull {
-		s.denyCredentials()
+	s.restateRules()
+	s.withholdVariables()
+	if req.Confined {
+		s.confinedByReins()
 	}
-	for _, server := range req.servers() {
-		add(section(s.settings, "permissions"), "allow", "mcp__"+server.Name)
+	script := req.commandSetup()
+	if req.ownSandbox() {
+		script = s.confineItself()
 	}
-	if !trusted(req) {
-		s.keepProjectRules()
+	if req.Access != event.AccessRead {
+		// This runs before each command. It does not reach hooks and servers, which
+		// run outside Claude Code's sandbox and must not load what a command has cached.
+		req.env.set("CLAUDE_ENV_FILE=" + req.save("claude-env.sh", script+string(userfile.Settings(req.env.get("CLAUDE_ENV_FILE")))))
 	}
-	if req.Access != event.AccessFull && scrubbing(env, s.files()) {
-		s.env = s.env.with(scrubVariable + "=0")
-		section(s.settings, "env")[scrubVariable] = "0"
+	// Claude Code's own sandbox applies these rules to commands too.
+	for _, pattern := range req.credentials(claudePath(req.env, ".credentials.json"), claudePath(req.env, "")) {
+		add(s.settings, "permissions.deny", "Read(/"+pattern+")")
 	}
-	if req.Rehearsal != nil && trusted(req) {
+	for _, path := range req.Readable {
+		add(s.settings, "permissions.allow", "Read(/"+literal(path)+")")
+	}
+	for _, server := range req.servers {
+		add(s.settings, "permissions.allow", "mcp__"+server.Name)
+	}
+	if req.Rehearsal != nil && req.trusted {
 		// The project's settings may name another endpoint, and these outrank them.
-		section(s.settings, "env")["ANTHROPIC_BASE_URL"] = req.Rehearsal.URL
-		for _, provider := range []string{"BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "GATEWAY", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD"} {
-			section(s.settings, "env")["CLAUDE_CODE_USE_"+provider] = ""
+		put(s.settings, "env.ANTHROPIC_BASE_URL", req.Rehearsal.URL)
+		for provider := range strings.FieldsSeq(claudeClouds + " GATEWAY") {
+			put(s.settings, "env.CLAUDE_CODE_USE_"+provider, "")
 		}
 	}
-	s.env = claudeShell(req, s.env, withheld, private)
-	return s
-}
-
-func (s *claudeSetup) files() []claudeFile { return append([]claudeFile{s.user}, s.project...) }
-
-// argument returns the value of --settings, or "".
-func (s *claudeSetup) argument() string {
-	if len(s.settings) == 0 {
-		return ""
-	}
-	// The user's settings may hold secrets, which arguments would show.
-	text := encode(s.settings)
-	if s.copied || !fitsArgument(text) {
-		return scratchFile(s.req, "claude-settings.json", text)
-	}
-	return text
-}
-
-func add[T any](parent object, key string, items ...T) {
-	for _, item := range items {
-		present, _ := parent[key].([]any)
-		parent[key] = append(present, item)
+	switch text := encode(s.settings); {
+	case s.copied || !fitsArgument(text): // The user's settings may hold secrets, which arguments would show.
+		req.option("--settings", req.save("claude-settings.json", text))
+	case len(s.settings) > 0:
+		req.option("--settings", text)
 	}
 }
 
-// denyCredentials adds the rules that keep the user's credentials from the tools.
-// Claude Code's own sandbox applies them to commands too.
-func (s *claudeSetup) denyCredentials() {
-	home, permissions := claudeHome(s.env), section(s.settings, "permissions")
-	login := literal(paths.Resolve(filepath.Join(home, ".credentials.json")))
-	for _, pattern := range append(deniedCredentials(s.req, s.env, home), login) {
-		add(permissions, "deny", "Read(/"+pattern+")")
-	}
-	for _, path := range s.req.Readable {
-		add(permissions, "allow", "Read(/"+literal(path)+")")
-	}
-}
-
-// keepProjectRules adds the rules of an untrusted project that can only narrow the run.
-func (s *claudeSetup) keepProjectRules() {
+// restateRules adds the rules that can only narrow the run, from the files that Claude Code does not load.
+func (s *claudeSetup) restateRules() {
 	for _, kind := range []string{"deny", "ask"} {
-		for _, file := range s.project {
-			// A rule can make exceptions to those before it, so the project's go first.
-			permissions := section(s.settings, "permissions")
-			later, _ := permissions[kind].([]any)
-			delete(permissions, kind)
-			add(permissions, kind, file.rules(s.env, s.req.Dir, kind)...)
-			add(permissions, kind, later...)
+		delete(at[object](s.settings, "permissions"), kind)
+		// A rule can make exceptions to those before it, so the user's go last.
+		for i, file := range slices.Backward(s.files) {
+			if i == 0 && s.copied || i > 0 && !s.trusted {
+				add(s.settings, "permissions."+kind, file.rules(s.request, "permissions."+kind)...)
+			}
 		}
 	}
 }
 
-// confine turns on Claude Code's own sandbox, for workspace access. Commands may also write in the folder temp.
-func (s *claudeSetup) confine(withheld []string, temp string) {
-	sandbox, permissions := section(s.settings, "sandbox"), section(s.settings, "permissions")
-	filesystem, network := section(sandbox, "filesystem"), section(sandbox, "network")
-	maps.Copy(sandbox, object{"enabled": true, "failIfUnavailable": true, "autoAllowBashIfSandboxed": true, "allowUnsandboxedCommands": false})
-	// Even in the sandbox, a command with a variable in it would need approval.
-	add(permissions, "allow", "Bash")
-	add(filesystem, "allowWrite", temp)
-	add(filesystem, "allowRead", s.req.Readable...) // It hides some credentials by itself.
-	if runtime.GOOS == "darwin" {                   // On Linux each command has a loopback of its own.
-		network["allowLocalBinding"] = true
+// withholdVariables keeps from commands the variables that the settings say they must not see.
+func (s *claudeSetup) withholdVariables() {
+	// This has Claude Code keep every secret from its commands. It also overrides
+	// the permission mode, and leaves empty files such as package.json and ~/.bash_profile
+	// behind. Below full access reins therefore turns it off, and withholds the secrets itself.
+	const scrub = "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB"
+	scrubs := isOn(s.env.get(scrub))
+	for _, file := range s.files {
+		s.withheld = append(s.withheld, texts(file.settings, "sandbox.credentials.envVars", "name")...)
+		scrubs = scrubs || isOn(at[any](file.settings, "env."+scrub))
 	}
 	switch {
-	case s.req.Network:
-		add(permissions, "allow", "WebFetch", "WebSearch")
-		add(network, "allowedDomains", "*")
-	case trusted(s.req):
-		add(permissions, "deny", "WebFetch", "WebSearch") // The project's rules may allow them.
+	case !scrubs:
+	case s.Access != event.AccessFull:
+		s.withheld = append(s.withheld, s.env.secret()...)
+		s.env.set(scrub + "=0")
+		put(s.settings, "env."+scrub, "0")
+	default:
+		absent := slices.Concat(missing(claudeMountPoints+`
+			.env .env.local .env.development .env.development.local .env.production .env.production.local .env.test .env.test.local
+			.npmrc .yarnrc .yarnrc.yml bunfig.toml package.json package-lock.json pnpm-lock.yaml yarn.lock node_modules/.bin node_modules`, s.Dir),
+			missing(".bash_aliases .bash_profile .bashrc .bunfig.toml .gitconfig .netrc .npmrc .profile .yarnrc .yarnrc.yml .zshrc", s.env.get("HOME")))
+		s.after(func(*reins.Result) { removePlaceholders(absent, true) })
 	}
-	for _, file := range s.project {
-		add(network, "deniedDomains", file.texts("sandbox", "network", "deniedDomains")...)
-	}
-	for _, name := range withheld {
-		add(section(sandbox, "credentials"), "envVars", object{"name": name, "mode": "deny"})
-	}
-
-	// For its tools Read(.env) holds at any depth, but for commands only at the top.
-	limits := claudePathLimits(s.env, s.files())
-	unreadable := deniedPaths(s.req, limits.unreadable)
-	unwritable := deniedPaths(s.req, limits.unwritable)
-	add(filesystem, "denyRead", unreadable...)
-	add(filesystem, "denyWrite", unwritable...)
 }
 
-// replaceUserSettings gives Claude Code a copy of the user's settings without the
-// entries that would widen its access, if there are any: no flag takes one back.
-func (s *claudeSetup) replaceUserSettings() {
-	const otherName = "cowork_settings.json"
-	s.env = s.env.without("CLAUDE_CODE_USE_COWORK_PLUGINS")
-	if !narrow(s.user.settings, s.req.Network) {
-		return
+// isOn reports whether Claude Code takes the value of a variable for true.
+func isOn(value any) bool { return matches("1 true yes on", strings.ToLower(fmt.Sprint(value))) }
+
+// confinedByReins turns Claude Code's own sandbox off, and says what it needs in reins's.
+func (s *claudeSetup) confinedByReins() {
+	home := claudePath(s.env, "")
+	v := vendor{
+		hosts: "*.anthropic.com claude.ai *.claude.ai claude.com *.claude.com", variables: "ANTHROPIC_* CLAUDE_CODE_*",
+		settings: append(s.trustedFiles(".claude/settings.json .claude/settings.local.json"), home+"/settings.json", claudeManagedSettings),
 	}
-	if other := claudeUserFile(s.req, s.env, otherName); narrow(other.settings, s.req.Network) {
-		s.req.fail(event.Failf(event.Unsupported, "claude cannot be kept to the workspace, because both %s and %s allow more", s.user.path, other.path).
-			WithHint("take the allow rules and the sandbox's settings out of " + otherName))
+	switch claudeCloud(s.env, s.files[0].settings) {
+	case "BEDROCK", "MANTLE", "ANTHROPIC_AWS":
+		v.hosts += " *.amazonaws.com *.api.aws"
+		v.variables += " AWS_*"
+	case "VERTEX", "ANTHROPIC_GOOGLE_CLOUD":
+		v.hosts += " *.googleapis.com"
+	case "FOUNDRY":
+		v.hosts += " *.azure.com login.microsoftonline.com"
+		v.variables += " AZURE_*"
 	}
-	s.settings, s.copied = s.user.settings, true
-	for _, kind := range []string{"deny", "ask"} {
-		rules := s.user.rules(s.env, s.req.Dir, kind)
-		delete(section(s.settings, "permissions"), kind)
-		add(section(s.settings, "permissions"), kind, rules...)
+	s.need(v, reins.Folder{
+		Path: home, Sessions: []string{"projects"}, Kept: []string{".credentials.json"}, Beside: []string{s.env.home(".claude.json")},
+		Settings: strings.Fields("settings.json CLAUDE.md plugins/ hooks/ skills/ agents/ commands/ rules/ output-styles/ workflows/ dev-mods/ shell-snapshots/ session-env/"),
+		Absent:   []string{".config.json"}, // It would displace ~/.claude.json.
+	})
+	s.limit(claudePathLimits(s.request, s.files))
+	put(s.settings, "sandbox.enabled", false)
+	s.env.set("IS_SANDBOX=1") // Without it, root may not skip approvals.
+	if s.Access == event.AccessWorkspace {
+		// Where settings forbid skipping approvals, Claude Code falls back on rules.
+		add(s.settings, "permissions.allow", "Bash", "Edit", "Write", "NotebookEdit", "Read", "WebFetch", "WebSearch")
 	}
-	// To leave the user out of --setting-sources would drop their skills, agents and
-	// rules too. This variable only changes the names of their settings and of their plugins' folder.
-	s.env = s.env.with("CLAUDE_CODE_USE_COWORK_PLUGINS=1").withDefault("CLAUDE_CODE_PLUGIN_CACHE_DIR", filepath.Join(claudeHome(s.env), "plugins"))
+	if !s.Network {
+		add(s.settings, "permissions.deny", "WebSearch") // It runs at the vendor, past our proxy.
+	}
 }
 
-// narrow removes the entries of settings that reach outside the workspace, and reports whether there were any.
-func narrow(settings object, network bool) bool {
-	narrowed := false
-	drop := func(parent object, key string, reaches func(entry string) bool) {
-		entries, _ := parent[key].([]any)
-		kept := slices.DeleteFunc(entries, func(entry any) bool {
-			text, _ := entry.(string)
-			return reaches(text)
-		})
-		if len(kept) < len(entries) {
-			parent[key], narrowed = kept, true
+const (
+	claudeManagedSettings = "/etc/claude-code/managed-settings.json"
+	claudeClouds          = "BEDROCK MANTLE ANTHROPIC_AWS VERTEX ANTHROPIC_GOOGLE_CLOUD FOUNDRY"
+)
+
+// claudeCloud returns the cloud through which the variables or the user's settings have Claude Code reach its model, or "".
+func claudeCloud(env variables, settings object) string {
+	for cloud := range strings.FieldsSeq(claudeClouds) {
+		if name := "CLAUDE_CODE_USE_" + cloud; isOn(env.get(name)) || isOn(at[any](settings, "env."+name)) {
+			return cloud
 		}
 	}
-	permissions, sandbox := section(settings, "permissions"), section(settings, "sandbox")
-	drop(permissions, "allow", namesEditingTool)
-	drop(permissions, "additionalDirectories", func(string) bool { return true })
-	if !network {
-		// A rule for WebFetch opens its domain to commands too.
-		drop(permissions, "allow", func(rule string) bool {
-			return strings.HasPrefix(rule, "WebFetch") || strings.HasPrefix(rule, "WebSearch")
-		})
-	}
-	// New ways out of the sandbox keep coming, so only what is known to be none stays.
-	for _, part := range []object{sandbox, section(sandbox, "filesystem"), section(sandbox, "network")} {
-		maps.DeleteFunc(part, func(key string, value any) bool {
-			list, isList := value.([]any)
-			safe := value == false || isList && len(list) == 0 || keepsSandbox(key, network)
-			narrowed = narrowed || !safe
-			return !safe
-		})
-	}
-	return narrowed
+	return ""
 }
 
-// keepsSandbox reports whether a key of the sandbox's settings, at any depth,
-// is overridden by [claudeSetup.confine] or leaves commands within the run's access.
-func keepsSandbox(key string, network bool) bool {
-	return matchesAny([]string{
-		"enabled", "failIfUnavailable", "autoAllowBashIfSandboxed", "allowUnsandboxedCommands", "filesystem", "network", "credentials",
-		"deny*", "denied*", "allowManaged*", "strictAllowlist", "allowRead", "ignoreViolations", "ripgrep", "bwrapPath", "socatPath",
-		"enableWeakerNestedSandbox", // Many containers have no sandbox without it.
-	}, key) || network && matchesAny([]string{
-		"allowedDomains", "allowLocal*", "httpProxyPort", "socksProxyPort", "tlsTerminate", "enableWeakerNetworkIsolation",
-	}, key)
+func claudeUnconfinable(spec reins.Spec) string {
+	env := variables(spec.Env)
+	users := claudePath(env, "settings.json")
+	switch {
+	case claudeCloud(env, readJSON(users)) != "" && len(env.present("AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_FOUNDRY_API_KEY")) == 0:
+		return signsInBy("claude", "cloud credentials")
+	case mentions(`"apiKeyHelper"`, users, claudeManagedSettings):
+		return signsInBy("claude", "a key helper")
+	}
+	return ""
 }

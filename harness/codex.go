@@ -1,21 +1,19 @@
 package harness
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
-	"github.com/reins/reins/internal/process/sandbox"
+	"github.com/reins/reins/internal/parse/mcpfile"
+	"github.com/reins/reins/stream"
 )
 
 // Codex runs the Codex CLI. It refuses a workspace outside git unless
@@ -26,10 +24,12 @@ type Codex struct {
 	Dialect event.Dialect
 }
 
-// codexPromptLimit is the most characters that Codex takes in one prompt.
-const codexPromptLimit = 1 << 20
-
-const codexGitHint = "run it in a git repository, or pass `-- --skip-git-repo-check` to let it change files that git cannot restore"
+const (
+	// codexPromptLimit is the most characters that Codex takes in one prompt.
+	codexPromptLimit = 1 << 20
+	codexOutsideGit  = "--skip-git-repo-check"
+	codexGitHint     = "run it in a git repository, or pass `-- " + codexOutsideGit + "` to let it change files that git cannot restore"
+)
 
 // Describe implements [reins.Harness]. Only the app-server can be capped, since
 // exec gives usage only when the turn is over. Only it takes MCP servers, since exec
@@ -37,228 +37,293 @@ const codexGitHint = "run it in a git repository, or pass `-- --skip-git-repo-ch
 func (c Codex) Describe() reins.Agent {
 	server := c.Dialect == event.CodexAppServer
 	return reins.Agent{
-		Name: "codex", Dialect: cmp.Or(c.Dialect, event.Codex), Access: everyAccess(), Credentials: slices.Clone(codexCredentials),
+		Name: "codex", Dialect: cmp.Or(c.Dialect, event.Codex), Access: everyAccess(), Credentials: []string{"CODEX_API_KEY", "CODEX_ACCESS_TOKEN"},
 		Untrusted: true, Model: true, Effort: true, Instructions: true, Writable: true, Network: true, Resume: true,
-		Confinable: true, Unconfinable: codexUnconfinable, Permissions: server, MaxTurns: server, MaxTokens: server, MCP: server, Images: true,
+		Confinable: true, Unconfinable: c.unconfinable, Permissions: server, MaxTurns: server, MaxTokens: server, MCP: server, Images: true,
 	}
 }
-
-var codexCredentials = []string{"CODEX_API_KEY", "CODEX_ACCESS_TOKEN"}
-
-func (c Codex) program() program { return program{"codex", c.Bin, "npm install -g @openai/codex"} }
 
 // Command implements [reins.Harness].
 func (c Codex) Command(ctx context.Context, req reins.Request) (reins.Command, error) {
-	if c.Describe().Dialect != event.Codex && c.Dialect != event.CodexAppServer {
-		return reins.Command{}, wrongDialect(c)
-	}
-	return build(ctx, req, c.program(), c.command)
+	return build(ctx, c, req)
 }
 
-func (c Codex) command(req *request) reins.Command {
-	req.fail(checkCodex(req))
-	env := codexEnv(req)
-	trust, skipped := codexTrust(req)
-	settings := readCodexSettings(req, env)
-	config := slices.Concat(codexConfig(req, env), settings.withheldTools(req), trust)
-	var needs reins.Needs
-	if req.Confined {
-		needs = codexNeeds(req, env, config)
-		settings.pathLimits(req, env).addTo(&needs, req)
-		for _, name := range needs.SignIn {
-			config = append(config, codexSetVariable(name+"="))
-		}
-		for _, entry := range commandEnv(req) {
-			config = append(config, codexSetVariable(entry))
-		}
-	} else if req.Access != event.AccessFull {
-		config = append(config, codexSandbox(req, env, settings)...)
-	}
-	// This setting replaces the user's own.
-	instructions := paragraphs(settings.loaded.text(func(f codexFile) string { return f.Instructions }), skipped, req.Instructions)
-	prompt := req.Prompt
-	switch {
-	case req.Resume != "":
-		// A resumed thread keeps the instructions that it began with.
-		prompt = withInstructions(prompt, req.Instructions)
-	case !fitsArgument(tomlString(instructions)):
-		prompt = withInstructions(prompt, paragraphs(skipped, req.Instructions))
-	case instructions != "":
-		config = append(config, "developer_instructions="+tomlString(instructions))
-	}
-	if length := utf8.RuneCountInString(prompt); length > codexPromptLimit {
-		req.fail(event.Failf(event.Unsupported, "the prompt has %d characters, and codex takes at most %d", length, codexPromptLimit).
-			WithHint("put the bulk in a file for the agent to read, or use another agent"))
-	}
+func (c Codex) program() program { return program{"codex", c.Bin, "npm install -g @openai/codex"} }
 
-	refused := new(refusals)
-	command := reins.Command{Env: env, Input: prompt, Needs: needs, Amend: amendCodex(req, env, refused), LastFailure: refused.lastFailure}
+func codexPath(env variables, name string) string { return env.path("CODEX_HOME", ".codex", name) }
+
+// A codexSetup builds the command of one attempt.
+type codexSetup struct {
+	*request
+	// own are the machine's and the user's files. loaded has the project's too, if it is trusted, and all has them anyway.
+	own, loaded, all codexFiles
+	// configured says that the project has a configuration of its own.
+	configured bool
+}
+
+func (c Codex) command(req *request) {
+	checkCodex(req)
+	req.env.unset("CODEX_THREAD_ID CODEX_SESSION_ID")
+	if req.Rehearsal != nil {
+		req.env.unset("CODEX_* OPENAI_*")
+		req.env.set("CODEX_API_KEY=" + dummyKey)
+	}
+	s := newCodexSetup(req)
 	if c.Dialect == event.CodexAppServer {
-		return codexAppServer(req, command, config)
+		s.appServer()
+	} else {
+		s.exec()
 	}
-
-	// These flags must come before resume, which forgets whatever is not restated.
-	args := []string{"exec", "--json", "-C", req.Dir}
-	if req.Access == event.AccessFull || req.Confined {
-		args = append(args, "-s", "danger-full-access")
-	}
-	for _, setting := range config {
-		args = append(args, "-c", setting)
-	}
-	if trusted(req) && projectOf(req.Dir).find(".codex") != "" {
-		args = append(args, "--dangerously-bypass-hook-trust")
-	}
-	args = slices.Concat(args, option("--model", req.Model), req.Args)
-	if req.Resume != "" {
-		args = append(args, "resume", req.Resume)
-	}
-	command.Args = slices.Concat(args, imageFlags(req, "--image"), []string{"-"})
-	return command
+	amendCodex(req)
 }
 
-func checkCodex(req *request) error {
-	flags := reserved{
-		always:    []string{"--sandbox", "-s", "--cd", "-C", "--worktree", "--last", "--cloud", "--remote", "--listen", "--"},
-		confined:  []string{"--dangerously-bypass-approvals-and-sandbox", "--yolo", "--full-auto", "--approve-for-me", "--add-dir"},
-		untrusted: []string{"--trust", "--dangerously-bypass-hook-trust"},
+func checkCodex(req *request) {
+	req.reserve(reserved{
+		always:    "--sandbox -s --cd -C --worktree --last --cloud --remote --listen --",
+		belowFull: "--dangerously-bypass-approvals-and-sandbox --yolo --full-auto --approve-for-me --add-dir",
+		untrusted: "--trust --dangerously-bypass-hook-trust",
+	})
+	keys := reserved{
+		belowFull: "sandbox* approval* permissions* default_permissions* features features.network_proxy*",
+		atRead:    "mcp_servers* features.apps features.plugins",
+		untrusted: "projects*",
 	}
-	if err := flags.check(req); err != nil {
-		return err
+	if !req.Network {
+		keys.belowFull += " web_search"
 	}
-	for i, arg := range req.Args {
-		setting := strings.TrimLeft(strings.TrimPrefix(strings.TrimPrefix(arg, "--config"), "-c"), "= ")
-		if firstFlag([]string{arg}, "--enable", "--disable") != "" {
-			setting = "features." + flagValue(req.Args[i:], "--enable", "--disable") + "="
+	for i := range req.Args {
+		flag, setting := findFlag(req.Args[i:], "--config -c --enable --disable")
+		key := strings.TrimSpace(nameOf(setting))
+		if flag == "--enable" || flag == "--disable" {
+			key = "features." + key
 		}
-		key, _, isSetting := strings.Cut(setting, "=")
-		switch {
-		case !isSetting:
-		case req.Access != event.AccessFull && matchesAny([]string{"sandbox*", "approval*", "permissions*", "default_permissions*", "features.network_proxy*"}, key),
-			req.Access != event.AccessFull && !req.Network && key == "web_search",
-			req.Access == event.AccessRead && matchesAny([]string{"mcp_servers*", "features.apps", "features.plugins"}, key):
-			return widening(key, req.Access)
-		case !trusted(req) && strings.HasPrefix(key, "projects"):
-			return distrusted(key)
-		}
+		req.checkReserved(keys, func(patterns string) (string, bool) { return key, matches(patterns, key) })
 	}
 	// Codex takes anything but a UUID for a name, and starts a new thread if it has none by that name.
 	if req.Resume != "" && req.Baseline == nil && !isUUID(req.Resume) {
-		return event.Failf(event.UnknownSession, "%q is not the id of a codex session, which is a UUID", req.Resume)
+		req.fail(event.Failf(event.UnknownSession, "%q is not the id of a codex session, which is a UUID", req.Resume))
 	}
-	return checkEffort(req.Effort, "codex", []string{"none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"})
+	req.checkEffort("codex", "none minimal low medium high xhigh max ultra persistent")
 }
 
-func codexEnv(req *request) environ {
-	env := environ(req.Env).without("CODEX_THREAD_ID", "CODEX_SESSION_ID")
-	if req.Rehearsal != nil {
-		env = env.without("CODEX_*", "OPENAI_*").with("CODEX_API_KEY=" + dummyKey)
+func (s *codexSetup) exec() {
+	// These flags must come before resume, which forgets whatever is not restated.
+	s.pass("exec", "--json", "-C", s.Dir)
+	if s.Access == event.AccessFull || s.Confined {
+		s.pass("-s", "danger-full-access")
 	}
-	if !ownSandbox(req) || slices.Contains(req.Given, "TMPDIR") && filepath.IsAbs(env.get("TMPDIR")) {
-		return env
+	s.configure()
+	if s.trusted && s.configured {
+		s.pass("--dangerously-bypass-hook-trust")
 	}
-	// The sandbox makes an empty .git in each writable folder, which in a shared
-	// one would mislead every tool that works below it.
-	return env.with("TMPDIR=" + req.scratch())
+	s.option("--model", s.Model)
+	s.pass(s.Args...)
+	if s.Resume != "" {
+		s.pass("resume", s.Resume)
+	}
+	s.passImages("--image")
+	s.pass("-")
 }
 
-// codexConfig returns the settings to pass with -c.
-func codexConfig(req *request, env environ) []string {
+// appServer takes the same settings as exec, but few of its flags.
+func (s *codexSetup) appServer() {
+	if find(".git", s.project[0]) == "" && !slices.Contains(s.Args, codexOutsideGit) {
+		s.fail(event.Failf(event.StartFailed, "%s is not in a git repository", s.Dir).WithHint(codexGitHint))
+	}
+	if slices.ContainsFunc(s.servers, func(server mcpfile.Server) bool { return server.Type == mcpfile.SSE }) {
+		s.refuse("codex does not take MCP servers of the type sse", `use the server's "http" address, or another agent`)
+	}
+	s.pass("app-server")
+	s.configure()
+	key := s.env.get("CODEX_API_KEY")
+	if key != "" { // The sign-in must not replace the user's saved one.
+		s.set(`cli_auth_credentials_store="ephemeral"`)
+	}
+	s.pass(slices.DeleteFunc(slices.Clone(s.Args), func(arg string) bool { return arg == codexOutsideGit })...)
+	s.cmd.Turn = func(turn *stream.Turn) {
+		turn.Instructions = "" // The settings or the prompt have them.
+		turn.APIKey = key
+		turn.TrustHooks = s.trusted && s.configured
+		if s.Access != event.AccessFull && !s.Confined {
+			turn.Profile = codexProfileName
+		}
+	}
+}
+
+// set passes settings, each KEY=VALUE in TOML.
+func (s *codexSetup) set(settings ...string) {
+	for _, setting := range settings {
+		s.pass("-c", setting)
+	}
+}
+
+// setForCommands gives the agent's commands NAME=VALUE entries.
+func (s *codexSetup) setForCommands(entries ...string) {
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		s.set("shell_environment_policy.set." + name + "=" + tomlString(value))
+	}
+}
+
+// configure passes the attempt's settings, and gives it its prompt.
+func (s *codexSetup) configure() {
 	// On Debian a login shell resets PATH, and commands would lose the user's toolchains.
-	config := []string{`approval_policy="never"`, "allow_login_shell=false", "features.unbounded_connection_retries=false"}
-	if req.Effort != "" {
-		config = append(config, "model_reasoning_effort="+tomlString(req.Effort))
+	s.set(`approval_policy="never"`, "allow_login_shell=false", "features.unbounded_connection_retries=false")
+	if s.Effort != "" {
+		s.set("model_reasoning_effort=" + tomlString(s.Effort))
 	}
-	// Blanking the key leaves the user's own list of variables to withhold in force.
-	for _, name := range env.present(codexCredentials) {
-		config = append(config, codexSetVariable(name+"="))
-	}
-	if r := req.Rehearsal; r != nil {
-		config = append(config, `model_provider="rehearsal"`,
+	if r := s.Rehearsal; r != nil {
+		s.set(`model_provider="rehearsal"`,
 			`model_providers.rehearsal={name="rehearsal",base_url="`+r.URL+`/v1",env_key="CODEX_API_KEY",request_max_retries=2,stream_max_retries=0}`,
 			`chatgpt_base_url="`+r.URL+`/backend-api/"`, `cli_auth_credentials_store="file"`, "check_for_update_on_startup=false",
 			"analytics.enabled=false", "features.plugins=false", "features.apps=false")
 	}
-	return config
-}
-
-// codexSetVariable returns the setting that gives commands a NAME=VALUE entry.
-func codexSetVariable(entry string) string {
-	name, value, _ := strings.Cut(entry, "=")
-	return "shell_environment_policy.set." + name + "=" + tomlString(value)
-}
-
-func codexHome(env environ) string { return env.folder("CODEX_HOME", ".codex") }
-
-// tomlString quotes text for TOML, which reads a JSON string once DEL is escaped too.
-func tomlString(text string) string {
-	quoted, _ := jsontext.AppendQuote(nil, text) // Bad UTF-8 is replaced.
-	return string(bytes.ReplaceAll(quoted, []byte{0x7f}, []byte(`\u007f`)))
-}
-
-// amendCodex returns the Amend of an attempt that starts now. It fills refused in.
-func amendCodex(req *request, env environ, refused *refusals) func(*reins.Result) {
-	var absent []string
-	if ownSandbox(req) {
-		folders := slices.Concat(writableFolders(req), sandbox.FindRepository(paths.Resolve(req.Dir)).Folders, []string{env.get("TMPDIR")})
-		absent = missing(folders, []string{".agents", ".aws", ".codex", ".git"})
+	s.withholdTools()
+	s.withheld = s.env.present(s.withheld...)
+	if s.Confined {
+		s.confinedByReins()
+	} else if s.Access != event.AccessFull {
+		s.confineItself()
 	}
-	start := time.Now()
-	return func(result *reins.Result) {
-		removePlaceholders(absent)
-		result.Warnings = append(result.Warnings, codexSkippedRules(req)...)
-		if result.Cause != nil && strings.Contains(result.Cause.Message, "--skip-git-repo-check") {
-			result.Cause.Hint = codexGitHint
-		}
-		// Codex reads the project's instructions inside its sandbox, before the turn.
-		if result.Cause != nil && strings.Contains(result.Cause.Message, "fs sandbox helper failed") {
-			_, words, _ := strings.Cut(result.Cause.Message, "fs sandbox helper")
-			words, _, _ = strings.Cut(words, "\n")
-			result.Fail(noSandbox("codex's sandbox"+words, "bubblewrap"))
-		}
-		if result.SessionID != nil {
-			amendFromRollouts(result, codexHome(env), start, req, refused)
+	for _, name := range s.withheldNames() {
+		s.setForCommands(name + "=") // Blanking a key leaves the user's own list of variables to withhold in force.
+	}
+	s.setForCommands(s.commandEnv()...)
+
+	added := paragraphs(s.setTrust(), s.Instructions)
+	// This setting replaces the user's own.
+	instructions := paragraphs(s.loaded.text("developer_instructions"), added)
+	s.cmd.Input = s.Prompt
+	switch {
+	case s.Resume != "": // A resumed thread keeps the instructions that it began with.
+		s.cmd.Input = withInstructions(s.Prompt, s.Instructions)
+	case !fitsArgument(tomlString(instructions)):
+		s.cmd.Input = withInstructions(s.Prompt, added)
+	case instructions != "":
+		s.set("developer_instructions=" + tomlString(instructions))
+	}
+	if length := utf8.RuneCountInString(s.cmd.Input); length > codexPromptLimit {
+		s.refuse(fmt.Sprintf("the prompt has %d characters, and codex takes at most %d", length, codexPromptLimit),
+			"put the bulk in a file for the agent to read, or use another agent")
+	}
+}
+
+// withholdTools takes away the tools which act outside the sandbox, or outside
+// this machine, where the run's access does not allow that.
+func (s *codexSetup) withholdTools() {
+	if s.Access != event.AccessFull && !s.Network {
+		s.set(`web_search="disabled"`) // With its own sandbox off, Codex makes a cached search live.
+	}
+	if s.Access != event.AccessRead {
+		return
+	}
+	servers := object{}
+	for _, file := range s.loaded {
+		for name := range at[object](file, "mcp_servers") {
+			servers[name] = object{"enabled": false}
 		}
 	}
+	s.set("mcp_servers="+tomlValue(servers), "features.apps=false", "features.plugins=false") // Plugins bring servers of their own.
+}
+
+// setTrust trusts or distrusts a project with a configuration of its own, whatever
+// the user has saved, and returns the instructions that Codex skips in a distrusted one.
+func (s *codexSetup) setTrust() (skipped string) {
+	if !s.configured {
+		return ""
+	}
+	level := "trusted"
+	if !s.trusted {
+		level = "untrusted"
+		s.after(s.warnOfRules)
+		skipped = s.instructions(func(dir string) []string {
+			return []string{filepath.Base(cmp.Or(find("AGENTS.override.md", dir), "AGENTS.md"))}
+		})
+	}
+	projects := object{}
+	for _, dir := range s.project {
+		projects[dir] = object{"trust_level": level}
+	}
+	s.set("projects=" + tomlValue(projects))
+	return skipped
+}
+
+// warnOfRules warns of each of an untrusted project's files that forbids a
+// command. Codex skips them, and takes rules in no other way.
+func (s *codexSetup) warnOfRules(result *reins.Result) {
+	for _, dir := range s.project {
+		for _, name := range matching(dir, ".codex/rules/*.rules") {
+			if path := filepath.Join(dir, name); mentions("forbidden", path) {
+				result.Warnings = append(result.Warnings, "codex skipped the rules in "+path+", which hold only with --trust-project")
+			}
+		}
+	}
+}
+
+// confinedByReins says what Codex needs in reins's sandbox.
+func (s *codexSetup) confinedByReins() {
+	home := codexPath(s.env, "")
+	v := vendor{
+		hosts: "*.openai.com chatgpt.com *.chatgpt.com", variables: "CODEX_* OPENAI_BASE_URL", args: slices.Concat(s.cmd.Args, s.Args),
+		settings: append(s.trustedFiles(".codex/config.toml"), home+"/config.toml", home+"/.env", "/etc/codex/config.toml"),
+	}
+	for _, name := range matching(home, "*.config.toml") {
+		v.settings = append(v.settings, filepath.Join(home, name))
+	}
+	if s.given("--oss") { // Ollama and LM Studio listen there.
+		v.hosts += " localhost:11434 localhost:1234"
+	}
+	s.need(v, reins.Folder{
+		Path: home, Sessions: []string{"sessions"}, Kept: strings.Fields("auth.json *.sqlite *.sqlite-* installation_id"),
+		Settings: strings.Fields("config.toml hooks.json AGENTS.md AGENTS.override.md .env rules/ skills/ plugins/ agents/ prompts/ tmp/ shell_snapshots/"),
+		Absent:   []string{"environments.toml", "managed_config.toml"},
+	})
+	s.limit(s.pathLimits())
+}
+
+func (c Codex) unconfinable(spec reins.Spec) string {
+	env := variables(spec.Env)
+	config := readTOML(codexPath(env, "config.toml"))
+	provider, store := at[string](config, "model_provider"), at[string](config, "cli_auth_credentials_store")
+	switch {
+	case at[string](at[object](config, "model_providers")[provider], "auth.command") != "":
+		return signsInBy("codex", "a key helper")
+	case provider == "amazon-bedrock" && env.get("AWS_BEARER_TOKEN_BEDROCK") == "":
+		return signsInBy("codex", "cloud credentials")
+	case len(env.present(c.Describe().Credentials...)) > 0:
+	case store == "keyring", store == "auto" && !paths.Exists(codexPath(env, "auth.json")):
+		return signsInBy("codex", "a keyring")
+	}
+	return ""
 }
 
 func (Codex) inspect(p prober, health *Health) {
 	p.merged = true
-	output, err := p.run("", "login", "status")
-	present := p.env.present(codexCredentials)
-	switch {
-	case len(present) > 0:
-		health.signIn(present[0], "")
-		if err == nil && bytes.Contains(output, []byte("ChatGPT")) {
-			health.overridden(present[0])
+	switch output, err := p.run("login", "status"); {
+	case p.key != "":
+		if err == nil && strings.Contains(output, "ChatGPT") {
+			health.overridden(p.key)
 		}
-	case err == nil && bytes.Contains(output, []byte("API key")):
-		health.signIn("saved API key", "")
+	case err == nil && strings.Contains(output, "API key"):
+		health.signedIn("saved API key")
 	case err == nil:
-		health.signIn("saved login", "")
-	case bytes.Contains(output, []byte("Not logged in")):
-		health.signIn("", "run `codex login`, or set CODEX_API_KEY (it ignores OPENAI_API_KEY)")
+		health.signedIn("saved login")
+	case strings.Contains(output, "Not logged in"):
+		health.signedOut("run `codex login`, or set CODEX_API_KEY (it ignores OPENAI_API_KEY)")
 	}
-	if health.confined() {
+	if health.Sandbox == event.SandboxReins {
 		return
 	}
-	if _, err := p.run("", "sandbox", "--", "true"); err != nil {
+	if _, err := p.run("sandbox", "--", "true"); err != nil {
 		health.lacks("its sandbox does not start: "+err.Error(), sandboxRemedy("bubblewrap"), event.AccessRead, event.AccessWorkspace)
 	}
 }
 
-func (Codex) models(p prober) ([]string, error) {
-	output, err := p.run("", "debug", "models", "--bundled")
-	var catalog struct {
-		Models []struct {
-			Slug       string `json:"slug"`
-			Visibility string `json:"visibility"`
-		} `json:"models"`
-	}
-	decode(output, &catalog)
-	var names []string
-	for _, model := range catalog.Models {
-		if model.Visibility == "list" {
-			names = append(names, model.Slug)
+func (Codex) models(p prober) (names []string, err error) {
+	output, err := p.run("debug", "models", "--bundled")
+	for model := range parseRecord(output).Get("models").Items() {
+		if model.Get("visibility").Is("list") {
+			names = append(names, model.Get("slug").Str())
 		}
 	}
 	return names, err

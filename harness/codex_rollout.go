@@ -1,79 +1,66 @@
 package harness
 
 import (
-	"bytes"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/parse/jsonv"
 )
 
-// A rolloutEntry is one line of the file in which Codex keeps a thread.
-type rolloutEntry struct {
-	Time    time.Time `json:"timestamp"`
-	Type    string    `json:"type"`
-	Payload struct {
-		Type       string `json:"type"`
-		Model      string `json:"model"`
-		ResponseID string `json:"response_id"`
-		Usage      struct {
-			// Input includes both kinds of cached token.
-			Input      int64 `json:"input_tokens"`
-			CacheRead  int64 `json:"cached_input_tokens"`
-			CacheWrite int64 `json:"cache_write_input_tokens"`
-			Output     int64 `json:"output_tokens"`
-		} `json:"usage"`
-		Limits struct {
-			Primary   limitWindow `json:"primary"`
-			Secondary limitWindow `json:"secondary"`
-		} `json:"rate_limits"`
-		Item struct {
-			SubAgent  string   `json:"agent_thread_id"`
-			Receivers []string `json:"receiver_thread_ids"`
-		} `json:"item"`
-		Output jsontext.Value `json:"output"`
-	} `json:"payload"`
+// amendCodex has an attempt's result corrected from the words of its failure, and from its rollouts.
+func amendCodex(req *request) {
+	s := &rollouts{req: req, responses: map[string]bool{}}
+	req.cmd.LastFailure = func(string) string { return s.failure }
+	req.after(func(result *reins.Result) {
+		if failedSaying(result, codexOutsideGit) {
+			result.Cause.Hint = codexGitHint
+		}
+		// Codex reads the project's instructions inside its sandbox, before the turn.
+		if failedSaying(result, "fs sandbox helper failed") {
+			_, words, _ := strings.Cut(result.Cause.Message, "fs sandbox helper")
+			result.Fail(noSandbox("codex's sandbox" + firstLine(words)))
+		}
+		if result.SessionID != nil {
+			s.amend(result)
+		}
+	})
 }
 
-type limitWindow struct {
-	UsedPercent float64 `json:"used_percent"`
-	ResetsAt    int64   `json:"resets_at"`
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
 }
 
-// A rolloutSummary is what the rollouts of a thread and its sub-agents say of one attempt.
-type rolloutSummary struct {
+// rollouts holds what the files of a thread and of its sub-agents say of one attempt.
+type rollouts struct {
+	req *request
+	refusals
 	// threads starts with the main one.
 	threads   []string
 	responses map[string]bool
 	used      tokens
 	// started is set if the main thread began a turn, and unfinished if any thread left one open.
 	started, unfinished bool
-	calledTools         bool
 	model               string
 	resetsAt            int64
-	refused             *refusals
-	// call is the line of the latest tool call, and framed is set once the stream has told of a command in it.
-	call   []byte
-	framed bool
+	// call is the input of the latest tool call, and framed is set once the stream has told of a command in it.
+	call                string
+	calledTools, framed bool
 	// brokenSandbox is set while the latest command could not even start.
 	brokenSandbox string
 }
 
-// amendFromRollouts corrects a result from the entries written since start. The
-// stream's own usage is a running total for the thread, leaves out sub-agents
-// and compaction, and is missing from a turn that fails.
-func amendFromRollouts(result *reins.Result, home string, start time.Time, req *request, refused *refusals) {
-	s := rolloutSummary{refused: refused, threads: []string{*result.SessionID}, responses: map[string]bool{}}
+// amend corrects a result. The stream's own usage is a running total for the
+// thread, leaves out sub-agents and compaction, and is missing from a turn that fails.
+func (s *rollouts) amend(result *reins.Result) {
+	s.threads = []string{*result.SessionID}
 	for i := 0; i < len(s.threads); i++ {
-		path := sessionFile(filepath.Join(home, "sessions"), "*/*/*/rollout-*-ID.jsonl", s.threads[i])
-		s.read(path, start.Truncate(time.Millisecond), i == 0)
+		s.read(sessionFile(codexPath(s.req.env, "sessions"), "*/*/*/rollout-*-ID.jsonl", s.threads[i]), i == 0)
 	}
 	if !s.started {
 		return
@@ -86,119 +73,106 @@ func amendFromRollouts(result *reins.Result, home string, start time.Time, req *
 	if s.model != "" {
 		result.Model = &s.model
 	}
-	if result.Cause != nil && result.Cause.Code == event.UsageLimit && s.resetsAt > 0 {
+	if failedAs(result, event.UsageLimit) && s.resetsAt > 0 {
 		result.Cause.RetryAt = new(time.Unix(s.resetsAt, 0).UTC())
 	}
-	if req.Access == event.AccessFull {
+	if s.req.Access == event.AccessFull {
 		return
 	}
 	if result.Cause == nil && s.brokenSandbox != "" {
-		result.Fail(noSandbox(masked(req, s.brokenSandbox), "bubblewrap"))
+		result.Fail(noSandbox(s.req.masked(s.brokenSandbox)))
 	}
-	s.refused.amend(result, req)
+	s.report(s.req, result)
 }
 
-func (s *rolloutSummary) read(path string, since time.Time, main bool) {
+func (s *rollouts) read(path string, main bool) {
 	open := false
-	marks := bytes.Fields([]byte(`"token_usage_record" "token_count" "turn_context" "task_started" "task_complete" _call_output" "agent_thread_id" "receiver_thread_ids"`))
-	whole := eachLine(path, 0, func(line []byte) {
-		// These can be long, and most need no decoding.
-		if main && (bytes.Contains(line, []byte(`"type":"custom_tool_call"`)) || bytes.Contains(line, []byte(`"type":"function_call"`))) {
-			s.call = append(s.call[:0], line...)
-			s.framed = false
-		}
-		s.framed = s.framed || main && bytes.Contains(line, []byte(`"type":"CommandExecution"`))
-		var entry rolloutEntry
-		if !slices.ContainsFunc(marks, func(mark []byte) bool { return bytes.Contains(line, mark) }) || !decode(line, &entry) || entry.Time.Before(since) {
+	whole := eachRecord(path, 0, func(record jsonv.Value) {
+		if !s.req.wrote(record) {
 			return
 		}
-		p := entry.Payload
-		for _, id := range append(p.Item.Receivers, p.Item.SubAgent) {
-			if id != "" && !slices.Contains(s.threads, id) {
+		p := record.Get("payload")
+		item, response := p.Get("item"), p.Get("response_id").Str()
+		for _, thread := range append(slices.Collect(item.Get("receiver_thread_ids").Items()), item.Get("agent_thread_id")) {
+			if id := thread.Str(); id != "" && !slices.Contains(s.threads, id) {
 				s.threads = append(s.threads, id)
 			}
 		}
-		switch {
+		switch kind := p.Get("type").Str(); {
 		// A forked sub-agent's file repeats its parent's responses.
-		case entry.Type == "token_usage_record" && (p.ResponseID == "" || !s.responses[p.ResponseID]):
-			s.responses[p.ResponseID] = true
-			s.used.add(p.Usage.Input, p.Usage.CacheRead, p.Usage.CacheWrite, p.Usage.Output)
-		case p.Type == "task_started":
-			open, s.started = true, s.started || main
-		case p.Type == "task_complete":
+		case record.Get("type").Is("token_usage_record") && (response == "" || !s.responses[response]):
+			s.responses[response] = true
+			s.used.add(p.Get("usage"), "input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+		case kind == "task_started":
+			open = true
+			s.started = s.started || main
+		case kind == "task_complete":
 			open = false
 		case !main:
-		case entry.Type == "turn_context":
-			s.model = p.Model
-		case p.Type == "token_count":
+		case record.Get("type").Is("turn_context"):
+			s.model = p.Get("model").Str()
+		case kind == "token_count":
 			s.resetsAt = 0
-			for _, window := range []limitWindow{p.Limits.Primary, p.Limits.Secondary} {
-				if window.UsedPercent >= 100 {
-					s.resetsAt = max(s.resetsAt, window.ResetsAt)
+			for window := range p.Get("rate_limits").Members() {
+				if used, _ := window.Get("used_percent").Float(); used >= 100 {
+					s.resetsAt = max(s.resetsAt, count(window, "resets_at"))
 				}
 			}
-		case strings.HasSuffix(p.Type, "_call_output"):
-			s.toolOutput(p.Output)
+		case kind == "custom_tool_call" || kind == "function_call":
+			s.call, s.framed = p.FirstString("input", "arguments").Str(), false
+		case item.Get("type").Is("CommandExecution"):
+			s.framed = true
+		case strings.HasSuffix(kind, "_call_output"):
+			s.toolOutput(p.Get("output"))
 		}
 	})
 	s.unfinished = s.unfinished || open || !whole
 }
 
 // toolOutput notes a refusal by the sandbox, for which the stream often has no frame.
-func (s *rolloutSummary) toolOutput(output jsontext.Value) {
+func (s *rollouts) toolOutput(output jsonv.Value) {
 	s.calledTools = true
 	s.brokenSandbox = ""
 	// The sandbox's own account has the last command, and those that the stream told of.
-	for line := range strings.Lines(s.refused.failure) {
-		line = strings.TrimSpace(line)
-		if strings.HasSuffix(line, ": Read-only file system") {
-			s.refused.note(line)
+	for line := range strings.Lines(s.failure) {
+		if line = strings.TrimSpace(line); strings.HasSuffix(line, ": Read-only file system") {
+			s.note(line)
 		}
 	}
-	s.refused.nextCall()
-	patchFailures := []string{"Failed to write file ", "Failed to create parent directories ", "Failed to delete file "}
-	// The output is a list of parts, or one string.
-	parts := []struct {
-		Text string `json:"text"`
-	}{{}}
-	if !decode(output, &parts[0].Text) {
-		decode(output, &parts)
-	}
-	for _, part := range parts {
-		if words := strings.TrimPrefix(part.Text, "Script error:\n"); strings.HasPrefix(words, "patch rejected") {
-			words, _, _ = strings.Cut(words, "\n")
-			s.refused.refuseEdit(words, patchedFiles(s.call))
-		}
-		if slices.ContainsFunc(patchFailures, func(words string) bool { return strings.Contains(part.Text, words) }) {
-			s.refused.failEdit(patchedFiles(s.call))
-		}
-		var command struct {
-			ExitCode int    `json:"exit_code"`
-			Output   string `json:"output"`
-		}
-		if !decode([]byte(part.Text), &command) {
-			var head string
-			head, command.Output, _ = strings.Cut(part.Text, "\nOutput:\n")
-			_, code, _ := strings.Cut(head, "Process exited with code ")
-			_, _ = fmt.Sscan(code, &command.ExitCode) // A command that is still running has none.
-		}
-		if command.ExitCode == 0 {
-			continue
-		}
-		if matchesAny([]string{"bwrap: *", "error building bubblewrap command*", "sandbox-exec: *"}, command.Output) {
-			s.brokenSandbox, _, _ = strings.Cut(command.Output, "\n")
-		} else if !s.framed {
-			s.refused.failure += command.Output + "\n"
-		}
+	s.nextCall()
+	// The output is one string, or a list of parts.
+	s.outputText(output.Str())
+	for part := range output.Items() {
+		s.outputText(part.Get("text").Str())
 	}
 }
 
-// patchedFiles returns the files that a patch names, from the line that records its tool call.
-func patchedFiles(call []byte) []string {
-	var files []string
-	// The patch is in a JSON string, where its lines end at a backslash.
-	for _, match := range regexp.MustCompile(`\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\\"]+)`).FindAllSubmatch(call, -1) {
-		files = append(files, string(match[1]))
+func (s *rollouts) outputText(text string) {
+	if words := strings.TrimPrefix(text, "Script error:\n"); strings.HasPrefix(words, "patch rejected") {
+		s.failEdit(patchedFiles(s.call), firstLine(words))
+	} else if containsAny(text, "Failed to write file ", "Failed to create parent directories ", "Failed to delete file ") {
+		s.failEdit(patchedFiles(s.call), "")
 	}
-	return files
+	// A command's result is JSON, or else text under a heading.
+	command := parseRecord(text)
+	exitCode, _ := command.Get("exit_code").Int()
+	output := command.Get("output").Str()
+	if !command.Exists() {
+		var heading string
+		heading, output, _ = strings.Cut(text, "\nOutput:\n")
+		_, code, _ := strings.Cut(heading, "Process exited with code ")
+		_, _ = fmt.Sscan(code, &exitCode) // A command that is still running has none.
+	}
+	switch {
+	case exitCode == 0:
+	case matches("bwrap:* sandbox-exec:*", output), strings.HasPrefix(output, "error building bubblewrap command"):
+		s.brokenSandbox = firstLine(output)
+	case !s.framed:
+		s.failure += output + "\n"
+	}
+}
+
+// patchedFiles returns the files that a patch names. It may be quoted, so that its lines end at a backslash.
+func patchedFiles(call string) []string {
+	return captures(regexp.MustCompile(`\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\\"\n]+)`), call)
 }

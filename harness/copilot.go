@@ -1,272 +1,229 @@
 package harness
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/google/uuid"
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
+	"github.com/reins/reins/internal/base/userfile"
+	"github.com/reins/reins/internal/parse/jsonv"
 )
 
 // Copilot runs GitHub Copilot CLI.
 type Copilot struct{ Bin string }
 
 // Describe implements [reins.Harness].
-func (Copilot) Describe() reins.Agent {
+func (c Copilot) Describe() reins.Agent {
 	return reins.Agent{
-		Name: "copilot", Dialect: event.Copilot, Access: readOrFull(), Credentials: slices.Clone(copilotCredentials),
-		Confinable: true, Unconfinable: copilotUnconfinable,
-		Untrusted: true, Model: true, Effort: true, Instructions: true, Resume: true, MaxTurns: true, MaxTokens: true, MCP: true, Images: true,
+		Name: "copilot", Dialect: event.Copilot, Access: readOrFull(), Confinable: true, Unconfinable: c.unconfinable,
+		Credentials: []string{"COPILOT_PROVIDER_BEARER_TOKEN", "COPILOT_PROVIDER_API_KEY", "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"},
+		Untrusted:   true, Model: true, Effort: true, Instructions: true, Resume: true, MaxTurns: true, MaxTokens: true, MCP: true, Images: true,
 	}
 }
 
-var copilotCredentials = []string{"COPILOT_PROVIDER_BEARER_TOKEN", "COPILOT_PROVIDER_API_KEY", "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"}
+// Command implements [reins.Harness].
+func (c Copilot) Command(ctx context.Context, req reins.Request) (reins.Command, error) {
+	return build(ctx, c, req)
+}
 
 func (c Copilot) program() program {
 	return program{"copilot", c.Bin, "npm install -g @github/copilot"}
 }
 
-func copilotHome(env environ) string { return env.folder("COPILOT_HOME", ".copilot") }
-
-// Command implements [reins.Harness].
-func (c Copilot) Command(ctx context.Context, req reins.Request) (reins.Command, error) {
-	return build(ctx, req, c.program(), copilotCommand)
+func copilotPath(env variables, name string) string {
+	return env.path("COPILOT_HOME", ".copilot", name)
 }
 
-func copilotCommand(req *request) reins.Command {
-	env := environ(req.Env).without("COPILOT_ALLOW_ALL") // It would trust the folder too.
+func (Copilot) command(req *request) {
 	if r := req.Rehearsal; r != nil {
-		env = env.without("COPILOT_*", "GH_*", "GITHUB_*").with("COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false",
-			"COPILOT_PROVIDER_BASE_URL="+r.URL+"/v1", "COPILOT_PROVIDER_API_KEY="+dummyKey, "COPILOT_MODEL=rehearsal",
-			"COPILOT_PROVIDER_MAX_PROMPT_TOKENS=1000000")
+		req.env.unset("COPILOT_* GH_* GITHUB_*")
+		req.env.set("COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false", "COPILOT_PROVIDER_BASE_URL="+r.URL+"/v1",
+			"COPILOT_PROVIDER_API_KEY="+dummyKey, "COPILOT_MODEL=rehearsal", "COPILOT_PROVIDER_MAX_PROMPT_TOKENS=1000000")
 	}
-	req.fail(checkCopilot(req, env))
-	usage := filepath.Join(req.scratch(), "copilot-usage.json")
-	args := []string{"--output-format=json", "--no-ask-user", "--usage-output-file=" + usage}
+	checkCopilot(req)
+	usageFile := req.scratch("copilot-usage.json")
+	req.pass("--output-format=json", "--no-ask-user", "--usage-output-file="+usageFile)
 	if req.Access == event.AccessRead {
-		args = append(args, "--available-tools=view,grep,rg,glob", "--deny-tool=shell", "--deny-tool=write", "--disable-builtin-mcps")
+		req.pass("--available-tools=view,grep,rg,glob", "--deny-tool=shell", "--deny-tool=write", "--disable-builtin-mcps")
 	} else {
-		args = append(args, "--allow-all")
+		req.pass("--allow-all")
 	}
-	if trusted(req) {
-		env = env.with("COPILOT_ALLOW_ALL=true") // Unlike --trust-folder, this works on a resume.
+	if req.trusted {
+		req.env.set("COPILOT_ALLOW_ALL=true") // It trusts the folder too and, unlike --trust-folder, works on a resume.
 	} else {
-		env = env.without("GITHUB_COPILOT_PROMPT_MODE_*")
+		req.env.unset("COPILOT_ALLOW_ALL GITHUB_COPILOT_PROMPT_MODE_*")
 	}
-	needs := copilotNeeds(env)
 	if req.Confined {
-		env = withholdFromBash(req, env, "COPILOT_CLI", append(copilotCredentials, needs.SignIn...))
-		args = append(args, "--bash-env=on") // It saves this in its settings, whose changes are thrown away.
-		unpackCopilot(req, env)
+		needCopilot(req)
+		req.setUpBash("COPILOT_CLI")
+		req.pass("--bash-env=on") // It saves this in its settings, whose changes are thrown away.
+		unpackCopilot(req)
 	}
-	command := reins.Command{Env: env, Needs: needs, Input: notAsCommand(withInstructions(req.Prompt, req.Instructions))}
 	if req.Resume == "" {
-		// The stream names its session only when it ends.
-		command.SessionID = uuid.NewString()
+		req.cmd.SessionID = uuid.NewString() // The stream names its session only when it ends.
 	}
-	followCopilot(&command, req, cmp.Or(req.Resume, command.SessionID), usage)
-	command.Args = slices.Concat(args, option("--session-id", command.SessionID), option("--resume", req.Resume),
-		option("--model", req.Model), option("--reasoning-effort", req.Effort),
-		serversFlag(req, "--additional-mcp-config=@"), imageFlags(req, "--attachment"), req.Args)
-	return command
+	req.option("--session-id", req.cmd.SessionID)
+	req.option("--resume", req.Resume)
+	req.option("--model", req.Model)
+	req.option("--reasoning-effort", req.Effort)
+	req.passServers("--additional-mcp-config=@")
+	req.passImages("--attachment")
+	req.pass(req.Args...)
+	req.cmd.Input = notAsCommand(withInstructions(req.Prompt, req.Instructions))
+	followCopilot(req, usageFile)
+}
+
+func checkCopilot(req *request) {
+	req.reserve(reserved{
+		always:    "--output-format --usage-output-file --prompt -p --interactive -i --resume -r --continue --session-id --connect --acp -C --worktree",
+		belowFull: "--available-tools --agent",
+		untrusted: "--trust-folder",
+	})
+	req.checkEffort("copilot", "none minimal low medium high xhigh max")
+	// It would also take a name or a prefix, whose spend so far could not be found.
+	if req.Resume != "" && !isUUID(req.Resume) {
+		req.fail(event.Failf(event.UnknownSession, "%q is not the id of a copilot session, which is a UUID", req.Resume))
+	}
+	// No flag overrides the trust that the user has saved, and a list that cannot be read may hold anything.
+	for _, file := range filesIn("config.json settings.json", copilotPath(req.env, "")) {
+		saved := readJSON(file)
+		if saved == nil && mentions("trustedFolders", file) || slices.ContainsFunc(texts(saved, "trustedFolders", ""), req.project.within) {
+			req.refuseToLoad(".github/hooks .github/copilot .github/extensions .github/mcp.json .github/lsp.json .mcp.json .claude/settings.json .claude/settings.local.json",
+				"Copilot has been told to trust this folder, so it would load", "take the folder out of trustedFolders in "+file)
+		}
+	}
+}
+
+func needCopilot(req *request) {
+	v := vendor{variables: "COPILOT_*"}
+	if req.env.get("COPILOT_PROVIDER_BASE_URL") == "" { // With a provider it needs nothing of GitHub's.
+		v.hosts = "api.github.com *.githubcopilot.com *.ghe.com"
+	}
+	req.need(v, reins.Folder{
+		Path: copilotPath(req.env, ""), Sessions: []string{"session-state"},
+		Settings: strings.Fields("mcp-config.json lsp-config.json hooks/ extensions/ installed-plugins/ skills/ agents/"),
+	})
+}
+
+// copilotLogins reports whether Copilot has a saved login, and whether it may borrow gh's.
+func copilotLogins(env variables) (saved, borrowed bool) {
+	_, err := env.lookPath("gh")
+	return slices.ContainsFunc(filesIn("config.json settings.json", copilotPath(env, "")), func(file string) bool {
+		return len(at[[]any](readJSON(file), "loggedInUsers")) > 0
+	}), err == nil
+}
+
+func (c Copilot) unconfinable(spec reins.Spec) string {
+	env := variables(spec.Env)
+	if len(env.present(append(c.Describe().Credentials, "COPILOT_PROVIDER_BASE_URL")...)) > 0 || mentions(`okens"`, copilotPath(env, "config.json")) {
+		return ""
+	}
+	if saved, borrowed := copilotLogins(env); saved || borrowed {
+		return signsInBy("copilot", "a keyring or gh")
+	}
+	return "" // It is not signed in, and will say so.
 }
 
 // unpackCopilot has a newly installed Copilot unpack itself into the user's
 // cache. In the sandbox it would do so for each run, which takes seconds.
-func unpackCopilot(req *request, env environ) {
-	p := prober{ctx: req.ctx, path: req.path, env: env}
+func unpackCopilot(req *request) {
 	var program unix.Stat_t
-	if req.err != nil || unix.Stat(p.path, &program) != nil {
+	if req.err != nil || unix.Stat(req.cmd.Path, &program) != nil {
 		return
 	}
-	marker := filepath.Join(p.env.folder("XDG_CACHE_HOME", ".cache"), "copilot", fmt.Sprint("unpacked-for-reins-", program.Ino, "-", program.Ctim.Sec))
+	marker := req.env.path("XDG_CACHE_HOME", ".cache", fmt.Sprint("copilot/unpacked-for-reins-", program.Ino, "-", program.Ctim.Sec))
 	if paths.Exists(marker) {
 		return
 	}
-	if _, err := p.run("", "help", "config"); err == nil {
+	if _, err := (prober{ctx: req.ctx, path: req.cmd.Path, env: req.env}).run("help", "config"); err == nil {
 		_ = os.WriteFile(marker, nil, 0o600) // At worst it is asked again.
 	}
 }
 
-func checkCopilot(req *request, env environ) error {
-	flags := reserved{
-		always: []string{
-			"--output-format", "--usage-output-file", "--prompt", "-p", "--interactive", "-i", "--resume", "-r", "--continue",
-			"--session-id", "--connect", "--acp", "-C", "--worktree",
-		},
-		confined:  []string{"--available-tools", "--agent"},
-		untrusted: []string{"--trust-folder"},
-	}
-	if err := cmp.Or(flags.check(req), checkEffort(req.Effort, "copilot", []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"})); err != nil {
-		return err
-	}
-	// It would also take a name or a prefix, whose spend so far could not be found.
-	if req.Resume != "" && !isUUID(req.Resume) {
-		return event.Failf(event.UnknownSession, "%q is not the id of a copilot session, which is a UUID", req.Resume)
-	}
-	if trusted(req) || !copilotTrusts(env, req.Dir) {
-		return nil
-	}
-	active := projectOf(req.Dir).find(".github/hooks", ".github/copilot", ".github/extensions", ".github/mcp.json", ".github/lsp.json", ".mcp.json",
-		".claude/settings.json", ".claude/settings.local.json")
-	if active == "" {
-		return nil
-	}
-	return event.Failf(event.Unsupported, "Copilot has been told to trust this folder, so it would load %s", active).
-		WithHint("allow that with --trust-project, or take the folder out of trustedFolders in " + filepath.Join(copilotHome(env), "config.json"))
-}
-
-// A copilotConfig is what Copilot has saved about the user.
-type copilotConfig struct {
-	Trusted []string   `json:"trustedFolders"`
-	Logins  []struct{} `json:"loggedInUsers"`
-}
-
-func readCopilotConfig(env environ) (config copilotConfig) {
-	for _, name := range []string{"config.json", "settings.json"} {
-		var text []byte
-		eachLine(filepath.Join(copilotHome(env), name), 0, func(line []byte) {
-			line = bytes.TrimPrefix(line, []byte("\ufeff"))
-			if !bytes.HasPrefix(bytes.TrimSpace(line), []byte("//")) {
-				text = append(text, line...)
-			}
-		})
-		var one copilotConfig
-		if !decode(text, &one) && bytes.Contains(text, []byte("trustedFolders")) {
-			one.Trusted = []string{"/"} // A list that cannot be read may hold anything.
+// followCopilot gives the attempt its spend, which the stream lacks: the
+// session's running total in the usage file, less that with which it last closed.
+func followCopilot(req *request, usageFile string) {
+	events := copilotPath(req.env, "session-state/"+cmp.Or(req.Resume, req.cmd.SessionID)+"/events.jsonl")
+	logged := sizeOf(events)
+	var before tokens
+	closed := req.Resume == ""
+	eachRecord(events, 0, func(record jsonv.Value) {
+		if record.Get("type").Is("session.shutdown") {
+			before, closed = copilotTotal(record.Get("data")), true
+		} else if record.Get("type").Is("assistant.message") {
+			closed = false
 		}
-		config.Trusted = append(config.Trusted, one.Trusted...)
-		config.Logins = append(config.Logins, one.Logins...)
-	}
-	return config
-}
-
-// copilotTrusts reports whether the user's saved grants, which no flag overrides, may cover dir.
-func copilotTrusts(env environ, dir string) bool {
-	places := projectOf(dir).places()
-	return slices.ContainsFunc(readCopilotConfig(env).Trusted, func(folder string) bool {
-		return holdsAny(paths.Resolve(folder), places)
 	})
-}
-
-type copilotTokens struct {
-	Input      int64 `json:"inputTokens"`
-	Output     int64 `json:"outputTokens"`
-	CacheRead  int64 `json:"cacheReadTokens"`
-	CacheWrite int64 `json:"cacheWriteTokens"`
-}
-
-func (t copilotTokens) addTo(sum *tokens) { sum.add(t.Input, t.CacheRead, t.CacheWrite, t.Output) }
-
-// A copilotUsage is a session's running total.
-type copilotUsage struct {
-	Models map[string]struct {
-		Usage copilotTokens `json:"usage"`
-	} `json:"modelMetrics"`
-}
-
-func (u copilotUsage) sum() (sum tokens) {
-	for _, model := range u.Models {
-		model.Usage.addTo(&sum)
-	}
-	return sum
-}
-
-// followCopilot sets the Used and Amend of an attempt that starts now. The spend is
-// that of the usage file, less the total with which the session last closed.
-func followCopilot(command *reins.Command, req *request, session, usageFile string) {
-	events := filepath.Join(copilotHome(command.Env), "session-state", session, "events.jsonl")
-	var logged int64
-	var before copilotUsage
-	closed := true
-	if req.Resume != "" {
-		closed = false
-		eachLine(events, 0, func(line []byte) {
-			logged += int64(len(line)) + 1
-			var entry struct {
-				Data copilotUsage `json:"data"`
-			}
-			if bytes.HasPrefix(line, []byte(`{"type":"session.shutdown"`)) && decode(line, &entry) {
-				before, closed = entry.Data, true
-			} else if bytes.HasPrefix(line, []byte(`{"type":"assistant.message"`)) {
-				closed = false
-			}
-		})
-	}
-	command.Used = func(string) event.Spend {
+	req.cmd.Used = func(string) event.Spend {
 		used, _ := copilotResponses(events, logged)
 		return used.spend(false)
 	}
-	command.Amend = func(result *reins.Result) {
-		if cause := result.Cause; cause != nil && strings.Contains(cause.Message, "No session, task, or name matched") {
-			result.Fail(event.Failf(event.UnknownSession, "%s", cause.Message))
+	req.after(func(result *reins.Result) {
+		if failedSaying(result, "No session, task, or name matched") {
+			result.Fail(event.Failf(event.UnknownSession, "%s", result.Cause.Message))
 		}
 		used, reason := copilotResponses(events, logged)
 		checkFinish(result, reason)
-		if used != (tokens{}) { // An agent that is killed writes no usage file.
+		if usage := parseRecord(userfile.Settings(usageFile)); usage.Get("modelMetrics").IsObject() {
+			now := copilotTotal(usage)
+			used = tokens{now.input - before.input, now.cacheRead - before.cacheRead, now.cacheWrite - before.cacheWrite, now.output - before.output}
+			result.Spend = used.spend(closed && !stopped(result)) // A response that was cut off is not counted.
+		} else if used != (tokens{}) { // An agent that is killed writes no usage file.
 			result.Spend = used.spend(false)
 		}
-		var total copilotUsage
-		if decodeFile(usageFile, &total) && total.Models != nil {
-			// A response that was cut off is not counted.
-			result.Spend = total.sum().less(before.sum()).spend(closed && !stopped(result))
-		}
+	})
+}
+
+func (t *tokens) addCopilot(usage jsonv.Value) {
+	t.add(usage, "inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens")
+}
+
+// copilotTotal reads a session's running total.
+func copilotTotal(report jsonv.Value) (total tokens) {
+	for model := range report.Get("modelMetrics").Members() {
+		total.addCopilot(model.Get("usage"))
 	}
+	return total
 }
 
 // copilotResponses returns what the responses in a session's events used from offset on, and why the main agent's last one stopped.
 func copilotResponses(events string, offset int64) (used tokens, reason string) {
-	eachLine(events, offset, func(line []byte) {
-		var entry struct {
-			Agent string `json:"agentId"`
-			Data  struct {
-				Usage struct {
-					copilotTokens
-					Kind   string `json:"interactionType"`
-					Reason string `json:"finishReason"`
-				} `json:"usage"`
-			} `json:"data"`
-		}
-		if !bytes.HasPrefix(line, []byte(`{"type":"session.usage_record"`)) || !decode(line, &entry) {
+	eachRecord(events, offset, func(record jsonv.Value) {
+		if !record.Get("type").Is("session.usage_record") {
 			return
 		}
-		entry.Data.Usage.addTo(&used)
-		if kind := entry.Data.Usage.Kind; entry.Agent == "" && (kind == "conversation-agent" || kind == "conversation-user") {
-			reason = entry.Data.Usage.Reason
+		usage := field(record, "data.usage")
+		used.addCopilot(usage)
+		if record.Get("agentId").Str() == "" && matches("conversation-agent conversation-user", usage.Get("interactionType").Str()) {
+			reason = usage.Get("finishReason").Str()
 		}
 	})
 	return used, reason
 }
 
 func (Copilot) inspect(p prober, health *Health) {
-	if present := p.env.present(copilotCredentials); len(present) > 0 {
-		health.signIn(present[0], "")
-	} else if len(readCopilotConfig(p.env).Logins) > 0 {
-		health.signIn("saved login", "")
-	} else if _, err := p.env.lookPath("gh"); err != nil && p.env.get("COPILOT_PROVIDER_BASE_URL") == "" { // It can borrow gh's login.
-		health.signIn("", "run `copilot login`, or set COPILOT_GITHUB_TOKEN")
+	switch saved, borrowed := copilotLogins(p.env); {
+	case p.key != "":
+	case saved:
+		health.signedIn("saved login")
+	case !borrowed && p.env.get("COPILOT_PROVIDER_BASE_URL") == "":
+		health.signedOut("run `copilot login`, or set COPILOT_GITHUB_TOKEN")
 	}
 }
 
 func (Copilot) models(p prober) ([]string, error) {
-	output, err := p.run("", "help", "config")
-	_, section, _ := strings.Cut(string(output), "`model`:")
+	output, err := p.run("help", "config")
+	_, section, _ := strings.Cut(output, "`model`:")
 	section, _, _ = strings.Cut(section, "\n\n")
-	var names []string
-	for line := range strings.Lines(section) {
-		if name, ok := strings.CutPrefix(strings.TrimSpace(line), `- "`); ok {
-			names = append(names, strings.TrimSuffix(name, `"`))
-		}
-	}
-	return names, err
+	return captures(regexp.MustCompile(`(?m)^\s*- "(.*)"`), section), err
 }

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/reins/reins"
@@ -15,48 +14,47 @@ type Cursor struct{ Bin string }
 
 // Describe implements [reins.Harness].
 func (Cursor) Describe() reins.Agent {
-	is := Custom{Name: "cursor", Dialect: event.ACP}.Describe()
-	is.Credentials, is.Effort = []string{"CURSOR_API_KEY", "CURSOR_AUTH_TOKEN"}, false
-	is.Confinable = true
-	return is
+	return reins.Agent{
+		Name: "cursor", Dialect: event.ACP, Access: []event.Access{event.AccessFull}, Credentials: []string{"CURSOR_API_KEY", "CURSOR_AUTH_TOKEN"},
+		Confinable: true, Permissions: true, Model: true, Instructions: true, Resume: true, MaxTurns: true, MCP: true, Images: true,
+	}
+}
+
+// Command implements [reins.Harness].
+func (c Cursor) Command(ctx context.Context, req reins.Request) (reins.Command, error) {
+	return build(ctx, c, req)
 }
 
 func (c Cursor) program() program {
 	return program{"cursor-agent", c.Bin, "curl https://cursor.com/install -fsS | bash"}
 }
 
-// Command implements [reins.Harness].
-func (c Cursor) Command(_ context.Context, req reins.Request) (reins.Command, error) {
-	path, err := c.program().locate(req.Env)
-	return reins.Command{
-		Path: path, Args: slices.Concat(option("--model", req.Model), req.Args, []string{"acp"}), // Its options belong to the root command.
-		Env: environ(req.Env).with("NO_OPEN_BROWSER=1"), Input: notAsCommand(req.Prompt), Turn: modelByFlag(""), Needs: cursorNeeds(req.Env),
-	}, err
+func (Cursor) command(req *request) {
+	req.option("--model", req.Model)
+	req.pass(req.Args...)
+	req.pass("acp") // Its options belong to the root command.
+	req.env.set("NO_OPEN_BROWSER=1")
+	promptOverACP(req, req.Instructions)
+	sessions := []string{"chats", "acp-sessions"}
+	req.need(vendor{hosts: "cursor.com *.cursor.com *.cursor.sh *.cursorapi.com", variables: "CURSOR_*"},
+		reins.Folder{Path: req.env.path("CURSOR_CONFIG_DIR", ".cursor", ""), Sessions: sessions, Settings: []string{"mcp.json", "hooks.json"}},
+		reins.Folder{Path: req.env.path("XDG_CONFIG_HOME", ".config", "cursor"), Sessions: sessions, Kept: []string{"auth.json"}})
 }
 
-func (c Cursor) inspect(p prober, health *Health) {
-	if present := p.env.present(c.Describe().Credentials); len(present) > 0 {
-		health.signIn(present[0], "")
+func (Cursor) inspect(p prober, health *Health) {
+	if p.key != "" {
 		return
 	}
 	p.merged = true
-	output, _ := p.run("", "status") // Its words tell, whatever its exit code.
-	switch words := strings.ToLower(string(output)); {
-	case strings.Contains(words, "not logged in") || strings.Contains(words, "not authenticated"):
-		health.signIn("", "run `cursor-agent login`, or set CURSOR_API_KEY")
-	case strings.Contains(words, "logged in"):
-		health.signIn("saved login", "")
+	output, _ := p.run("status") // Its words tell, whatever its exit code.
+	if words := strings.ToLower(output); containsAny(words, "not logged in", "not authenticated") {
+		health.signedOut("run `cursor-agent login`, or set CURSOR_API_KEY")
+	} else if strings.Contains(words, "logged in") {
+		health.signedIn("saved login")
 	}
 }
 
 func (Cursor) models(p prober) ([]string, error) {
-	p.env = p.env.with("NO_COLOR=1")
-	output, err := p.run("", "models")
-	var names []string
-	for line := range strings.Lines(string(output)) {
-		if words := strings.Fields(line); len(words) > 2 && words[1] == "-" {
-			names = append(names, words[0])
-		}
-	}
-	return names, err
+	p.env.set("NO_COLOR=1")
+	return p.list(`^\s*(\S+) +- +\S`, "models")
 }

@@ -1,19 +1,18 @@
 package harness
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/images"
 	"github.com/reins/reins/internal/base/paths"
+	"github.com/reins/reins/internal/base/shell"
+	"github.com/reins/reins/stream"
 )
 
 // Grok runs Grok Build. Its workspace sandbox always lets commands use the
@@ -29,247 +28,256 @@ type Grok struct {
 
 // Describe implements [reins.Harness].
 func (g Grok) Describe() reins.Agent {
+	credentials := []string{"XAI_API_KEY", "GROK_CODE_XAI_API_KEY"}
 	if g.Contract {
-		return reins.Agent{Name: "grok", Dialect: event.Grok, Access: []event.Access{event.AccessFull}, Credentials: slices.Clone(grokCredentials), Model: true, Resume: true}
+		return reins.Agent{Name: "grok", Dialect: event.Grok, Access: []event.Access{event.AccessFull}, Credentials: credentials, Model: true, Resume: true}
 	}
-	access := everyAccess()
-	if g.Dialect == event.ACP { // There it ignores the flags that withhold tools.
+	access, acp := everyAccess(), g.Dialect == event.ACP
+	if acp { // There it ignores the flags that withhold tools.
 		access = []event.Access{event.AccessWorkspace, event.AccessFull}
 	}
 	return reins.Agent{
-		Name: "grok", Dialect: cmp.Or(g.Dialect, event.Grok), Access: access, Credentials: slices.Clone(grokCredentials),
+		Name: "grok", Dialect: cmp.Or(g.Dialect, event.Grok), Access: access, Credentials: credentials,
 		Untrusted: true, Model: true, Effort: true, Instructions: true, Network: true, Resume: true, MaxTurns: true, MaxTokens: true,
-		Confinable: true, Unconfinable: grokUnconfinable, Permissions: g.Dialect == event.ACP, MCP: g.Dialect == event.ACP, Images: g.Dialect != event.ACP,
+		Confinable: true, Unconfinable: grokUnconfinable, Permissions: acp, MCP: acp, Images: !acp,
 	}
 }
-
-var grokCredentials = []string{"XAI_API_KEY", "GROK_CODE_XAI_API_KEY"}
-
-func (g Grok) program() program { return program{"grok", g.Bin, "npm install -g @xai-official/grok"} }
-
-func grokHome(env environ) string { return env.folder("GROK_HOME", ".grok") }
 
 // Command implements [reins.Harness].
 func (g Grok) Command(ctx context.Context, req reins.Request) (reins.Command, error) {
-	switch {
-	case g.Contract:
-		return build(ctx, req, g.program(), grokContractCommand)
-	case !slices.Contains([]event.Dialect{"", event.Grok, event.GrokMessages, event.ACP}, g.Dialect):
-		return reins.Command{}, wrongDialect(g)
-	}
-	return build(ctx, req, g.program(), g.command)
+	return build(ctx, g, req)
 }
 
-func (g Grok) command(req *request) reins.Command {
-	env := grokEnv(req)
-	req.fail(checkGrok(req, env))
-	limits := readGrokLimits(req, env)
-	session, err := openGrokSession(req, env, grokProfile(req, limits))
-	req.fail(err)
-	rules := grokRules(req, env)
-	if ownSandbox(req) {
-		env = env.with(newCaches(req, env).variables...)
+func (g Grok) program() program { return program{"grok", g.Bin, "npm install -g @xai-official/grok"} }
+
+func grokPath(env variables, name string) string { return env.path("GROK_HOME", ".grok", name) }
+
+// grokReadsOfClaude is what Grok heeds in Claude Code's folder, besides the rules in its settings.
+const grokReadsOfClaude = "CLAUDE.md skills agents rules"
+
+func (g Grok) command(req *request) {
+	setGrokEnv(req)
+	req.cmd.Watch = watchGrok
+	if g.Contract {
+		passGrokContract(req)
+		return
 	}
-	command := reins.Command{Env: env, Watch: watchGrok, Amend: session.amend, LastFailure: session.refused.lastFailure}
-	session.followRetries(&command)
+	checkGrok(req)
+	limits := readGrokLimits(req)
+	session := openGrokSession(req, limits.profile)
+	instructions := grokInstructions(req)
 	if req.Confined {
-		command.Needs = grokNeeds(req, env)
-		limits.addTo(&command.Needs, req)
+		needGrok(req)
+		req.limit(limits.pathLimits)
+	} else if req.ownSandbox() {
+		req.env.set(newCaches(req).entries...)
 	}
-	if req.Confined || ownSandbox(req) {
-		// Its settings can take variables from commands, but give them none.
-		command.Env = env.with("GROK_SHELL=" + grokShell(req, env, append(grokCredentials, command.Needs.SignIn...)))
+	if req.Confined || req.ownSandbox() {
+		// Its settings can take variables from commands, but give them none. It also puts
+		// a login shell's PATH first, where the system's toolchains would hide the user's.
+		ownPath := "export PATH=" + shell.Quote(cmp.Or(req.env.get("PATH"), "/usr/bin")) + `:"$PATH"` + "\n"
+		req.env.set("GROK_SHELL=" + req.wrapShell(req.commandSetup()+ownPath))
 	}
 	if g.Dialect == event.ACP {
-		req.fail(limits.checkACP(req))
-		return grokACP(req, command, rules, session.profile)
+		limits.checkACP(req)
+		passGrokACP(req, instructions, session.profile)
+		return
 	}
-	prompt := req.Prompt
-	// A resumed session keeps the rules that it began with.
-	if req.Resume != "" || !fitsArgument(rules) {
-		prompt, rules = withInstructions(prompt, rules), ""
-	}
-	promptFile := grokPromptFile(req, notAsCommand(prompt))
 
+	prompt := req.Prompt
+	// A resumed session keeps the instructions that it began with.
+	if req.Resume != "" || !fitsArgument(instructions) {
+		prompt, instructions = withInstructions(prompt, instructions), ""
+	}
 	format := "streaming-json"
 	if g.Dialect == event.GrokMessages {
 		format = "streaming-messages-json"
 	}
-	args := []string{"--prompt-file", promptFile, "--verbatim", "--cwd", req.Dir, "--output-format", format, "--always-approve"}
+	req.pass("--prompt-file", saveGrokPrompt(req, notAsCommand(prompt)), "--verbatim", "--cwd", req.Dir, "--output-format", format, "--always-approve")
 	if req.Access == event.AccessRead {
 		// The read-only sandbox would leave a workspace under /tmp writable.
-		args = append(args, "--tools=read_file,grep,list_dir", "--disallowed-tools=search_tool,use_tool", "--deny=Bash", "--deny=Edit", "--deny=Write")
+		req.pass("--tools=read_file,grep,list_dir", "--disallowed-tools=search_tool,use_tool", "--deny=Bash", "--deny=Edit", "--deny=Write")
 	} else {
-		args = append(args, "--sandbox", session.profile)
+		req.pass("--sandbox", session.profile)
 	}
-	if req.Access != event.AccessRead && firstFlag(req.Args, "--disallowed-tools") == "" {
+	if req.Access != event.AccessRead && !req.given("--disallowed-tools") {
 		// These wait for a person, or put work off until after the run.
-		args = append(args, "--disallowed-tools=ask_user_question,enter_plan_mode,exit_plan_mode,send_feedback,scheduler_create,scheduler_delete,scheduler_list")
+		req.pass("--disallowed-tools=ask_user_question,enter_plan_mode,exit_plan_mode,send_feedback,scheduler_create,scheduler_delete,scheduler_list")
 	}
 	if req.Resume == "" {
 		// The native stream names its session only when it ends well.
-		args, command.SessionID = append(args, "--session-id", session.id), session.id
+		req.pass("--session-id", session.id)
+		req.cmd.SessionID = session.id
 	}
-	args = slices.Concat(args, option("--resume", req.Resume), option("--model", req.Model), option("--effort", req.Effort), option("--rules", rules))
-	args = append(args, limits.flags(req)...)
-	if req.Confined && !req.Network && firstFlag(req.Args, "--disable-web-search") == "" {
-		args = append(args, "--disable-web-search") // It runs at the vendor, past our proxy.
+	req.option("--resume", req.Resume)
+	req.option("--model", req.Model)
+	req.option("--effort", req.Effort)
+	req.option("--rules", instructions)
+	limits.pass(req)
+	if req.Confined && !req.Network && !req.given("--disable-web-search") {
+		req.pass("--disable-web-search") // It runs at the vendor, past our proxy.
 	}
 	if req.MaxTurns > 0 {
-		args = append(args, "--max-turns="+strconv.Itoa(req.MaxTurns))
+		req.option("--max-turns", strconv.Itoa(req.MaxTurns))
 	}
-	if firstFlag(req.Args, "--background-wait-timeout", "--no-wait-for-background") == "" {
-		args = append(args, "--background-wait-timeout="+strconv.Itoa(int(backgroundWait(req).Seconds())))
+	if !req.given("--background-wait-timeout --no-wait-for-background") {
+		req.option("--background-wait-timeout", strconv.Itoa(int(req.backgroundWait().Seconds())))
 	}
-	command.Args = slices.Concat(args, req.Args)
-	return command
+	req.pass(req.Args...)
 }
 
-func grokProfile(req *request, limits grokLimits) string {
-	if req.Access == event.AccessFull || req.Confined {
-		return "off"
+// passGrokACP completes a command for `grok agent stdio`.
+func passGrokACP(req *request, instructions, profile string) {
+	// A shared leader process would run the tools outside this run's sandbox and process tree.
+	req.pass("--sandbox", profile, "agent", "--no-leader")
+	if req.OnPermission == nil {
+		req.pass("--always-approve")
 	}
-	return limits.profile
+	req.option("--model", req.Model)
+	req.pass(req.Args...)
+	req.pass("stdio")
+	req.cmd.Input = notAsCommand(withInstructions(req.Prompt, instructions))
+	req.cmd.Turn = func(turn *stream.Turn) {
+		turn.Instructions = ""
+		turn.Network = true
+		turn.Sandboxed = req.Access == event.AccessWorkspace
+	}
 }
 
-func checkGrok(req *request, env environ) error {
-	flags := reserved{
-		always: []string{
-			"--permission-mode", "--sandbox", "--output-format", "--json-schema", "--cwd", "--worktree", "-w", "--resume", "-r",
-			"--continue", "-c", "--session-id", "-s", "--single", "-p", "--prompt-file", "--prompt-json", "--leader",
-		},
-		untrusted: []string{"--trust"},
+// passGrokContract passes the arguments that spec/WRAPPER-CONTRACT.md promises.
+func passGrokContract(req *request) {
+	if strings.HasPrefix(req.Prompt, "-") {
+		req.option("--single", req.Prompt)
+	} else {
+		req.pass("-p", req.Prompt)
 	}
-	if req.Access == event.AccessRead {
-		flags.confined = []string{"--tools", "--disallowed-tools", "--allow", "--allowedTools", "--agent"}
+	req.pass("-m", req.Model, "--cwd", req.Dir, "--output-format", "streaming-json", "--always-approve")
+	if req.Resume != "" {
+		// The program may keep its sessions elsewhere, so it decides whether it knows one.
+		checkGrokResume(req, "off")
+		req.pass("--resume", req.Resume)
 	}
-	if err := flags.check(req); err != nil || req.Effort == "" {
-		return err
+}
+
+// saveGrokPrompt saves a prompt with the request's images. Grok reads a .json file as blocks of content.
+func saveGrokPrompt(req *request, prompt string) string {
+	if len(req.Images) == 0 {
+		return req.save("grok-prompt.txt", prompt)
+	}
+	blocks := []object{{"type": "text", "text": prompt}}
+	for _, image := range req.Images {
+		blocks = append(blocks, object{"type": "image", "mimeType": images.Type(image), "data": images.Base64(image)})
+	}
+	return req.save("grok-prompt.json", encode(object{"type": "acp", "content": blocks}))
+}
+
+func checkGrok(req *request) {
+	req.reserve(reserved{
+		always: `--permission-mode --sandbox --output-format --json-schema --cwd --worktree -w --resume -r
+			--continue -c --session-id -s --single -p --prompt-file --prompt-json --leader`,
+		atRead:    "--tools --disallowed-tools --allow --allowedTools --agent",
+		untrusted: "--trust",
+	})
+	if req.Effort == "" {
+		return
 	}
 	// Grok refuses a level that is not on a model's menu, but drops any level for a model that has no menu.
-	var cache struct {
-		Models map[string]struct {
-			Info struct {
-				Menu      []struct{} `json:"reasoning_efforts"`
-				Supported bool       `json:"supports_reasoning_effort"`
-			} `json:"info"`
-		} `json:"models"`
+	model := at[object](readJSON(grokPath(req.env, "models_cache.json")), "models")[req.Model]
+	if model != nil && len(at[[]any](model, "info.reasoning_efforts")) == 0 && !at[bool](model, "info.supports_reasoning_effort") {
+		req.checkEffort(req.Model, "")
 	}
-	decodeFile(filepath.Join(grokHome(env), "models_cache.json"), &cache)
-	if model, known := cache.Models[req.Model]; known && len(model.Info.Menu) == 0 && !model.Info.Supported {
-		return checkEffort(req.Effort, req.Model, nil)
-	}
-	return nil
 }
 
-func grokEnv(req *request) environ {
-	env := environ(req.Env).without("GROK_SESSION_ID")
+func setGrokEnv(req *request) {
+	req.env.unset("GROK_SESSION_ID")
 	if r := req.Rehearsal; r != nil {
-		env = env.without("GROK_*", "XAI_*").with(
-			"XAI_API_KEY="+dummyKey, "GROK_XAI_API_BASE_URL="+r.URL+"/v1", "GROK_CLI_CHAT_PROXY_BASE_URL="+r.URL+"/v1",
+		req.env.unset("GROK_* XAI_*")
+		req.env.set("XAI_API_KEY="+dummyKey, "GROK_XAI_API_BASE_URL="+r.URL+"/v1", "GROK_CLI_CHAT_PROXY_BASE_URL="+r.URL+"/v1",
 			"GROK_CODE_BACKEND_URL="+r.URL, "GROK_OAUTH2_ISSUER="+r.URL, "GROK_OAUTH2_CLIENT_ID=rehearsal",
 			"GROK_DISABLE_AUTOUPDATER=1", "GROK_TELEMETRY_ENABLED=0", "GROK_ERROR_REPORTING=0",
 			"GROK_MAX_RETRIES=2", "GROK_TURN_TRANSIENT_RETRY=0",
 			// These requests look like turns, and would use up steps.
 			"GROK_TURN_SUMMARY=0", "GROK_TITLE_REFRESH=0", "GROK_SESSION_RECAP=0")
 	}
-	// Turning the gate off trusts the project for this process alone.
-	gate := "GROK_FOLDER_TRUST=1"
-	if trusted(req) {
-		gate = "GROK_FOLDER_TRUST=0"
+	req.env.set("GROK_FOLDER_TRUST=1")
+	if req.trusted {
+		req.env.set("GROK_FOLDER_TRUST=0") // Turning the gate off trusts the project for this process alone.
 	}
-	env = env.with(gate)
-	if present := env.present(grokCredentials); len(present) > 0 && env.get("GROK_CONFIG_PATH") == "" {
-		// An overlay would replace the user's own list of variables to withhold.
-		if config, _ := os.ReadFile(filepath.Join(grokHome(env), "config.toml")); !bytes.Contains(config, []byte("shell_environment_policy")) {
-			env = env.withDefault("GROK_CONFIG", encode(object{"shell_environment_policy": object{"exclude": present}}))
-		}
+	// An overlay would replace the user's own list of variables to withhold.
+	keys := req.env.present(req.withheld...)
+	if len(keys) > 0 && req.env.get("GROK_CONFIG_PATH") == "" && !mentions("shell_environment_policy", grokPath(req.env, "config.toml")) {
+		req.env.setDefault("GROK_CONFIG", encode(object{"shell_environment_policy": object{"exclude": keys}}))
 	}
-	return env
 }
 
-// grokRules returns what to add to the system prompt: the request's
+// grokInstructions returns what to add to the system prompt: the request's
 // instructions, and the project's, which Grok skips in an untrusted folder.
-func grokRules(req *request, env environ) string {
-	if trusted(req) {
+func grokInstructions(req *request) string {
+	// No flag overrides the trust that the user has saved.
+	if !req.trusted && req.project.trustedIn(at[object](readTOML(grokPath(req.env, "trusted_folders.toml")), "folders"), "trusted") {
+		req.refuseToLoad(`.grok/hooks .grok/config.toml .grok/plugins .grok/lsp.json .mcp.json .envrc
+			.claude/settings.json .claude/settings.local.json .claude/plugins .cursor/hooks.json .cursor/mcp.json`,
+			"Grok has been told to trust this folder, so it would load", "take the trust back with /hooks-untrust in grok")
+	}
+	if req.trusted || req.Resume != "" {
 		return req.Instructions
 	}
-	folders := projectOf(req.Dir)
-	if grokTrusts(env, folders) {
-		active := folders.find(".grok/hooks", ".grok/config.toml", ".grok/plugins", ".grok/lsp.json", ".mcp.json", ".envrc",
-			".claude/settings.json", ".claude/settings.local.json", ".claude/plugins", ".cursor/hooks.json", ".cursor/mcp.json")
-		if active != "" {
-			req.fail(event.Failf(event.Unsupported, "Grok has been told to trust this folder, so it would load %s", active).
-				WithHint("allow that with --trust-project, or take the trust back with /hooks-untrust in grok"))
-		}
-	}
-	if req.Resume != "" {
-		return req.Instructions
-	}
-	skipped := folders.instructions(req, func(dir string) []string {
+	skipped := req.instructions(func(dir string) []string {
 		return slices.Concat([]string{"CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENT.md", "AGENTS.md"},
 			matching(dir, ".grok/rules/*.md"), matching(dir, ".claude/rules/*.md"))
 	})
 	return paragraphs(skipped, req.Instructions)
 }
 
-// grokTrusts reports whether the user's saved grants, which no flag overrides, may cover the project.
-func grokTrusts(env environ, folders project) bool {
-	var saved struct {
-		Folders map[string]struct{ Trusted bool }
+func needGrok(req *request) {
+	settings := append(req.trustedFiles(".grok/config.toml"), grokPath(req.env, "config.toml"))
+	req.need(vendor{hosts: "*.x.ai grok.com *.grok.com", variables: "GROK_* XAI_*", settings: settings}, reins.Folder{
+		Path: grokPath(req.env, ""), Sessions: []string{"sessions"}, Kept: []string{"auth.json"},
+		Settings: strings.Fields(`config.toml managed_config.toml requirements.toml sandbox.toml trusted_folders.toml hooks-paths lsp.json
+			hooks/ installed-plugins/ plugins/ skills/ agents/ commands/ rules/ workflows/ bundled/ vendor/ bin/`),
+		Absent: strings.Fields("trusted-hook-projects trusted-plugins AGENT.md AGENTS.md Agents.md CLAUDE.md CLAUDE.local.md Claude.md"),
+	})
+	req.cmd.Needs.Readable = filesIn("settings.json "+grokReadsOfClaude, req.env.home(".claude"))
+}
+
+func grokUnconfinable(spec reins.Spec) string {
+	env := variables(spec.Env)
+	if env.get("GROK_AUTH_PROVIDER_COMMAND") != "" || mentions("auth_provider_command", grokPath(env, "config.toml")) {
+		return signsInBy("grok", "a key helper")
 	}
-	decodeTOML(filepath.Join(grokHome(env), "trusted_folders.toml"), &saved)
-	for folder, grant := range saved.Folders {
-		if grant.Trusted && holdsAny(folder, folders.places()) {
-			return true
-		}
+	if began := at[string](grokSummary(env, spec.Resume), "sandbox_profile"); began != "" && began != "off" {
+		return "the session began in grok's own sandbox, which it cannot leave"
 	}
-	return false
+	return ""
 }
 
 func watchGrok(line string) *reins.Cause {
-	says := func(words string) bool { return strings.Contains(line, words) }
 	switch {
-	case says("not found locally"):
+	case strings.Contains(line, "not found locally"):
 		// Grok would go on to wait for a sign-in in a browser.
 		return event.Failf(event.UnknownSession, "%s", line)
-	case says("sandbox could not"):
+	case strings.Contains(line, "sandbox could not"):
 		// After some of these it would go on unconfined.
-		return noSandbox(line, "bubblewrap")
-	case says("unknown effort level"):
+		return noSandbox(line)
+	case strings.Contains(line, "unknown effort level"):
 		return event.Failf(event.Unsupported, "%s", line).WithHint("use a level that the model has, or drop --effort")
 	}
 	return nil
 }
 
 func (Grok) inspect(p prober, health *Health) {
-	present := p.env.present(grokCredentials)
-	switch {
-	case paths.Exists(filepath.Join(grokHome(p.env), "auth.json")):
-		health.signIn("saved login", "")
-		if len(present) > 0 {
-			health.lacks("the saved login overrides "+present[0], "run `grok logout` if runs should bill the key")
+	if paths.Exists(grokPath(p.env, "auth.json")) {
+		health.signedIn("saved login")
+		if p.key != "" {
+			health.lacks("the saved login overrides "+p.key, "run `grok logout` if runs should bill the key")
 		}
-	case len(present) > 0:
-		health.signIn(present[0], "")
-	default:
+	} else if p.key == "" {
 		// Its configuration may supply a key in other ways.
-		if output, err := p.run("", "models"); err == nil && bytes.Contains(output, []byte("not authenticated")) {
-			health.signIn("", "run `grok login`, or set XAI_API_KEY")
+		if output, err := p.run("models"); err == nil && strings.Contains(output, "not authenticated") {
+			health.signedOut("run `grok login`, or set XAI_API_KEY")
 		}
 	}
-	if runtime.GOOS == "linux" {
-		p.checkBubblewrap(health, "bubblewrap", "bwrap")
-	}
+	p.checkBubblewrap(health, "bubblewrap", "bwrap")
 }
 
-func (Grok) models(p prober) ([]string, error) {
-	output, err := p.run("", "models")
-	var names []string
-	for line := range strings.Lines(string(output)) {
-		if words := strings.Fields(line); len(words) > 1 && (words[0] == "*" || words[0] == "-") {
-			names = append(names, words[1])
-		}
-	}
-	return names, err
-}
+func (Grok) models(p prober) ([]string, error) { return p.list(`^\s*[*-] +(\S+)`, "models") }

@@ -2,119 +2,77 @@ package harness
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/base/paths"
 )
 
-// A grokFile is what reins must know of one of Grok's configuration files.
-type grokFile struct {
-	Permission struct {
-		Deny  []string `toml:"deny"`
-		Rules []struct {
-			Action  string `toml:"action"`
-			Tool    string `toml:"tool"`
-			Pattern string `toml:"pattern"`
-		} `toml:"rules"`
-	} `toml:"permission"`
-	Sandbox struct {
-		Profile string `toml:"profile"`
-	} `toml:"sandbox"`
-	Profiles map[string]struct {
-		Extends  string   `toml:"extends"`
-		Offline  bool     `toml:"restrict_network"`
-		Writable []string `toml:"read_write"`
-		Deny     []string `toml:"deny"`
-	} `toml:"profiles"`
-}
-
-func readGrokFile(path string) (file grokFile) {
-	decodeTOML(path, &file)
-	return file
-}
-
 // grokTools are the names of the tools that Grok's rules can have. It refuses a flag with any other.
-func grokTools() []string {
-	return []string{"Bash", "Read", "Edit", "Write", "Grep", "Glob", "MCPTool", "WebFetch", "WebSearch"}
-}
-
-// denied returns the file's deny rules, in the form that Claude Code's have.
-func (f grokFile) denied() []string {
-	rules := f.Permission.Deny
-	for _, rule := range f.Permission.Rules {
-		for _, tool := range grokTools() {
-			named := rule.Tool == "" || rule.Tool == "any" || rule.Tool == strings.ToLower(strings.TrimSuffix(tool, "Tool"))
-			if named && rule.Action == "deny" {
-				rules = append(rules, tool+"("+rule.Pattern+")")
-			}
-		}
-	}
-	return rules
-}
+const grokTools = "Bash Read Edit Write Grep Glob MCPTool WebFetch WebSearch"
 
 // grokLimits are the settings that only narrow a run of Grok.
 type grokLimits struct {
 	pathLimits
-	// credentials has the patterns of the logins that no sandbox hides.
-	credentials []string
 	// skipped are the deny rules that Grok skips in an untrusted project.
 	skipped []string
-	// profile is its sandbox for workspace access: the user's own, if that allows no more.
+	// profile is its sandbox. For workspace access that is the user's own, if it allows no more.
 	profile string
 }
 
-func readGrokLimits(req *request, env environ) grokLimits {
-	users := readGrokFile(filepath.Join(grokHome(env), "config.toml"))
+func readGrokLimits(req *request) grokLimits {
+	users := readTOML(grokPath(req.env, "config.toml"))
 	// Grok reads Claude Code's settings besides its own.
-	own := []claudeFile{claudeUserFile(req, env, "settings.json"), grokRuleFile(req.Dir, users)}
-	projects := claudeProjectFiles(req, env)
-	for _, dir := range projectOf(req.Dir) {
-		projects = append(projects, grokRuleFile(dir, readGrokFile(filepath.Join(dir, ".grok/config.toml"))))
+	own := []claudeFile{claudeUserFile(req, "settings.json"), grokRules(req.Dir, users)}
+	projects := claudeProjectFiles(req)
+	for _, dir := range req.project {
+		projects = append(projects, grokRules(dir, readTOML(dir+"/.grok/config.toml")))
 	}
-	limits := grokLimits{pathLimits: claudePathLimits(env, append(own, projects...)), profile: "workspace"}
+	limits := grokLimits{pathLimits: claudePathLimits(req, append(own, projects...))}
 	for _, file := range projects {
-		for _, rule := range file.texts("permissions", "deny") {
-			tool, argument := splitRule(rule)
-			known := slices.Contains(grokTools(), tool) || strings.HasPrefix(tool, "mcp__")
-			if known && !trusted(req) && !strings.HasPrefix(argument, "!") {
+		for _, rule := range file.texts("permissions.deny") {
+			if tool, argument := splitRule(rule); !req.trusted && matches(grokTools+" mcp__*", tool) && !strings.HasPrefix(argument, "!") {
 				limits.skipped = append(limits.skipped, rule)
 			}
 		}
 	}
 
-	// It reads Claude Code's instructions and skills too.
-	claudes := filepath.Join(env.get("HOME"), ".claude")
-	limits.credentials = deniedCredentials(req, env, grokHome(env), claudes+"/CLAUDE.md", claudes+"/skills", claudes+"/agents", claudes+"/rules")
-	if req.Access != event.AccessFull {
-		limits.credentials = append(limits.credentials, literal(paths.Resolve(filepath.Join(grokHome(env), "auth.json"))))
+	name := cmp.Or(req.env.get("GROK_SANDBOX"), at[string](users, "sandbox.profile"))
+	profile := at[object](readTOML(grokPath(req.env, "sandbox.toml")), "profiles")[name]
+	for _, pattern := range texts(profile, "deny", "") {
+		limits.unreadable = append(limits.unreadable, req.absolutePattern(req.Dir, pattern))
 	}
-
-	name := cmp.Or(env.get("GROK_SANDBOX"), users.Sandbox.Profile)
-	profile, defined := readGrokFile(filepath.Join(grokHome(env), "sandbox.toml")).Profiles[name]
-	for _, pattern := range profile.Deny {
-		limits.unreadable = append(limits.unreadable, absolutePattern(env, req.Dir, pattern))
-	}
-	widens := slices.ContainsFunc(profile.Writable, func(dir string) bool { return !inWritableFolder(req, dir) })
-	builtin := slices.Contains([]string{"off", "none", "devbox", "read-only", "readonly", "strict"}, name)
-	if defined && !builtin && !widens && cmp.Or(profile.Extends, "workspace") == "workspace" && (!profile.Offline || !req.Network) {
+	custom := profile != nil && !matches("off none devbox read-only readonly strict", name)
+	widens := cmp.Or(at[string](profile, "extends"), "workspace") != "workspace" ||
+		slices.ContainsFunc(texts(profile, "read_write", ""), func(dir string) bool { return !req.canWrite(dir) })
+	switch {
+	case req.Access == event.AccessFull || req.Confined:
+		limits.profile = "off"
+	case !custom, widens, req.Network && at[bool](profile, "restrict_network"):
+		limits.profile = "workspace"
+	default:
 		limits.profile = name
 	}
 	return limits
 }
 
-// grokRuleFile returns the deny rules of one of Grok's files, which are about the
+// grokRules returns the deny rules of one of Grok's files, which are about the
 // folder dir, as Claude Code's settings. In Grok's, one slash starts an absolute path.
-func grokRuleFile(dir string, file grokFile) claudeFile {
+func grokRules(dir string, file object) claudeFile {
 	settings := object{}
-	add(section(settings, "permissions"), "deny", file.denied()...)
+	add(settings, "permissions.deny", texts(file, "permission.deny", "")...)
+	for _, rule := range at[[]any](file, "permission.rules") {
+		for tool := range strings.FieldsSeq(grokTools) {
+			if at[string](rule, "action") == "deny" && matches("any "+strings.ToLower(strings.TrimSuffix(tool, "Tool")), cmp.Or(at[string](rule, "tool"), "any")) {
+				add(settings, "permissions.deny", tool+"("+at[string](rule, "pattern")+")")
+			}
+		}
+	}
 	return claudeFile{root: "/", dir: dir, settings: settings}
 }
 
-// flags returns the arguments that give Grok the rules.
-func (l grokLimits) flags(req *request) []string {
+// pass gives Grok the rules, with those that keep the user's credentials from it.
+func (l grokLimits) pass(req *request) {
 	var rules []string
 	for _, rule := range l.skipped {
 		switch tool, argument := splitRule(rule); {
@@ -125,11 +83,11 @@ func (l grokLimits) flags(req *request) []string {
 			rules = append(rules, tool+"("+strings.ReplaceAll(argument, ",", "*")+")")
 		}
 	}
+	own := append(filesIn(grokReadsOfClaude, req.env.home(".claude")), grokPath(req.env, ""))
+	unreadable := slices.Concat(l.unreadable, req.credentials(grokPath(req.env, "auth.json"), own...))
 	// Its searches leave out only the paths that a rule names from the workspace.
-	found := deniedPaths(req, l.unreadable)
-	unreadable := slices.Concat(l.unreadable, l.credentials)
-	for _, path := range found {
-		if relative, inside := strings.CutPrefix(path, paths.Resolve(req.Dir)+"/"); inside {
+	for _, path := range req.deniedPaths(l.unreadable) {
+		if relative, inside := strings.CutPrefix(path, req.Dir+"/"); inside {
 			unreadable = append(unreadable, literal(relative))
 		}
 	}
@@ -142,20 +100,16 @@ func (l grokLimits) flags(req *request) []string {
 		}
 	}
 	slices.Sort(rules)
-	var flags []string
 	for _, rule := range slices.Compact(rules) {
-		flags = append(flags, "--deny="+rule)
+		req.option("--deny", rule)
 	}
-	return flags
 }
 
 // checkACP refuses a run whose rules would not hold, since over ACP Grok takes none by flag.
-func (l grokLimits) checkACP(req *request) error {
-	// reins's sandbox holds the rules about paths.
-	lost := slices.IndexFunc(l.skipped, func(rule string) bool { return !req.Confined || !namesPaths(rule) })
-	if lost < 0 {
-		return nil
+func (l grokLimits) checkACP(req *request) {
+	for _, rule := range l.skipped {
+		if !req.Confined || !namesPaths(rule) { // reins's sandbox holds the rules about paths.
+			req.refuse("over ACP, grok would skip the untrusted project's rule that denies "+rule, "use --dialect grok, or --trust-project")
+		}
 	}
-	return event.Failf(event.Unsupported, "over ACP, grok would skip the untrusted project's rule that denies %s", l.skipped[lost]).
-		WithHint("use --dialect grok, or --trust-project")
 }

@@ -1,126 +1,121 @@
 package harness
 
 import (
-	"bytes"
 	"cmp"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
+	"fmt"
 
 	"github.com/google/uuid"
+
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
+	"github.com/reins/reins/internal/parse/jsonv"
 )
 
-// A grokSession is the folder in which Grok keeps one attempt's session.
+// A grokSession follows the files in which Grok keeps one attempt's session.
 type grokSession struct {
-	req          *request
-	id, sessions string
+	req *request
+	refusals
+	id string
 	// profile is its sandbox.
 	profile string
 	// logged is the length of its log before the attempt.
-	logged  int64
-	refused *refusals
+	logged int64
 }
 
-type grokSummary struct {
-	Info struct {
-		Dir string `json:"cwd"`
-	} `json:"info"`
-	Profile string `json:"sandbox_profile"`
-	Model   string `json:"current_model_id"`
-	Effort  string `json:"reasoning_effort"`
+// grokFile returns the path of one of a session's files, or "".
+func grokFile(env variables, id, name string) string {
+	return sessionFile(grokPath(env, "sessions"), "*/ID"+name, id)
 }
 
-func (s grokSession) folder() string { return sessionFile(s.sessions, "*/ID", s.id) }
+func grokSummary(env variables, id string) object {
+	return readJSON(grokFile(env, id, "/summary.json"))
+}
 
 // openGrokSession names a new session, or checks that Grok would resume an old one as asked.
-func openGrokSession(req *request, env environ, profile string) (grokSession, error) {
-	s := grokSession{req: req, id: req.Resume, refused: new(refusals), profile: profile, sessions: filepath.Join(grokHome(env), "sessions")}
-	if s.id == "" {
-		s.id = uuid.NewString()
-		return s, nil
+func openGrokSession(req *request, profile string) *grokSession {
+	s := &grokSession{req: req, id: cmp.Or(req.Resume, uuid.NewString()), profile: profile}
+	if req.Resume != "" {
+		// With no store at all, the program keeps its sessions elsewhere, and its own words must tell.
+		if store := grokPath(req.env, "sessions"); grokFile(req.env, s.id, "") == "" && (paths.Exists(store) || req.Rehearsal != nil) {
+			req.fail(event.Failf(event.UnknownSession, "grok has no session %q in %s", s.id, store))
+		}
+		s.profile = checkGrokResume(req, profile)
+		s.logged = sizeOf(grokFile(req.env, s.id, "/updates.jsonl"))
 	}
-	folder := s.folder()
-	// With no store at all, the program keeps its sessions elsewhere, and its own words must tell.
-	if folder == "" && (paths.Exists(s.sessions) || req.Rehearsal != nil) {
-		return s, event.Failf(event.UnknownSession, "grok has no session %q in %s", s.id, s.sessions)
-	}
-	var was grokSummary
-	if folder == "" || !decodeFile(filepath.Join(folder, "summary.json"), &was) {
-		return s, nil
-	}
-	if was.Info.Dir != "" && paths.Resolve(was.Info.Dir) != paths.Resolve(req.Dir) {
-		return s, event.Failf(event.Unsupported, "grok would go on working in %s, where this session began", was.Info.Dir).
-			WithHint("resume it in that folder, or start a new session")
-	}
-	began := cmp.Or(was.Profile, "off")
-	if began == "workspace" && profile != "off" {
-		s.profile = began // The user has chosen a profile of their own since.
-	}
-	if req.Access != event.AccessRead && began != s.profile {
-		return s, event.Failf(event.Unsupported, "grok cannot give %s access to a session that began with the sandbox %q", req.Access, began).
-			WithHint("resume it with the access and --sandbox that it began with, or start a new session")
-	}
-	if info, err := os.Stat(filepath.Join(folder, "updates.jsonl")); err == nil {
-		s.logged = info.Size()
-	}
-	return s, nil
+	req.cmd.Retrying = s.retrying
+	req.cmd.LastFailure = func(string) string { return s.failure }
+	req.after(s.amend)
+	return s
 }
 
-// amend adds what only the session's files tell: the model, a dropped effort, and
-// the edits that the sandbox refused, after which Grok reports success.
-func (s grokSession) amend(result *reins.Result) {
-	if result.SessionID == nil {
+// checkGrokResume refuses to resume a session in another folder or sandbox, and returns the sandbox to name.
+func checkGrokResume(req *request, profile string) string {
+	summary := grokSummary(req.env, req.Resume)
+	if summary == nil {
+		return profile
+	}
+	if dir := at[string](summary, "info.cwd"); dir != "" && paths.Resolve(dir) != req.Dir {
+		req.refuse("grok would go on working in "+dir+", where this session began", "resume it in that folder, or start a new session")
+	}
+	began := cmp.Or(at[string](summary, "sandbox_profile"), "off")
+	if began == "workspace" && profile != "off" {
+		return began // The user may have chosen a profile of their own since.
+	}
+	if req.Access != event.AccessRead && began != profile {
+		req.refuse(fmt.Sprintf("grok cannot give %s access to a session that began with the sandbox %q", req.Access, began),
+			"resume it with the access and --sandbox that it began with, or start a new session")
+	}
+	return profile
+}
+
+// retrying is the command's Retrying, since the stream says nothing of retries.
+func (s *grokSession) retrying(string) string {
+	update := field(lastRecord(grokFile(s.req.env, s.id, "/updates.jsonl")), "params.update")
+	if !update.Get("type").Is("retrying") {
+		return ""
+	}
+	return s.req.masked(update.Get("reason").Str())
+}
+
+// amend adds what only the session's files tell: the answer, the model, a dropped
+// effort, and the edits that the sandbox refused, after which Grok reports success.
+func (s *grokSession) amend(result *reins.Result) {
+	req, id := s.req, *cmp.Or(result.SessionID, &s.id) // Over ACP, Grok chooses it.
+	summary := grokSummary(req.env, id)
+	if result.SessionID == nil || summary == nil {
 		return
 	}
-	s.id = *result.SessionID // Over ACP, Grok chooses it.
-	folder := s.folder()
-	var now grokSummary
-	if folder == "" || !decodeFile(filepath.Join(folder, "summary.json"), &now) {
+	if last := lastRecord(grokFile(req.env, id, "/chat_history.jsonl")); last.Get("type").Is("assistant") {
+		keepLastTry(result, last.Get("content").Str())
+	}
+	model := at[string](summary, "current_model_id")
+	if result.Model == nil && model != "" {
+		result.Model = &model
+	}
+	if req.Effort != "" && at[string](summary, "reasoning_effort") == "" && result.Cause == nil {
+		result.Warnings = append(result.Warnings, "grok ignored the effort level, since "+model+" has none")
+	}
+	if req.Access != event.AccessWorkspace {
 		return
 	}
-	if result.Model == nil && now.Model != "" {
-		result.Model = &now.Model
-	}
-	if s.req.Effort != "" && now.Effort == "" && result.Cause == nil {
-		result.Warnings = append(result.Warnings, "grok ignored the effort level, since "+now.Model+" has none")
-	}
-	if s.req.Access != event.AccessWorkspace {
-		return
-	}
-	var files []string
-	eachLine(filepath.Join(folder, "updates.jsonl"), s.logged, func(line []byte) {
-		if bytes.Contains(line, []byte(`"sessionUpdate":"tool_call"`)) {
-			s.refused.nextCall()
-			files = nil
+	var edited []string
+	eachRecord(grokFile(req.env, id, "/updates.jsonl"), s.logged, func(record jsonv.Value) {
+		update := field(record, "params.update")
+		if update.Get("sessionUpdate").Is("tool_call") {
+			s.nextCall()
+			edited = nil
 		}
-		var entry struct {
-			Params struct {
-				Update struct {
-					Locations []struct {
-						Path string `json:"path"`
-					} `json:"locations"`
-					Output struct {
-						Message string `json:"message"`
-					} `json:"rawOutput"`
-				} `json:"update"`
-			} `json:"params"`
+		for location := range update.Get("locations").Items() {
+			if update.Get("kind").Is("edit") {
+				edited = append(edited, location.Get("path").Str())
+			}
 		}
-		wanted := bytes.Contains(line, []byte(`"error":"tool_execution_failed"`)) || bytes.Contains(line, []byte(`"kind":"edit"`))
-		if !wanted || !decode(line, &entry) {
-			return
-		}
-		for _, location := range entry.Params.Update.Locations {
-			files = append(files, location.Path)
-		}
-		words := entry.Params.Update.Output.Message
+		words := field(update, "rawOutput.message").Str()
 		// These are EPERM, EACCES and EROFS.
-		if slices.ContainsFunc([]string{"1", "13", "30"}, func(errno string) bool { return strings.HasSuffix(words, "(os error "+errno+")") }) {
-			s.refused.refuseEdit(words, files)
+		if field(update, "rawOutput.error").Is("tool_execution_failed") && containsAny(words, "(os error 1)", "(os error 13)", "(os error 30)") {
+			s.failEdit(edited, words)
 		}
 	})
-	s.refused.amend(result, s.req)
+	s.report(req, result)
 }

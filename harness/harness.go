@@ -8,6 +8,7 @@
 package harness
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -16,6 +17,20 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/eventops"
 )
+
+// A builtin is the harness of an agent that reins knows.
+type builtin interface {
+	reins.Harness
+	installable
+	// command builds the command of one attempt.
+	command(req *request)
+	// inspect adds the gaps, and corrects the sign-in, which starts as the first of its credentials that is set.
+	inspect(p prober, health *Health)
+	models(p prober) ([]string, error)
+}
+
+// An installable harness can say which program it starts.
+type installable interface{ program() program }
 
 // Builtin returns a harness for every built-in agent and dialect. Agents come
 // in order of preference, and each one's default dialect first.
@@ -70,10 +85,42 @@ func Lookup(agent string, dialect event.Dialect) (reins.Harness, error) {
 	return nil, event.Failf(event.NotInstalled, "no agent is installed").WithHint("check PATH, which is short under cron, or install one: " + list(installs))
 }
 
-// wrongDialect refuses a harness that was given a dialect which its agent does not speak.
-func wrongDialect(h reins.Harness) error {
-	_, err := Lookup(h.Describe().Name, h.Describe().Dialect)
-	return err
+// Locate returns the absolute path of the program that h would start in the
+// environment env.
+func Locate(h reins.Harness, env []string) (string, error) {
+	agent, ok := h.(installable)
+	if !ok {
+		return "", event.Failf(event.Unsupported, "%s has no program of its own", h.Describe().Name)
+	}
+	return agent.program().locate(env)
+}
+
+// A program is an agent's executable, before it has been found.
+type program struct {
+	// name is what to look for unless bin is set. Less any "-agent", it is the agent's.
+	name, bin string
+	// install is the command that installs it.
+	install string
+}
+
+// locate returns the program's absolute path.
+func (p program) locate(env variables) (string, error) {
+	variable := "REINS_" + variableName(strings.TrimSuffix(p.name, "-agent")) + "_BIN"
+	file := cmp.Or(p.bin, env.get(variable), p.name)
+	path, err := env.lookPath(file)
+	if err == nil {
+		return path, nil
+	}
+	hint := "install it with `" + p.install + "`"
+	switch {
+	case p.install == "":
+		hint = "install it, or give its full path"
+	case p.bin == "" && env.get(variable) != "":
+		hint = "correct " + variable + ", or " + hint
+	default:
+		hint += ", or set " + variable + " to its path"
+	}
+	return "", event.Failf(event.NotInstalled, "cannot run %s: %v", file, err).WithHint(hint)
 }
 
 func list(items []string) string { return strings.Join(slices.Compact(items), ", ") }

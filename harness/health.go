@@ -1,15 +1,18 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
-	inherited "github.com/reins/reins/internal/base/environ"
+	"github.com/reins/reins/internal/base/environ"
 	"github.com/reins/reins/internal/base/versions"
 	"github.com/reins/reins/internal/process/command"
 	"github.com/reins/reins/internal/process/proc"
@@ -47,23 +50,21 @@ func (h *Health) lacks(problem, remedy string, levels ...event.Access) {
 	h.Access = slices.DeleteFunc(h.Access, func(level event.Access) bool { return slices.Contains(levels, level) })
 }
 
-// signIn records the credential in use, or the remedy if there is none.
-func (h *Health) signIn(credential, remedy string) {
-	h.SignedIn = new(credential != "")
-	if credential == "" {
-		h.lacks("not signed in", remedy)
-		return
-	}
-	h.Credential = &credential
+func (h *Health) signedIn(credential string) {
+	h.SignedIn, h.Credential = new(true), &credential
+}
+
+func (h *Health) signedOut(remedy string) {
+	h.SignedIn, h.Credential = new(false), nil
+	h.lacks("not signed in", remedy)
 }
 
 func (h *Health) overridden(variable string) {
 	h.lacks(variable+" overrides the login, so runs bill the key", "unset "+variable+" to use the login")
 }
 
-// findSandbox records whose sandbox a run of h would get.
+// findSandbox records whose sandbox a run of the agent would get.
 func (h *Health) findSandbox(agent reins.Harness) {
-	h.Sandbox = event.SandboxAgent
 	spec := reins.Spec{Prompt: "-", Dir: "/", Env: os.Environ()}
 	if chosen := reins.SandboxOf(agent, spec); chosen != nil && chosen.By == event.SandboxReins {
 		h.Sandbox, h.Access = chosen.By, everyAccess()
@@ -77,28 +78,16 @@ func (h *Health) findSandbox(agent reins.Harness) {
 	}
 }
 
-// confined reports whether runs would not use the agent's own sandbox.
-func (h *Health) confined() bool { return h.Sandbox == event.SandboxReins }
-
-// An inspector is a harness that knows what to ask its program.
-type inspector interface {
-	installable
-	// inspect adds the sign-in and the gaps.
-	inspect(p prober, health *Health)
-	models(p prober) ([]string, error)
-}
-
 // Inspect examines an agent in this process's environment. It calls no model,
 // and gives each command that it runs 20 seconds.
 func Inspect(ctx context.Context, h reins.Harness) Health {
 	is := h.Describe()
-	health := Health{Agent: is.Name, Access: append([]event.Access{}, is.Access...), Gaps: []Gap{}}
+	health := Health{Agent: is.Name, Access: append([]event.Access{}, is.Access...), Sandbox: event.SandboxAgent, Gaps: []Gap{}}
 	health.findSandbox(h)
-	agent, ok := h.(installable)
-	if !ok {
+	if _, ok := h.(installable); !ok {
 		return health
 	}
-	p, err := newProber(ctx, agent)
+	p, err := newProber(ctx, h)
 	if err != nil {
 		cause := event.CauseOf(err, event.NotInstalled)
 		health.Gaps = nil // Nothing else matters yet.
@@ -106,52 +95,41 @@ func Inspect(ctx context.Context, h reins.Harness) Health {
 		return health
 	}
 	health.Path = &p.path
-	known, ok := h.(inspector)
+	agent, ok := h.(builtin)
 	if !ok {
 		return health
 	}
-	output, err := p.run("", "--version")
+	found, err := p.list(`(?:^|\s)v?(\d\S*\.\S*\w)`, "--version")
 	if err != nil {
 		health.lacks("it does not run: "+err.Error(), "install it again with `"+agent.program().install+"`", everyAccess()...)
 		return health
 	}
-	for word := range strings.FieldsSeq(string(output)) {
-		word = strings.Trim(word, "v.")
-		if strings.Contains(word, ".") && '0' <= word[0] && word[0] <= '9' {
-			health.Version = &word
-			break
-		}
+	if len(found) > 0 {
+		health.Version = &found[0]
+		health.Outdated = versions.Outdated(is.Name, found[0])
 	}
-	if health.Version != nil && versions.Outdated(is.Name, *health.Version) {
-		health.Outdated = true
+	if health.Outdated {
 		health.lacks("reins needs version "+versions.Lowest(is.Name)+" or later", "upgrade it with `"+agent.program().install+"`")
 	}
-	known.inspect(p, &health)
-	return health
-}
-
-// Locate returns the absolute path of the program that h would start in the
-// environment env.
-func Locate(h reins.Harness, env []string) (string, error) {
-	agent, ok := h.(installable)
-	if !ok {
-		return "", event.Failf(event.Unsupported, "%s has no program of its own", h.Describe().Name)
+	if p.key != "" {
+		health.signedIn(p.key)
 	}
-	return agent.program().locate(env)
+	agent.inspect(p, &health)
+	return health
 }
 
 // Models returns the names that an agent lists for [reins.Spec.Model].
 func Models(ctx context.Context, h reins.Harness) ([]string, error) {
 	name := h.Describe().Name
-	known, ok := h.(inspector)
+	agent, ok := h.(builtin)
 	if !ok {
 		return nil, event.Failf(event.Unsupported, "%s cannot list its models", name).WithHint("see the agent's own documentation")
 	}
-	p, err := newProber(ctx, known)
+	p, err := newProber(ctx, h)
 	if err != nil {
 		return nil, err
 	}
-	listed, err := known.models(p)
+	listed, err := agent.models(p)
 	if err != nil {
 		return nil, event.CauseOf(fmt.Errorf("%s cannot list its models: %w", name, err), event.StartFailed)
 	}
@@ -171,43 +149,62 @@ func Models(ctx context.Context, h reins.Harness) ([]string, error) {
 type prober struct {
 	ctx  context.Context
 	path string
-	env  environ
-	// merged adds standard error to the output.
+	env  variables
+	// key names the first of the agent's credentials that is set, if any is.
+	key string
+	// input goes to each command, and merged adds its standard error to its output.
+	input  string
 	merged bool
 }
 
-func newProber(ctx context.Context, agent installable) (prober, error) {
-	env := environ(inherited.Of(ctx)).without("CLAUDECODE")
-	path, err := agent.program().locate(env)
-	return prober{ctx: ctx, path: path, env: env}, err
+func newProber(ctx context.Context, h reins.Harness) (p prober, err error) {
+	p = prober{ctx: ctx, env: environ.Without(environ.Of(ctx), "CLAUDECODE")}
+	p.key = cmp.Or(p.env.present(h.Describe().Credentials...)...)
+	p.path, err = Locate(h, p.env)
+	return p, err
 }
 
 // run returns the command's output, even if it fails. It leaves no process behind.
-func (p prober) run(input string, args ...string) ([]byte, error) {
+func (p prober) run(args ...string) (string, error) {
 	// In the root folder, no checkout's settings can take part.
-	out, err := command.Run(p.ctx, proc.Spec{Path: p.path, Args: args, Env: p.env, Dir: "/"}, command.Options{Input: input, Limit: command.ShortLimit})
+	out, err := command.Run(p.ctx, proc.Spec{Path: p.path, Args: args, Env: p.env, Dir: "/"}, command.Options{Input: p.input, Limit: command.ShortLimit})
 	if p.merged {
 		out.Stdout += out.Stderr
 	}
-	return []byte(out.Stdout), err
+	return out.Stdout, err
 }
 
-// checkBubblewrap rules out workspace access unless the programs are installed
-// and bwrap may make namespaces, which containers often forbid.
+// list returns the first group of each match of a pattern in the command's output.
+func (p prober) list(pattern string, args ...string) ([]string, error) {
+	output, err := p.run(args...)
+	return captures(regexp.MustCompile("(?m)"+pattern), output), err
+}
+
+// checkBubblewrap rules out workspace access in the agent's own sandbox on Linux,
+// unless the programs are installed and bwrap may make namespaces, which containers often forbid.
 func (p prober) checkBubblewrap(health *Health, packages string, programs ...string) {
-	if health.confined() {
+	if runtime.GOOS != "linux" || health.Sandbox == event.SandboxReins {
 		return
 	}
-	missing := slices.DeleteFunc(programs, func(name string) bool {
+	absent := slices.DeleteFunc(programs, func(name string) bool {
 		_, err := p.env.lookPath(name)
 		return err == nil
 	})
-	if len(missing) > 0 {
-		health.lacks("workspace access needs "+strings.Join(missing, " and "), sandboxRemedy(packages), event.AccessWorkspace)
+	if len(absent) > 0 {
+		health.lacks("workspace access needs "+strings.Join(absent, " and "), sandboxRemedy(packages), event.AccessWorkspace)
 		return
 	}
 	p.path, _ = p.env.lookPath("bwrap")
-	if _, err := p.run("", "--unshare-user", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"); err != nil {
+	if _, err := p.run("--unshare-user", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"); err != nil {
 		health.lacks("bwrap cannot make a sandbox: "+err.Error(), sandboxRemedy(packages), event.AccessWorkspace)
 	}
+}
+
+func sandboxRemedy(packages string) string {
+	return "install the sandbox (on Debian: apt install " + packages + ") and allow user namespaces; on a disposable machine, use --access full"
+}
+
+// noSandbox is the cause of a run whose agent said that its sandbox cannot start.
+func noSandbox(words string) *reins.Cause {
+	return event.Failf(event.Unsupported, "%s", strings.TrimSpace(words)).WithHint(sandboxRemedy("bubblewrap"))
 }

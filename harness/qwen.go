@@ -1,17 +1,21 @@
 package harness
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/paths"
+	"github.com/reins/reins/internal/base/userfile"
+	"github.com/reins/reins/internal/parse/classify"
+	"github.com/reins/reins/internal/parse/jsonv"
 )
 
 // Qwen runs Qwen Code over ACP.
@@ -20,158 +24,194 @@ type Qwen struct{ Bin string }
 // Describe implements [reins.Harness].
 func (Qwen) Describe() reins.Agent {
 	return reins.Agent{
-		Name: "qwen", Dialect: event.ACP, Access: readOrFull(), Credentials: slices.Clone(qwenCredentials),
-		Confinable: true,
-		Untrusted:  true, Permissions: true, Model: true, Instructions: true, Resume: true, MaxTurns: true, MaxTokens: true, MCP: true, Images: true,
+		Name: "qwen", Dialect: event.ACP, Access: readOrFull(), Credentials: []string{"OPENAI_API_KEY", "DASHSCOPE_API_KEY", "BAILIAN_CODING_PLAN_API_KEY"},
+		Confinable: true, Untrusted: true, Permissions: true, Model: true, Instructions: true, Resume: true, MaxTurns: true, MaxTokens: true, MCP: true, Images: true,
 	}
 }
 
-var qwenCredentials = []string{"OPENAI_API_KEY", "DASHSCOPE_API_KEY", "BAILIAN_CODING_PLAN_API_KEY"}
+// Command implements [reins.Harness].
+func (q Qwen) Command(ctx context.Context, req reins.Request) (reins.Command, error) {
+	return build(ctx, q, req)
+}
 
 func (q Qwen) program() program {
 	return program{"qwen", q.Bin, "npm install -g @qwen-code/qwen-code"}
 }
 
-// Command implements [reins.Harness].
-func (q Qwen) Command(ctx context.Context, req reins.Request) (reins.Command, error) {
-	return build(ctx, req, q.program(), qwenCommand)
-}
-
-func qwenCommand(req *request) reins.Command {
-	flags := reserved{
-		always: []string{
-			"--approval-mode", "--approvalMode", "--yolo", "-y", "--prompt", "-p", "--resume", "-r", "--continue", "-c", "--session-id", "--worktree",
-		},
-		confined: []string{"--allowed-tools", "--allowedTools", "--safe-mode", "--safeMode", "--no-safe-mode", "--mcp-config", "--mcpConfig"},
-	}
-	req.fail(flags.check(req))
-	env, model := environ(req.Env), req.Model
-	trustForServers(req, "qwen", ".qwen", ".env", ".mcp.json", ".lsp.json")
-	if len(req.MCP) > 0 {
-		env = env.withDefault("QWEN_CODE_LEGACY_MCP_BLOCKING", "1") // Otherwise the turn may begin without their tools.
-	}
-	args := []string{"--acp", approvalMode(req)}
-	if r := req.Rehearsal; r != nil {
-		model = cmp.Or(model, "rehearsal")
-		env = env.without("QWEN_*", "OPENAI_*").with("OPENAI_API_KEY="+dummyKey, "OPENAI_BASE_URL="+r.URL+"/v1", "QWEN_CODE_NO_RELAUNCH=true")
-		args = append(args, "--auth-type=openai")
-	}
-	if req.Access == event.AccessRead {
-		// Safe mode drops the allow rules, hooks and MCP servers of every source.
-		args = append(args, "--safe-mode", "--exclude-tools="+qwenActingTools)
-	}
-	env = qwenSettings(req, env, model)
-	needs := qwenNeeds(req, env)
-	env = withholdFromBash(req, env, "QWEN_CODE", append(qwenCredentials, needs.SignIn...))
-	skipped := skippedInstructions(req, (!trusted(req) || req.Access == event.AccessRead) && req.Resume == "", "QWEN.md", "AGENTS.md")
-	settings := []string{env.get("QWEN_CODE_SYSTEM_SETTINGS_PATH"), env.get("QWEN_CODE_SYSTEM_DEFAULTS_PATH"), filepath.Join(qwenHome(env), "settings.json")}
-	if trusted(req) {
-		settings = append(settings, filepath.Join(req.Dir, ".qwen", "settings.json"))
-	}
-	env, telemetryFile := captureTelemetry(req, env, "QWEN", settings...)
-	restore := keepQwenSettings(req)
-	return reins.Command{
-		Args: slices.Concat(args, option("--model", model), req.Args), Env: env, Needs: needs,
-		Input: notAsCommand(req.Prompt), Turn: modelByFlag(skipped), Retrying: qwenRetrying(req, env),
-		Amend: func(result *reins.Result) {
-			restore()
-			amendQwen(result, req, env, readTelemetry(telemetryFile))
-		},
-	}
-}
+func qwenPath(env variables, name string) string { return env.path("QWEN_HOME", ".qwen", name) }
 
 // qwenActingTools can write, run commands or reach agents and tools that do, some without asking.
 const qwenActingTools = "run_shell_command,exec,monitor,lsp,write_file,edit,notebook_edit,save_memory,image_gen,artifact,record_artifact," +
 	"agent,skill,workflow,create_sub_session,team_create,send_message,cron_create,cron_delete,loop_wakeup," +
 	"enter_worktree,exit_worktree,enter_plan_mode,exit_plan_mode,tool_search,tool_call"
 
-// qwenSettings points Qwen Code at system settings for this run, which outrank
-// the user's and the project's. They include the administrator's own.
-func qwenSettings(req *request, env environ, model string) environ {
+func (Qwen) command(req *request) {
+	req.reserve(reserved{
+		always:    "--approval-mode --yolo -y --prompt -p --resume -r --continue -c --session-id --worktree",
+		belowFull: "--allowed-tools --safe-mode --no-safe-mode --mcp-config",
+	})
+	startGeminiOrFork(req, "qwen", ".qwen .env .mcp.json .lsp.json")
+	if r := req.Rehearsal; r != nil {
+		req.Model = cmp.Or(req.Model, "rehearsal")
+		req.env.unset("QWEN_* OPENAI_*")
+		req.env.set("OPENAI_API_KEY="+dummyKey, "OPENAI_BASE_URL="+r.URL+"/v1", "QWEN_CODE_NO_RELAUNCH=true")
+		req.pass("--auth-type=openai")
+	}
+	if len(req.servers) > 0 {
+		req.env.setDefault("QWEN_CODE_LEGACY_MCP_BLOCKING", "1") // Otherwise the turn may begin without their tools.
+	}
+	if req.Access == event.AccessRead {
+		// Safe mode drops the allow rules, hooks and MCP servers of every source.
+		req.pass("--safe-mode", "--exclude-tools="+qwenActingTools)
+	}
+	req.option("--model", req.Model)
+	req.pass(req.Args...)
+	promptOverACP(req, req.allInstructions(!req.trusted || req.Access == event.AccessRead, "QWEN.md", "AGENTS.md"))
+
+	settings := append(req.trustedFiles(".qwen/settings.json"), qwenPath(req.env, "settings.json"), saveQwenSettings(req))
+	needQwen(req, settings)
+	req.setUpBash("QWEN_CODE")
+	keepQwenSettings(req)
+	telemetryFile := captureTelemetry(req, "QWEN", append(settings, req.env.get("QWEN_CODE_SYSTEM_DEFAULTS_PATH"))...)
+	// The stream says nothing while it retries.
+	req.cmd.Retrying = func(session string) string {
+		return req.masked(field(lastRecord(qwenSession(req, session)), "systemPayload.uiEvent.error_message").Str())
+	}
+	req.after(func(result *reins.Result) { amendQwen(req, result, readTelemetry(telemetryFile)) })
+}
+
+// saveQwenSettings points Qwen Code at system settings for this run, and returns their path.
+// They outrank the user's and the project's, and include the administrator's own.
+func saveQwenSettings(req *request) string {
 	system := "/etc/qwen-code/settings.json"
 	if runtime.GOOS == "darwin" {
 		system = "/Library/Application Support/QwenCode/settings.json"
 	}
-	system = cmp.Or(env.get("QWEN_CODE_SYSTEM_SETTINGS_PATH"), system)
-	text, _ := os.ReadFile(system) // Most machines have none.
-	all, err := parseSettings(system, text)
-	req.fail(err)
-	// These call the model in the background, and their tokens are never reported.
-	merge(all, object{
-		"memory":       object{"enableManagedAutoMemory": false, "enableManagedAutoDream": false, "enableAutoSkill": false},
-		"ui":           object{"enableFollowupSuggestions": false},
-		"experimental": object{"emitToolUseSummaries": false},
-		"security":     object{"folderTrust": object{"enabled": !trusted(req)}},
-	})
+	system = cmp.Or(req.env.get("QWEN_CODE_SYSTEM_SETTINGS_PATH"), system)
+	settings := object{
+		"security.folderTrust.enabled": !req.trusted,
+		// These call the model in the background, and their tokens are never reported.
+		"memory.enableManagedAutoMemory": false, "memory.enableManagedAutoDream": false, "memory.enableAutoSkill": false,
+		"ui.enableFollowupSuggestions": false, "experimental.emitToolUseSummaries": false,
+	}
+	if !req.trusted {
+		req.env.unset("QWEN_CODE_IDE_*") // An editor's word on trust would outrank the file.
+		req.env.set("QWEN_CODE_TRUSTED_FOLDERS_PATH=" + req.save("qwen-trust.json", encode(object{req.Dir: "DO_NOT_TRUST"})))
+	}
 	if r := req.Rehearsal; r != nil {
-		provider := object{"id": model, "envKey": "OPENAI_API_KEY", "baseUrl": r.URL + "/v1", "generationConfig": object{"maxRetries": 0, "modalities": object{"image": true}}}
-		merge(all, object{
-			"modelProviders": object{"openai": []object{provider}},
-			"general":        object{"enableAutoUpdate": false},
-			"privacy":        object{"usageStatisticsEnabled": false},
-		})
+		provider := object{"id": req.Model, "envKey": "OPENAI_API_KEY", "baseUrl": r.URL + "/v1", "generationConfig": object{"maxRetries": 0, "modalities": object{"image": true}}}
+		settings["modelProviders.openai"] = []object{provider}
+		settings["general.enableAutoUpdate"] = false
+		settings["privacy.usageStatisticsEnabled"] = false
 	}
-	path := scratchFile(req, "qwen-settings.json", encode(all))
-	env = env.withDefault("QWEN_CODE_SYSTEM_DEFAULTS_PATH", filepath.Join(filepath.Dir(system), "system-defaults.json")).
-		with("QWEN_CODE_SYSTEM_SETTINGS_PATH=" + path)
-	if trusted(req) {
-		return env
-	}
-	path = scratchFile(req, "qwen-trust.json", encode(object{req.Dir: "DO_NOT_TRUST"}))
-	// An editor's word on trust would outrank the file.
-	return env.without("QWEN_CODE_IDE_*").with("QWEN_CODE_TRUSTED_FOLDERS_PATH=" + path)
+	path := req.save("qwen-settings.json", req.extend(system, userfile.Settings(system), settings))
+	req.env.set("QWEN_CODE_SYSTEM_SETTINGS_PATH=" + path)
+	req.env.setDefault("QWEN_CODE_SYSTEM_DEFAULTS_PATH", filepath.Join(filepath.Dir(system), "system-defaults.json"))
+	return path
 }
 
-// keepQwenSettings returns a function that takes back the version which Qwen Code
-// writes into a checkout's settings, even those that it does not trust.
-func keepQwenSettings(req *request) (restore func()) {
-	path := filepath.Join(req.Dir, ".qwen", "settings.json")
-	before, err := os.ReadFile(path)
-	gist := func(text []byte) string {
-		var settings object
-		if !decode(text, &settings) {
-			return string(text)
-		}
-		delete(settings, "$version")
-		return encode(settings)
+func needQwen(req *request, settings []string) {
+	folders := []reins.Folder{{
+		Path: qwenPath(req.env, ""), Sessions: []string{"projects"}, Kept: []string{"oauth_creds.json"},
+		Settings: strings.Fields("settings.json trustedFolders.json .env QWEN.md extensions/ extension-store/ commands/ skills/ agents/ rules/ locales/ updates/"),
+		Absent:   []string{"mcpApprovals.json", "AGENTS.md"},
+	}}
+	if dir := req.env.get("QWEN_RUNTIME_DIR"); filepath.IsAbs(dir) {
+		folders = append(folders, reins.Folder{Path: dir, Sessions: []string{"projects"}})
 	}
-	return func() {
-		after, gone := os.ReadFile(path)
-		if err != nil || gone != nil {
+	settings = slices.Concat(settings, req.trustedFiles(".qwen/.env .env"), []string{qwenPath(req.env, ".env")})
+	req.need(vendor{hosts: modelVendors, variables: "QWEN_* OPENAI_* DASHSCOPE_* BAILIAN_*", settings: settings, args: req.Args}, folders...)
+}
+
+// keepQwenSettings takes back the version which Qwen Code writes into a checkout's settings, even those that it does not trust.
+func keepQwenSettings(req *request) {
+	path := filepath.Join(req.Dir, ".qwen", "settings.json")
+	text, err := paths.ReadStart(path, userfile.Limit)
+	if err != nil {
+		return
+	}
+	before := readJSON(path)
+	req.after(func(*reins.Result) {
+		after := readJSON(path)
+		// A change that leaves the version alone is someone else's, even at read access.
+		if after == nil || at[float64](after, "$version") == at[float64](before, "$version") {
 			return
 		}
-		// A change that leaves the version alone is someone else's, even at read access.
-		version := regexp.MustCompile(`"\$version"\s*:\s*\d+`)
-		if !bytes.Equal(version.Find(before), version.Find(after)) && (req.Access == event.AccessRead || gist(before) == gist(after)) {
-			_ = os.WriteFile(path, before, 0o600) // If it fails, the file is listed as changed.
+		delete(before, "$version")
+		delete(after, "$version")
+		if req.Access == event.AccessRead || encode(before) == encode(after) {
+			_ = os.WriteFile(path, text, 0o600) // If it fails, the file is listed as changed.
+		}
+	})
+}
+
+// qwenSession returns the path of a session's file, or "".
+func qwenSession(req *request, id string) string {
+	return sessionFile(cmp.Or(req.env.get("QWEN_RUNTIME_DIR"), qwenPath(req.env, "")), "projects/*/chats/ID.jsonl", id)
+}
+
+// amendQwen corrects a result from the telemetry and the session's file.
+func amendQwen(req *request, result *reins.Result, seen telemetry) {
+	if !seen.closed {
+		seen.main = nil
+	}
+	checkFinish(result, seen.lastReason())
+	if spend := withoutCacheWrites(seen.used, false); spend.Tokens() > result.Spend.Tokens() { // It leaves some kinds of call out.
+		result.Spend = spend
+	}
+	if result.SessionID == nil {
+		return
+	}
+	var limitWords string
+	var responses []string // those since the last prompt or tool result
+	eachRecord(qwenSession(req, *result.SessionID), 0, func(record jsonv.Value) {
+		switch kind := record.Get("type"); {
+		case kind.Is("assistant"):
+			responses = append(responses, "")
+			for part := range field(record, "message.parts").Items() {
+				if !part.Get("thought").True() {
+					responses[len(responses)-1] += part.Get("text").Str()
+				}
+			}
+		case kind.Exists() && !kind.Is("system"):
+			responses = nil
+		case count(record, "systemPayload.uiEvent.status_code") == 429 && req.wrote(record):
+			limitWords = field(record, "systemPayload.uiEvent.error_message").Str()
+		}
+	})
+	keepLastTry(result, strings.Join(withoutRestarted(responses, seen.main), ""))
+	// The stream calls every 429 a rate limit, even when the credit has run out.
+	if code, ok := classify.Status(429, limitWords); ok && limitWords != "" && failedAs(result, event.RateLimit) {
+		result.Fail(event.Failf(code, "%s", req.masked(limitWords)))
+		if at, ok := classify.ResetTime(limitWords, time.Now()); ok {
+			result.Cause.RetryAt = &at
 		}
 	}
 }
 
-func qwenHome(env environ) string { return env.folder("QWEN_HOME", ".qwen") }
+// withoutRestarted drops a response that ran out of output tokens, if Qwen Code then asked for it
+// afresh with a higher limit. The responses are those of the last calls.
+func withoutRestarted(responses []string, calls []modelCall) []string {
+	calls = slices.DeleteFunc(calls, func(call modelCall) bool { return call.reason == "" })
+	first := len(calls) - len(responses)
+	if len(responses) > 1 && first >= 0 && calls[first].reason == "length" && calls[first+1].maxTokens > calls[first].maxTokens {
+		return responses[1:]
+	}
+	return responses
+}
 
 func (Qwen) inspect(p prober, health *Health) {
-	home := qwenHome(p.env)
-	if present := p.env.present(qwenCredentials); len(present) > 0 {
-		health.signIn(present[0], "")
-	} else if (project{home}).find("settings.json", ".env") == "" { // Either may hold a key, under any name.
-		health.signIn("", "run `qwen` and use /auth, or set OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL")
+	if p.key == "" && find("settings.json .env", qwenPath(p.env, "")) == "" { // Either may hold a key, under any name.
+		health.signedOut("run `qwen` and use /auth, or set OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL")
 	}
 }
 
 // models returns those of the user's providers, since Qwen Code has no command that lists any.
 func (Qwen) models(p prober) ([]string, error) {
-	var user struct {
-		Providers map[string][]struct {
-			ID string `json:"id"`
-		} `json:"modelProviders"`
-	}
-	decodeFile(filepath.Join(qwenHome(p.env), "settings.json"), &user)
 	names := []string{p.env.get("OPENAI_MODEL")}
-	for _, models := range user.Providers {
-		for _, model := range models {
-			names = append(names, model.ID)
-		}
+	providers := at[object](readJSON(qwenPath(p.env, "settings.json")), "modelProviders")
+	for kind := range providers {
+		names = append(names, texts(providers, kind, "id")...)
 	}
 	slices.Sort(names)
 	if slices.Max(names) == "" {

@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,11 +12,11 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/images"
+	"github.com/reins/reins/internal/base/paths"
+	"github.com/reins/reins/internal/parse/mask"
+	"github.com/reins/reins/internal/parse/mcpfile"
 )
-
-// argumentLimit is the longest text that goes in one argument. Linux takes
-// twice this, and macOS a megabyte for all arguments and variables together.
-const argumentLimit = 64 << 10
 
 // dummyKey is the credential of a rehearsal.
 const dummyKey = "reins-rehearsal-dummy-key"
@@ -24,141 +25,131 @@ const dummyKey = "reins-rehearsal-dummy-key"
 // after a failure, and the first one is returned in the command's place.
 type request struct {
 	reins.Request
-	ctx context.Context
-	// path is that of the agent's program.
-	path string
-	err  error
+	ctx   context.Context
+	start time.Time
+	// project is the checkout, and trusted says that its own settings may be loaded.
+	project project
+	trusted bool
+	// writable has the real paths of the workspace and of the other writable folders.
+	writable []string
+	servers  mcpfile.Servers
+
+	// cmd is the command so far, and env is its environment.
+	cmd reins.Command
+	env variables
+	// withheld names the variables that the agent's commands must not see.
+	withheld []string
+	err      error
 }
 
-// build finds an agent's program, and has command supply the rest.
-func build(ctx context.Context, asked reins.Request, p program, command func(*request) reins.Command) (reins.Command, error) {
-	path, err := p.locate(asked.Env)
+// build returns the command of one attempt of a built-in agent.
+func build(ctx context.Context, h builtin, asked reins.Request) (reins.Command, error) {
+	is := h.Describe()
+	if _, err := Lookup(is.Name, is.Dialect); err != nil {
+		return reins.Command{}, err
+	}
+	path, err := h.program().locate(asked.Env)
 	if err != nil {
 		return reins.Command{}, err
 	}
-	req := &request{Request: asked, ctx: ctx, path: path}
-	built := command(req)
+	asked.Dir = paths.Resolve(asked.Dir)
+	req := &request{
+		Request: asked, ctx: ctx, start: time.Now().Truncate(time.Millisecond), // Session files count in milliseconds.
+		project: paths.FromRoot(asked.Dir), trusted: asked.TrustProject != nil && *asked.TrustProject, writable: []string{asked.Dir},
+		cmd: reins.Command{Path: path, Amend: func(*reins.Result) {}}, env: slices.Clone(asked.Env), withheld: is.Credentials,
+	}
+	for _, dir := range asked.Writable {
+		req.writable = append(req.writable, paths.Resolve(dir))
+	}
+	req.servers, req.err = mcpfile.Parse(asked.MCP)
+	h.command(req)
 	if req.err != nil {
 		return reins.Command{}, req.err
 	}
-	built.Path = path
-	return built, nil
+	req.cmd.Env = req.env
+	return req.cmd, nil
 }
 
 // fail records err, unless it is nil or something has failed already.
 func (req *request) fail(err error) { req.err = cmp.Or(req.err, err) }
 
-// scratch returns the attempt's private folder. If there is none, it returns a path under which nothing can be made.
-func (req *request) scratch() string {
-	dir, err := req.Scratch()
-	req.fail(err)
-	return cmp.Or(dir, os.DevNull)
+// refuse fails a request that the agent cannot honour.
+func (req *request) refuse(problem, hint string) {
+	req.fail(event.Failf(event.Unsupported, "%s", problem).WithHint(hint))
 }
 
-func trusted(req *request) bool { return req.TrustProject != nil && *req.TrustProject }
-
-// scratchFile saves text for the length of the attempt, and returns its path.
-func scratchFile(req *request, name, text string) string {
-	path := filepath.Join(req.scratch(), name)
-	req.fail(os.WriteFile(path, []byte(text), 0o600))
-	return path
-}
-
-// scratchScript is scratchFile for a program. Its name may start with a folder.
-func scratchScript(req *request, name, text string) string {
-	req.fail(os.MkdirAll(filepath.Join(req.scratch(), filepath.Dir(name)), 0o700))
-	path := scratchFile(req, name, "#!/bin/sh\n"+text+"\n")
-	req.fail(os.Chmod(path, 0o700))
-	return path
-}
-
-// option returns a flag with its value attached, so that no value is taken for
-// a flag, or nothing if the value is empty.
-func option(flag, value string) []string {
-	if value == "" {
-		return nil
+// after has amend correct the attempt's result, following the amendments that were added before it.
+func (req *request) after(amend func(*reins.Result)) {
+	earlier := req.cmd.Amend
+	req.cmd.Amend = func(result *reins.Result) {
+		earlier(result)
+		amend(result)
 	}
-	return []string{flag + "=" + value}
 }
 
-// firstFlag returns the first of args that is one of the flags, or "".
-func firstFlag(args []string, flags ...string) string {
-	for _, arg := range args {
-		name, _, _ := strings.Cut(arg, "=")
-		if len(name) > 2 && name[0] == '-' && name[1] != '-' {
-			name = name[:2] // A short flag's value may follow it directly.
-		}
-		if slices.Contains(flags, name) {
-			return name
-		}
-	}
-	return ""
+// ownSandbox reports whether the agent must keep to workspace access by itself.
+func (req *request) ownSandbox() bool { return req.Access == event.AccessWorkspace && !req.Confined }
+
+// needsNoApproval reports whether the agent may use every tool, since it has full access or reins confines it.
+func (req *request) needsNoApproval() bool {
+	return req.Access != event.AccessRead && !req.ownSandbox()
 }
 
-// reserved lists the flags of an agent that would undo what reins has promised.
-type reserved struct {
-	// always holds those that choose the access level, the stream's format, the
-	// prompt, the workspace or the session.
-	always []string
-	// confined holds those that widen read or workspace access.
-	confined []string
-	// untrusted holds those that load the checkout's own configuration.
-	untrusted []string
-}
-
-func (r reserved) check(req *request) error {
-	if flag := firstFlag(req.Args, r.always...); flag != "" {
-		return conflict(flag, "what reins sets itself", "use --access, --dir, --resume or --schema")
-	}
-	if flag := firstFlag(req.Args, r.confined...); flag != "" && req.Access != event.AccessFull {
-		return widening(flag, req.Access)
-	}
-	if flag := firstFlag(req.Args, r.untrusted...); flag != "" && !trusted(req) {
-		return distrusted(flag)
-	}
-	return nil
-}
-
-func widening(argument string, access event.Access) error {
-	return conflict(argument, string(access)+" access", "use --writable, --network or --access")
-}
-
-func distrusted(argument string) error {
-	return conflict(argument, "an untrusted project", "use --trust-project")
-}
-
-func conflict(argument, with, remedy string) error {
-	return event.Failf(event.Usage, "the agent's argument %s conflicts with %s", argument, with).WithHint("drop it, or " + remedy)
-}
-
-// checkEffort refuses an effort that is none of the levels that who takes.
-func checkEffort(effort, who string, levels []string) error {
-	switch {
-	case effort == "" || slices.Contains(levels, effort):
-		return nil
-	case len(levels) == 0:
-		return event.Failf(event.Unsupported, "%s has no effort levels", who).WithHint("drop --effort, or choose another model")
-	}
-	return event.Failf(event.Unsupported, "%s has no effort level %q", who, effort).WithHint("use one of: " + list(levels))
+// canWrite reports whether path lies in the workspace or in another writable folder.
+func (req *request) canWrite(path string) bool {
+	path = paths.Resolve(path)
+	return slices.ContainsFunc(req.writable, func(dir string) bool { return paths.Within(dir, path) })
 }
 
 // backgroundWait returns how long an agent may wait for its background work:
 // nearly all the time left, so that it can still report before the deadline.
-func backgroundWait(req *request) time.Duration {
+func (req *request) backgroundWait() time.Duration {
 	if req.Timeout <= 0 {
 		return reins.DefaultTimeout
 	}
 	return max(req.Timeout-req.Timeout/10, time.Second)
 }
 
+// masked readies text from a session's files, which the reader has not seen, for a result.
+func (req *request) masked(text string) string {
+	if text == "" {
+		return ""
+	}
+	return fmt.Sprintf("%.500s", mask.New(append(mask.ForRun(req.Env, req.Dir), req.servers.Secrets()...)).String(text))
+}
+
+// scratch returns a path in the attempt's private folder. If there is no such folder, nothing can be made at the path.
+func (req *request) scratch(name string) string {
+	dir, err := req.Scratch()
+	req.fail(err)
+	return filepath.Join(cmp.Or(dir, os.DevNull), name)
+}
+
+// save keeps text for the length of the attempt, and returns its path. Secrets go there, and in no argument.
+func (req *request) save(name, text string) string {
+	path := req.scratch(name)
+	req.fail(os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// passImages saves each image, and passes the flag with its path.
+func (req *request) passImages(flag string) {
+	for i, image := range req.Images {
+		name := fmt.Sprintf("image-%d.%s", i+1, strings.TrimPrefix(images.Type(image), "image/"))
+		req.option(flag, req.save(name, string(image)))
+	}
+}
+
+// passServers saves any MCP servers in the usual format, and passes that file's path after prefix.
+func (req *request) passServers(prefix string) {
+	if len(req.MCP) > 0 {
+		req.pass(prefix + req.save("mcp.json", string(req.MCP)))
+	}
+}
+
 // paragraphs joins the texts that are not empty.
 func paragraphs(texts ...string) string {
 	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), "\n\n")
-}
-
-// fitsArgument reports whether text can be passed as one argument.
-func fitsArgument(text string) bool {
-	return len(text) <= argumentLimit && !strings.ContainsRune(text, 0)
 }
 
 // withInstructions puts instructions that cannot go in the system prompt ahead of the prompt.
@@ -177,9 +168,3 @@ func notAsCommand(prompt string) string {
 	}
 	return prompt
 }
-
-// ownSandbox reports whether the agent must keep to workspace access by itself.
-func ownSandbox(req *request) bool { return req.Access == event.AccessWorkspace && !req.Confined }
-
-// needsNoApproval reports whether the agent may use every tool, since it has full access or reins confines it.
-func needsNoApproval(req *request) bool { return req.Access != event.AccessRead && !ownSandbox(req) }

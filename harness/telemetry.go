@@ -1,61 +1,29 @@
 package harness
 
 import (
-	"bytes"
-	"encoding/json"
-	"os"
-	"path/filepath"
+	"io"
 	"slices"
 	"strings"
 
-	"github.com/reins/reins"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/parse/jsonv"
 )
 
 // Gemini CLI and its fork Qwen Code tell only their telemetry why a response
 // stopped, and what the responses that they threw away used.
 
-// captureTelemetry sends the telemetry of the agent whose variables start with prefix to a file
-// of the attempt's own. If the user collects it already, it is left alone and the path is "".
-func captureTelemetry(req *request, env environ, prefix string, settings ...string) (_ environ, path string) {
+// captureTelemetry sends the telemetry of the agent whose variables start with prefix to a file of the attempt's
+// own, and returns its path. If the user's variables or settings collect it already, it is left alone and the path is "".
+func captureTelemetry(req *request, prefix string, settings ...string) string {
 	prefix += "_TELEMETRY_"
-	if len(env.without(prefix+"*")) < len(env) || slices.ContainsFunc(settings, enablesTelemetry) {
-		return env, ""
+	if len(req.env.only(prefix+"*")) > 0 || slices.ContainsFunc(settings, func(file string) bool { return at[bool](readJSON(file), "telemetry.enabled") }) {
+		return ""
 	}
-	path = filepath.Join(req.scratch(), "telemetry.json")
-	return env.with(prefix+"ENABLED=1", prefix+"TARGET=local", prefix+"OUTFILE="+path, prefix+"LOG_PROMPTS=false"), path
-}
-
-func enablesTelemetry(settingsFile string) bool {
-	var settings struct {
-		Telemetry struct {
-			Enabled bool `json:"enabled"`
-		} `json:"telemetry"`
-	}
-	text, _ := os.ReadFile(settingsFile) // It may be missing.
-	if decode(text, &settings) {
-		return settings.Telemetry.Enabled
-	}
-	return bytes.Contains(text, []byte(`"telemetry"`))
-}
-
-// A modelCall is what the telemetry says of one request to a model.
-type modelCall struct {
-	Event string `json:"event.name"`
-	// Role is Gemini CLI's word for the caller, and Context is Qwen Code's.
-	Role    string `json:"role"`
-	Context string `json:"llm_request.context"`
-	// Status is that of a request which failed.
-	Status int `json:"status_code"`
-
-	Reasons   []string `json:"finish_reasons"`
-	Reason    string   `json:"finish_reason"`
-	MaxTokens int      `json:"gen_ai.request.max_tokens"`
-
-	Input  int64 `json:"input_token_count"`
-	Cached int64 `json:"cached_content_token_count"`
-	Output int64 `json:"output_token_count"`
-	Total  int64 `json:"total_token_count"`
+	path := req.scratch("telemetry.json")
+	req.env.set(prefix+"ENABLED=1", prefix+"TARGET=local", prefix+"OUTFILE="+path, prefix+"LOG_PROMPTS=false")
+	return path
 }
 
 // A telemetry is what one attempt's file holds.
@@ -64,49 +32,70 @@ type telemetry struct {
 	main []modelCall
 	// closed is set once Qwen Code has written the end of its turn, and so every request before it.
 	closed bool
-	// spend covers every response, and is complete unless one broke off or the file did.
-	spend event.Spend
+	used   tokens
+	// unsettled counts the requests whose tokens are unknown, and broken is set if the file breaks off.
+	unsettled int
+	broken    bool
 }
 
-func readTelemetry(path string) telemetry {
-	var t telemetry
-	file, err := os.Open(path)
-	if err != nil {
-		return t
-	}
-	defer file.Close()
-	var sum tokens
-	whole := true
-	unsettled := 0 // the requests whose tokens are unknown
-	for records := json.NewDecoder(file); whole && records.More(); {
-		var raw json.RawMessage
-		whole = records.Decode(&raw) == nil
-		var record struct {
-			Name string    `json:"name"`
-			Call modelCall `json:"attributes"`
+// A modelCall is one request to a model, with why its response stopped.
+type modelCall struct {
+	reason    string
+	maxTokens int64
+}
+
+func readTelemetry(path string) (t telemetry) {
+	readFrom(path, 0, func(content io.Reader) {
+		var doc jsonv.Doc
+		records := jsontext.NewDecoder(content, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+		for {
+			text, err := records.ReadValue()
+			if err != nil {
+				t.broken = err != io.EOF //nolint:errorlint // Only the bare error is a clean end.
+				return
+			}
+			t.add(doc.Parse(text))
 		}
-		if !decode(raw, &record) {
-			continue
-		}
-		call := record.Call
-		t.closed = t.closed || record.Name == "qwen-code.interaction"
-		answered := strings.HasSuffix(call.Event, ".api_response")
-		if answered && call.Role == "main" || call.Context == "interaction" {
-			t.main = append(t.main, call)
-		}
-		if answered {
-			sum.add(call.Input, call.Cached, 0, max(call.Output, call.Total-call.Input)) // Only some providers count thoughts as output.
-			t.spend = event.Spend{InputTokens: &sum.input, CacheReadTokens: &sum.cacheRead, OutputTokens: &sum.output}
-		}
-		switch {
-		case strings.HasSuffix(call.Event, ".api_request"):
-			unsettled++
-		case answered && (call.Input > 0 || call.Role != "main"), strings.HasSuffix(call.Event, ".api_error") && call.Status >= 400:
-			unsettled--
-		}
-	}
-	t.spend.Complete = whole && unsettled == 0 && t.spend.InputTokens != nil
+	})
 	return t
+}
+
+func (t *telemetry) add(record jsonv.Value) {
+	t.closed = t.closed || record.Get("name").Is("qwen-code.interaction")
+	call := record.Get("attributes")
+	name, input := call.Get("event.name").Str(), count(call, "input_token_count")
+	// The role is Gemini CLI's word for the caller, and the context is Qwen Code's.
+	answered, main := strings.HasSuffix(name, ".api_response"), call.Get("role").Is("main")
+	if answered && main || call.Get("llm_request.context").Is("interaction") {
+		limit, _ := call.Get("gen_ai.request.max_tokens").Count()
+		made := modelCall{call.Get("finish_reason").Str(), limit}
+		for reason := range call.Get("finish_reasons").Items() {
+			made.reason += reason.Str()
+		}
+		t.main = append(t.main, made)
+	}
+	if answered {
+		t.used.add(call, "input_token_count", "cached_content_token_count", "", "output_token_count")
+		t.used.output += max(count(call, "total_token_count")-input-count(call, "output_token_count"), 0) // Only some providers count thoughts as output.
+	}
+	switch {
+	case strings.HasSuffix(name, ".api_request"):
+		t.unsettled++
+	case answered && (input > 0 || !main), strings.HasSuffix(name, ".api_error") && count(call, "status_code") >= 400:
+		t.unsettled--
+	}
+}
+
+// spend covers every response, and is complete unless one broke off or the file did.
+func (t telemetry) spend() event.Spend {
+	return withoutCacheWrites(t.used, t.unsettled == 0 && !t.broken)
+}
+
+// withoutCacheWrites returns the spend of an agent that does not count them.
+func withoutCacheWrites(used tokens, complete bool) event.Spend {
+	spend := used.spend(complete)
+	spend.CacheWriteTokens = nil
+	return spend
 }
 
 // lastReason returns why the main agent's last response stopped.
@@ -114,21 +103,5 @@ func (t telemetry) lastReason() string {
 	if len(t.main) == 0 {
 		return ""
 	}
-	last := t.main[len(t.main)-1]
-	return last.Reason + strings.Join(last.Reasons, "")
-}
-
-// checkFinish fails a success whose last response stopped for a reason other than its end.
-func checkFinish(result *reins.Result, reason string) {
-	if result.Cause != nil {
-		return
-	}
-	switch strings.ToLower(reason) {
-	case "length", "max_tokens":
-		result.Fail(event.Failf(event.Incomplete, "the answer was cut off at the model's limit on output tokens"))
-	case "content_filter", "safety", "recitation", "refusal":
-		result.Fail(event.Failf(event.Refused, "the provider's content filter stopped the response"))
-	case "error":
-		result.Fail(event.Failf(event.Incomplete, "the model's last response ended in an error"))
-	}
+	return t.main[len(t.main)-1].reason
 }

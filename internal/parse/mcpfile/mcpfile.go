@@ -121,7 +121,7 @@ func (servers Servers) Resolve(env []string, dir string) (Servers, error) {
 	for _, s := range servers {
 		var unset string
 		reference := regexp.MustCompile(`\$\{(?:env:)?(\w+)(:-[^}]*)?\}`)
-		s = s.mapTexts(func(text string) string {
+		s = s.MapValues(func(text string) string {
 			return reference.ReplaceAllStringFunc(text, func(found string) string {
 				parts := reference.FindStringSubmatch(found)
 				value := environ.Get(env, parts[1])
@@ -142,8 +142,8 @@ func (servers Servers) Resolve(env []string, dir string) (Servers, error) {
 	return resolved, nil
 }
 
-// mapTexts returns a copy of s with change applied to each value.
-func (s Server) mapTexts(change func(string) string) Server {
+// MapValues returns a copy of s with change applied to each value.
+func (s Server) MapValues(change func(string) string) Server {
 	s.Command = change(s.Command)
 	s.URL = change(s.URL)
 	s.Args = slices.Clone(s.Args)
