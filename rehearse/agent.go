@@ -108,10 +108,9 @@ func (a *actor) play(p player) int {
 			a.emit(object{"type": "system", "subtype": "api_retry", "attempt": cmp.Or(p.served, r.last.Times), "max_retries": r.last.Times, "error_status": r.last.Fail.status()})
 			continue
 		}
-		if file := r.last.Write; file != nil {
-			r.calls = []call{{name: "Write", arguments: object{"file_path": paths.From(a.dir, file.Path), "content": file.Content}}}
-		} else if r.last.callsTool() {
-			r.calls = callsFor(r.last, []string{"Bash"}, a.dir)
+		if r.last.callsTool() {
+			calls := callsFor(r.last, []string{"Bash"}, a.dir)
+			r.calls = calls[len(calls)-1:] // It need not read a file before it replaces it.
 		}
 		whole, content := message(r, agentName)
 		if len(content) > 0 {

@@ -3,46 +3,12 @@ package rehearse
 import (
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 )
 
-// A geminiRequest is a call to Google's Gemini API.
-type geminiRequest struct {
-	// model and method are given in the path, as MODEL:METHOD.
-	model, method string
-	Tools         []struct {
-		Functions []tool `json:"functionDeclarations"`
-	} `json:"tools"`
-	Config struct {
-		Type string `json:"responseMimeType"`
-	} `json:"generationConfig"`
-}
+// This file speaks Google's Gemini API.
 
-func newGeminiRequest(req *http.Request) exchange {
-	model, method, _ := strings.Cut(req.PathValue("call"), ":")
-	return &geminiRequest{model: model, method: method}
-}
-
-func (g *geminiRequest) tools() []string {
-	var names []string
-	for _, t := range g.Tools {
-		names = append(names, toolNames(t.Functions)...)
-	}
-	return names
-}
-
-func (g *geminiRequest) aside() (reply, bool) {
-	if g.Config.Type == "application/json" {
-		// One answer serves Gemini CLI's questions of which model to use and who speaks next.
-		return reply{text: encode(object{
-			"reasoning": "Rehearsal", "model_choice": "flash", "next_speaker": "user", "complexity_reasoning": "Rehearsal", "complexity_score": 1,
-		})}, true
-	}
-	return reply{text: "Rehearsal"}, len(g.tools()) == 0 || g.method == "countTokens"
-}
-
-func (g *geminiRequest) refuse(r reply, _ http.Header) (int, object) {
+func refuseGemini(r reply, _ http.Header) (int, object) {
 	status := r.last.Fail.status()
 	failure := object{"code": status, "message": http.StatusText(status)}
 	switch {
@@ -60,8 +26,8 @@ func (g *geminiRequest) refuse(r reply, _ http.Header) (int, object) {
 	return status, object{"error": failure}
 }
 
-func (g *geminiRequest) answer(w http.ResponseWriter, r reply) {
-	if g.method == "countTokens" {
+func answerGemini(w http.ResponseWriter, q request, r reply) {
+	if q.method == "countTokens" {
 		sendJSON(w, http.StatusOK, object{"totalTokens": inputTokens})
 		return
 	}
@@ -76,7 +42,7 @@ func (g *geminiRequest) answer(w http.ResponseWriter, r reply) {
 		parts = append(parts, object{"functionCall": object{"id": newID("call"), "name": c.name, "args": c.arguments}})
 	}
 	candidate := object{"content": object{"role": "model", "parts": parts}}
-	body := object{"responseId": newID("resp"), "modelVersion": g.model, "candidates": []object{candidate}}
+	body := object{"responseId": newID("resp"), "modelVersion": q.Model, "candidates": []object{candidate}}
 	if !r.unfinished() {
 		fresh, cached, produced := r.usage()
 		candidate["finishReason"] = r.stopReason("STOP", "STOP", "MAX_TOKENS", "SAFETY")
@@ -84,8 +50,8 @@ func (g *geminiRequest) answer(w http.ResponseWriter, r reply) {
 			"promptTokenCount": fresh + cached, "cachedContentTokenCount": cached, "candidatesTokenCount": produced, "totalTokenCount": fresh + cached + produced,
 		}
 	}
-	if g.method == "streamGenerateContent" {
-		sendData(w, encode(body))
+	if q.method == "streamGenerateContent" {
+		send(w, "data: "+encode(body))
 	} else if !r.unfinished() {
 		sendJSON(w, http.StatusOK, body)
 	}

@@ -1,22 +1,14 @@
 package rehearse
 
 import (
+	"maps"
 	"net/http"
 	"strconv"
 )
 
-// A messagesRequest is a call to Anthropic's Messages API.
-type messagesRequest struct {
-	Model  string `json:"model"`
-	Stream bool   `json:"stream"`
-	Tools  []tool `json:"tools"`
-}
+// This file speaks Anthropic's Messages API.
 
-func (m *messagesRequest) tools() []string { return toolNames(m.Tools) }
-
-func (m *messagesRequest) aside() (reply, bool) { return reply{text: "Rehearsal"}, len(m.Tools) == 0 }
-
-func (m *messagesRequest) refuse(r reply, header http.Header) (int, object) {
+func refuseMessages(r reply, header http.Header) (int, object) {
 	status := r.last.Fail.status()
 	kind, message := "api_error", http.StatusText(status)
 	switch {
@@ -62,19 +54,19 @@ func messageUsage(input, cached, output int) object {
 	return object{"input_tokens": input, "cache_read_input_tokens": cached, "cache_creation_input_tokens": 0, "output_tokens": output}
 }
 
-func (m *messagesRequest) answer(w http.ResponseWriter, r reply) {
-	whole, content := message(r, m.Model)
-	if r.unfinished() && (!m.Stream || len(content) == 0) {
+func answerMessages(w http.ResponseWriter, q request, r reply) {
+	whole, content := message(r, q.Model)
+	if r.unfinished() && (!q.Stream || len(content) == 0) {
 		return
 	}
-	if !m.Stream {
+	if !q.Stream {
 		sendJSON(w, http.StatusOK, whole)
 		return
 	}
 	end := object{"delta": object{"stop_reason": whole["stop_reason"]}, "usage": whole["usage"]}
 	// Only the end of a stream counts its output.
 	input, cached, output := r.usage()
-	whole["content"], whole["stop_reason"], whole["usage"] = []object{}, nil, messageUsage(input, cached, min(output, 1))
+	maps.Copy(whole, object{"content": []object{}, "stop_reason": nil, "usage": messageUsage(input, cached, min(output, 1))})
 	sendEvent(w, "message_start", object{"message": whole})
 	for index, block := range content {
 		var deltas []object

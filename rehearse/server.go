@@ -1,11 +1,14 @@
 package rehearse
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -16,44 +19,90 @@ import (
 // requestLimit is the size of the largest request that is read.
 const requestLimit = 256 << 20
 
-// An exchange is one request to a model, decoded by its API, which also knows
-// how to answer it.
-type exchange interface {
-	// tools names the tools on offer.
-	tools() []string
-	// aside returns the answer to a request that is no turn of the agent.
-	aside() (reply, bool)
+// An api answers requests in one vendor's terms.
+type api struct {
 	// refuse returns the status and body of a failure, and may add headers.
-	refuse(r reply, header http.Header) (int, object)
+	refuse func(r reply, header http.Header) (int, object)
 	// answer writes r. If r is unfinished, it leaves out the response's end.
-	answer(w http.ResponseWriter, r reply)
+	answer func(w http.ResponseWriter, q request, r reply)
+}
+
+// A request is a call to a model, in any of the APIs.
+type request struct {
+	Model  string `json:"model"`
+	Stream bool   `json:"stream"`
+	Tools  []tool `json:"tools"`
+	// In the Responses API, Input may offer more tools, and ToolChoice is a word, or an object that forces one tool.
+	Input []struct {
+		Tools []tool `json:"tools"`
+	} `json:"input"`
+	ToolChoice jsontext.Value `json:"tool_choice"`
+	// Gemini's API has a Config, and gives the model and the method in the path.
+	Config struct {
+		Type string `json:"responseMimeType"`
+	} `json:"generationConfig"`
+	method string
+}
+
+// A tool is a request's offer of one tool, or of a group of them.
+type tool struct {
+	Name      string `json:"name"`
+	Function  *tool  `json:"function"`
+	Functions []tool `json:"functionDeclarations"`
+	Tools     []tool `json:"tools"`
+}
+
+// toolNames returns the names of the tools and of those within them.
+func toolNames(tools ...tool) (names []string) {
+	for _, t := range tools {
+		names = slices.Concat(names, []string{cmp.Or(t.Function, &t).Name}, toolNames(t.Functions...), toolNames(t.Tools...))
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+// aside returns the answer to a request that is no turn of the agent, such as one for a title.
+func (q request) aside() (reply, bool) {
+	var forced tool
+	switch {
+	case json.Unmarshal(q.ToolChoice, &forced) == nil && forced.Name != "":
+		return reply{side: true, calls: []call{{name: forced.Name, arguments: object{forced.Name: "Rehearsal"}}}}, true
+	case q.Config.Type == "application/json":
+		// One answer serves Gemini CLI's questions of which model to use and who speaks next.
+		return reply{side: true, text: `{"reasoning": "Rehearsal", "model_choice": "flash", "next_speaker": "user", "complexity_reasoning": "Rehearsal", "complexity_score": 1}`}, true
+	}
+	return reply{side: true, text: "Rehearsal"}, len(toolNames(q.Tools...)) == 0 || q.method == "countTokens"
 }
 
 func (s *Stage) routes() http.Handler {
 	mux := http.NewServeMux()
-	route := func(pattern string, api func(*http.Request) exchange) {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) { s.serve(w, req, api(req)) })
+	for path, vendor := range map[string]api{
+		"/v1/messages":          {refuseMessages, answerMessages},
+		"/v1/responses":         {refuseResponses, answerResponses},
+		"/v1/chat/completions":  {refuseChat, answerChat},
+		"/v1beta/models/{call}": {refuseGemini, answerGemini},
+	} {
+		mux.HandleFunc("POST "+path, func(w http.ResponseWriter, req *http.Request) { s.serve(w, req, vendor) })
 	}
-	route("POST /v1/messages", func(*http.Request) exchange { return new(messagesRequest) })
-	route("POST /v1/responses", func(*http.Request) exchange { return new(responsesRequest) })
-	route("POST /v1/chat/completions", func(*http.Request) exchange { return new(chatRequest) })
-	route("POST /v1beta/models/{call}", newGeminiRequest)
 	mux.HandleFunc("GET /v1/models", s.listModels)
 	return mux
 }
 
-func (s *Stage) serve(w http.ResponseWriter, req *http.Request, x exchange) {
+func (s *Stage) serve(w http.ResponseWriter, req *http.Request, vendor api) {
+	var q request
+	q.Model, q.method, _ = strings.Cut(req.PathValue("call"), ":")
 	body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, requestLimit))
 	if err == nil {
-		err = json.Unmarshal(body, x, lenient())
+		err = json.Unmarshal(body, &q, lenient())
 	}
 	if err != nil {
 		http.Error(w, "the scripted model cannot read this request: "+err.Error(), http.StatusBadRequest)
 		return
 	}
-	if r, ok := x.aside(); ok {
-		r.side = true
-		x.answer(w, r)
+	for _, item := range q.Input {
+		q.Tools = append(q.Tools, item.Tools...)
+	}
+	if r, ok := q.aside(); ok {
+		vendor.answer(w, q, r)
 		return
 	}
 
@@ -63,9 +112,9 @@ func (s *Stage) serve(w http.ResponseWriter, req *http.Request, x exchange) {
 	s.mu.Unlock()
 
 	if r.last.callsTool() {
-		r.calls = callsFor(r.last, x.tools(), dir)
+		r.calls = callsFor(r.last, toolNames(q.Tools...), dir)
 		if r.calls == nil {
-			http.Error(w, fmt.Sprintf("the scripted model knows none of the tools %q", x.tools()), http.StatusBadRequest)
+			http.Error(w, fmt.Sprintf("the scripted model knows none of the tools %q", toolNames(q.Tools...)), http.StatusBadRequest)
 			return
 		}
 	}
@@ -76,11 +125,11 @@ func (s *Stage) serve(w http.ResponseWriter, req *http.Request, x exchange) {
 		if wait := r.resetIn(); wait > 0 && r.last.Fail != failUsageLimit {
 			w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
 		}
-		status, failure := x.refuse(r, w.Header())
+		status, failure := vendor.refuse(r, w.Header())
 		sendJSON(w, status, failure)
 		return
 	}
-	x.answer(w, r)
+	vendor.answer(w, q, r)
 	if r.last.Hang {
 		<-req.Context().Done()
 	}
@@ -106,14 +155,12 @@ func sendJSON(w http.ResponseWriter, status int, body object) {
 // sendEvent writes a server-sent event whose data repeats its type.
 func sendEvent(w http.ResponseWriter, kind string, data object) {
 	data["type"] = kind
-	w.Header().Set("Content-Type", "text/event-stream")
-	fmt.Fprintf(w, "event: %s\n", kind)
-	sendData(w, encode(data))
+	send(w, "event: "+kind+"\ndata: "+encode(data))
 }
 
-// sendData writes the data of a server-sent event, which ends it.
-func sendData(w http.ResponseWriter, data string) {
+// send writes the lines of a server-sent event.
+func send(w http.ResponseWriter, lines string) {
 	w.Header().Set("Content-Type", "text/event-stream")
-	fmt.Fprintf(w, "data: %s\n\n", data)
+	fmt.Fprint(w, lines+"\n\n")
 	_ = http.NewResponseController(w).Flush() // An agent that has gone needs no more.
 }

@@ -25,7 +25,7 @@ func encode(v any) string {
 // A call is the use of one tool. It has arguments, or else free-form text.
 type call struct {
 	name      string
-	arguments object
+	arguments any
 	text      string
 }
 
@@ -33,49 +33,21 @@ type call struct {
 type toolset struct {
 	marks []string
 	run   func(Step) call
-	// read and write get an absolute path.
-	read  func(path string) call
-	write func(path, content string) []call
+	// read names the tool that reads a file, and then the key of its path. write names the same, and then the key of the content.
+	read, write []string
+	// readsFirst marks a write that refuses to replace a file unread, and onlyCreates one that replaces no file and makes no folder.
+	readsFirst, onlyCreates bool
 }
 
-func toolsets(offered []string) []toolset {
-	// writer writes with the named tool. Some models get a tool for patches in its place, and use the shell.
-	writer := func(name, pathKey, contentKey string, run func(Step) call) func(path, content string) []call {
-		return func(path, content string) []call {
-			if !slices.Contains(offered, name) && slices.Contains(offered, "apply_patch") {
-				return []call{run(shellWrite(path, content))}
-			}
-			return []call{{name: name, arguments: object{pathKey: path, contentKey: content}}}
-		}
-	}
-	reader := func(name, pathKey string) func(path string) call {
-		return func(path string) call { return call{name: name, arguments: object{pathKey: path}} }
-	}
-	cat := func(path string) call { return execCommand(Step{Run: "cat " + shell.Quote(path)}) }
+// toolsets are those of Claude Code, Gemini CLI and Qwen Code, Grok Build, OpenCode and Copilot.
+func toolsets() []toolset {
+	words := strings.Fields
 	return []toolset{
-		{[]string{"Bash", "Read"}, bash, reader("Read", "file_path"), func(path, content string) []call {
-			return readFirst("Read", path, call{name: "Write", arguments: object{"file_path": path, "content": content}})
-		}},
-		{[]string{"run_shell_command", "grep_search"}, shellCommand, reader("read_file", "file_path"), func(path, content string) []call {
-			return readFirst("read_file", path, call{name: "write_file", arguments: object{"file_path": path, "content": content}})
-		}},
-		{[]string{"run_terminal_command", "read_file"}, terminalCommand, reader("read_file", "target_file"), writer("write", "file_path", "content", terminalCommand)},
-		{[]string{"read"}, openCodeBash, reader("read", "filePath"), writer("write", "filePath", "content", openCodeBash)},
-		{[]string{"view"}, copilotBash, reader("view", "path"), func(path, content string) []call {
-			// create replaces no file and makes no folder.
-			if paths.Exists(path) || !paths.Exists(filepath.Dir(path)) {
-				return []call{copilotBash(shellWrite(path, content))}
-			}
-			return writer("create", "path", "file_text", copilotBash)(path, content)
-		}},
-		{[]string{"apply_patch"}, execCommand, cat, func(path, content string) []call { return []call{patch(path, content)} }},
-		{[]string{"exec_command"}, execCommand, cat, func(path, content string) []call { return []call{execCommand(shellWrite(path, content))} }},
-		{
-			[]string{"exec"},
-			func(step Step) call { return inJavaScript(execCommand(step)) },
-			func(path string) call { return inJavaScript(cat(path)) },
-			func(path, content string) []call { return []call{inJavaScript(patch(path, content))} },
-		},
+		{marks: words("Bash Read"), run: bash, read: words("Read file_path"), write: words("Write file_path content"), readsFirst: true},
+		{marks: words("run_shell_command grep_search"), run: shellCommand, read: words("read_file file_path"), write: words("write_file file_path content"), readsFirst: true},
+		{marks: words("run_terminal_command read_file"), run: terminalCommand, read: words("read_file target_file"), write: words("write file_path content")},
+		{marks: words("read"), run: openCodeBash, read: words("read filePath"), write: words("write filePath content")},
+		{marks: words("view"), run: copilotBash, read: words("view path"), write: words("create path file_text"), onlyCreates: true},
 	}
 }
 
@@ -83,35 +55,69 @@ func toolsets(offered []string) []toolset {
 // tools are of no known family. A tool that the agent withholds, as at read
 // access, is called all the same, so that its refusal is rehearsed too.
 func callsFor(step Step, offered []string, dir string) []call {
+	has := func(name string) bool { return slices.Contains(offered, name) }
 	if step.Call != nil {
-		return []call{step.Call.among(offered)}
+		var members map[string]jsontext.Value
+		_ = json.Unmarshal(step.Call.Input, &members) // It was checked with the script, and may be missing.
+		return []call{call{name: step.Call.Name, arguments: members}.among(offered)}
 	}
-	for _, set := range toolsets(offered) {
-		switch {
-		case !slices.ContainsFunc(set.marks, func(mark string) bool { return slices.Contains(offered, mark) }):
-		case step.Read != "":
-			return []call{set.read(paths.From(dir, step.Read))}
-		case step.Write != nil:
-			return set.write(paths.From(dir, step.Write.Path), step.Write.Content)
-		default:
-			return []call{set.run(step)}
+	for _, set := range toolsets() {
+		if slices.ContainsFunc(set.marks, has) {
+			return set.calls(step, has, dir)
 		}
+	}
+	if slices.ContainsFunc([]string{"apply_patch", "exec_command", "exec"}, has) {
+		return []call{codexCall(step, has("apply_patch") || !has("exec_command"), dir).among(offered)}
 	}
 	return nil
 }
 
-// among returns the call as a model with the offered tools would make it.
-func (c *Call) among(offered []string) call {
-	var members map[string]jsontext.Value
-	_ = json.Unmarshal(c.Input, &members) // It was checked with the script, and may be missing.
-	made := call{name: c.Name, arguments: object{}}
-	for name, value := range members {
-		made.arguments[name] = value
+func (set toolset) calls(step Step, has func(tool string) bool, dir string) []call {
+	read := func(path string) call { return call{name: set.read[0], arguments: object{set.read[1]: path}} }
+	if step.Read != "" {
+		return []call{read(paths.From(dir, step.Read))}
 	}
-	if slices.Contains(offered, "exec") && !slices.Contains(offered, c.Name) {
-		return inJavaScript(made)
+	if step.Write == nil {
+		return []call{set.run(step)}
 	}
-	return made
+	path := paths.From(dir, step.Write.Path)
+	write := call{name: set.write[0], arguments: object{set.write[1]: path, set.write[2]: step.Write.Content}}
+	switch {
+	case set.onlyCreates && (paths.Exists(path) || !paths.Exists(filepath.Dir(path))),
+		!has(write.name) && has("apply_patch"): // Some models get a tool for patches in its place.
+		return []call{set.run(shellWrite(path, step.Write.Content))}
+	case set.readsFirst && paths.Exists(path):
+		return []call{read(path), write}
+	}
+	return []call{write}
+}
+
+// codexCall carries out a step with the shell, or with apply_patch if the model has that.
+func codexCall(step Step, patches bool, dir string) call {
+	if step.Read != "" {
+		return execCommand(Step{Run: "cat " + shell.Quote(paths.From(dir, step.Read))})
+	}
+	if step.Write == nil {
+		return execCommand(step)
+	}
+	path := paths.From(dir, step.Write.Path)
+	lines, ended := strings.CutSuffix(step.Write.Content, "\n")
+	if !patches || !ended || strings.Contains(lines, "\r") { // A patch holds whole lines that end in LF.
+		return execCommand(shellWrite(path, step.Write.Content))
+	}
+	return call{name: "apply_patch", text: "*** Begin Patch\n*** Add File: " + path + "\n+" + strings.ReplaceAll(lines, "\n", "\n+") + "\n*** End Patch"}
+}
+
+// among returns the call as a model with the offered tools would make it. Some reach their tools by JavaScript, through exec.
+func (c call) among(offered []string) call {
+	if !slices.Contains(offered, "exec") || slices.Contains(offered, c.name) {
+		return c
+	}
+	argument := encode(c.text)
+	if c.arguments != nil {
+		argument = encode(c.arguments)
+	}
+	return call{name: "exec", text: "text(await tools." + c.name + "(" + argument + "))"}
 }
 
 func bash(step Step) call {
@@ -123,14 +129,6 @@ func bash(step Step) call {
 		arguments["timeout"] = time.Duration(step.Timeout).Milliseconds()
 	}
 	return call{name: "Bash", arguments: arguments}
-}
-
-// readFirst reads a file that exists with the named tool, for a write that refuses to replace one unread.
-func readFirst(name, path string, write call) []call {
-	if !paths.Exists(path) {
-		return []call{write}
-	}
-	return []call{{name: name, arguments: object{"file_path": path}}, write}
 }
 
 func shellCommand(step Step) call {
@@ -166,39 +164,6 @@ func execCommand(step Step) call {
 	return call{name: "exec_command", arguments: object{"cmd": step.command(), "yield_time_ms": wait}}
 }
 
-// patch writes a file with apply_patch, or with the shell if a patch, which
-// holds whole LF-ended lines, would alter the content.
-func patch(path, content string) call {
-	if !strings.HasSuffix(content, "\n") || strings.Contains(content, "\r") {
-		return execCommand(shellWrite(path, content))
-	}
-	added := "+" + strings.ReplaceAll(strings.TrimSuffix(content, "\n"), "\n", "\n+")
-	return call{name: "apply_patch", text: "*** Begin Patch\n*** Add File: " + path + "\n" + added + "\n*** End Patch"}
-}
-
 func shellWrite(path, content string) Step {
 	return Step{Run: "mkdir -p " + shell.Quote(filepath.Dir(path)) + " && printf %s " + shell.Quote(content) + " > " + shell.Quote(path)}
-}
-
-// inJavaScript makes a call through exec, for models that reach their tools by code.
-func inJavaScript(c call) call {
-	argument := encode(c.text)
-	if c.arguments != nil {
-		argument = encode(c.arguments)
-	}
-	return call{name: "exec", text: "text(await tools." + c.name + "(" + argument + "))"}
-}
-
-// A tool is a request's offer of one tool, or of a namespace of them.
-type tool struct {
-	Name  string `json:"name"`
-	Tools []tool `json:"tools"`
-}
-
-func toolNames(tools []tool) []string {
-	var names []string
-	for _, t := range tools {
-		names = append(append(names, t.Name), toolNames(t.Tools)...)
-	}
-	return names
 }

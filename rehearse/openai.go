@@ -7,52 +7,11 @@ import (
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A responsesRequest is a call to the Responses API, of OpenAI or of xAI.
-type responsesRequest struct {
-	Model string `json:"model"`
-	Tools []tool `json:"tools"`
-	// ToolChoice is a word, or an object that forces one tool.
-	ToolChoice jsontext.Value `json:"tool_choice"`
-	// Input may offer more tools.
-	Input []struct {
-		Tools []tool `json:"tools"`
-	} `json:"input"`
-}
+// This file speaks OpenAI's Responses API, which xAI has too, and its Chat Completions API.
 
-func (q *responsesRequest) offered() []tool {
-	tools := slices.Clone(q.Tools)
-	for _, item := range q.Input {
-		tools = append(tools, item.Tools...)
-	}
-	return tools
-}
-
-func (q *responsesRequest) tools() []string { return toolNames(q.offered()) }
-
-// namespace returns the one in which the named tool is offered, or "".
-func (q *responsesRequest) namespace(name string) string {
-	for _, space := range q.offered() {
-		if slices.Contains(toolNames(space.Tools), name) {
-			return space.Name
-		}
-	}
-	return ""
-}
-
-func (q *responsesRequest) aside() (reply, bool) {
-	var forced tool
-	if json.Unmarshal(q.ToolChoice, &forced) == nil && forced.Name != "" {
-		return reply{calls: []call{{name: forced.Name, arguments: object{forced.Name: "Rehearsal"}}}}, true
-	}
-	return reply{text: "Rehearsal"}, len(q.tools()) == 0
-}
-
-func (q *responsesRequest) refuse(r reply, header http.Header) (int, object) {
+func refuseResponses(r reply, header http.Header) (int, object) {
 	status := r.last.Fail.status()
 	failure := object{"type": "server_error", "message": http.StatusText(status)}
 	switch {
@@ -73,9 +32,9 @@ func (q *responsesRequest) refuse(r reply, header http.Header) (int, object) {
 	return status, object{"error": failure}
 }
 
-func (q *responsesRequest) answer(w http.ResponseWriter, r reply) {
+func answerResponses(w http.ResponseWriter, q request, r reply) {
 	sequence := 0
-	send := func(kind string, data object) {
+	emit := func(kind string, data object) {
 		data["sequence_number"] = sequence
 		sequence++
 		sendEvent(w, "response."+kind, data)
@@ -85,14 +44,14 @@ func (q *responsesRequest) answer(w http.ResponseWriter, r reply) {
 	stream := func(item object, field string, empty any, deltaKind, delta string) {
 		index, started := len(output), maps.Clone(item)
 		started[field] = empty
-		send("output_item.added", object{"output_index": index, "item": started})
-		send(deltaKind+".delta", object{"output_index": index, "item_id": item["id"], "content_index": 0, "summary_index": 0, "delta": delta})
-		send("output_item.done", object{"output_index": index, "item": item})
+		emit("output_item.added", object{"output_index": index, "item": started})
+		emit(deltaKind+".delta", object{"output_index": index, "item_id": item["id"], "content_index": 0, "summary_index": 0, "delta": delta})
+		emit("output_item.done", object{"output_index": index, "item": item})
 		output = append(output, item)
 	}
 
 	response := object{"id": newID("resp"), "object": "response", "created_at": time.Now().Unix(), "model": q.Model, "status": "in_progress", "output": output}
-	send("created", object{"response": response})
+	emit("created", object{"response": response})
 	if r.thought != "" {
 		item := object{"type": "reasoning", "id": newID("rs"), "status": "completed", "summary": []object{{"type": "summary_text", "text": r.thought}}}
 		stream(item, "summary", []object{}, "reasoning_summary_text", r.thought)
@@ -109,8 +68,8 @@ func (q *responsesRequest) answer(w http.ResponseWriter, r reply) {
 	}
 	for _, c := range r.calls {
 		item := object{"id": newID("fc"), "call_id": newID("call"), "name": c.name}
-		if space := q.namespace(c.name); space != "" {
-			item["namespace"] = space
+		if i := slices.IndexFunc(q.Tools, func(group tool) bool { return slices.Contains(toolNames(group.Tools...), c.name) }); i >= 0 {
+			item["namespace"] = q.Tools[i].Name
 		}
 		if c.arguments == nil {
 			item["type"], item["input"] = "custom_tool_call", c.text
@@ -140,7 +99,54 @@ func (q *responsesRequest) answer(w http.ResponseWriter, r reply) {
 	response["status"] = status
 	response["output"] = output
 	response["usage"] = usage
-	send(status, object{"response": response})
+	emit(status, object{"response": response})
+}
+
+// refuseChat fails as the Responses API does, since the two share their errors.
+func refuseChat(r reply, header http.Header) (int, object) {
+	status, failure := refuseResponses(r, header)
+	// The agents on this API retry for minutes unless they are told how long to
+	// wait, which Qwen Code heeds only with a 429 or a 503.
+	if header.Get("Retry-After") == "" {
+		header.Set("Retry-After-Ms", "50")
+	}
+	if r.last.Fail == failServer {
+		status = http.StatusServiceUnavailable
+	}
+	return status, failure
+}
+
+func answerChat(w http.ResponseWriter, q request, r reply) {
+	message := object{"role": "assistant", "content": r.text}
+	finish := r.stopReason("stop", "tool_calls", "length", "content_filter")
+	if r.thought != "" {
+		message["reasoning_content"] = r.thought
+	}
+	var calls []object
+	for index, call := range r.calls {
+		calls = append(calls, object{"index": index, "id": newID("call"), "type": "function", "function": object{"name": call.name, "arguments": encode(call.arguments)}})
+		message["tool_calls"] = calls
+	}
+	fresh, cached, produced := r.usage()
+	usage := object{
+		"prompt_tokens": fresh + cached, "prompt_tokens_details": object{"cached_tokens": cached},
+		"completion_tokens": produced, "total_tokens": fresh + cached + produced,
+	}
+	body := object{"id": newID("chatcmpl"), "object": "chat.completion", "created": time.Now().Unix(), "model": q.Model}
+	if !q.Stream {
+		if !r.unfinished() {
+			body["choices"], body["usage"] = []object{{"index": 0, "message": message, "finish_reason": finish}}, usage
+			sendJSON(w, http.StatusOK, body)
+		}
+		return
+	}
+	body["object"], body["choices"] = "chat.completion.chunk", []object{{"index": 0, "delta": message}}
+	send(w, "data: "+encode(body))
+	if !r.unfinished() {
+		body["choices"], body["usage"] = []object{{"index": 0, "delta": object{}, "finish_reason": finish}}, usage
+		send(w, "data: "+encode(body))
+		send(w, "data: [DONE]")
+	}
 }
 
 // listModels serves the catalogue that Grok Build starts from. It has whichever
