@@ -8,24 +8,23 @@ import (
 	"github.com/reins/reins/internal/parse/jsonv"
 )
 
-// qwenProduct is Qwen Code's name for itself.
-const qwenProduct = "qwen-code"
-
 // acp conducts and reads version 1 of the Agent Client Protocol. This file
 // reads the turn, and acp_session.go leads up to it.
 type acp struct {
 	rpc
 	// product is the agent's own name for itself.
 	product string
-	grok    bool
 	session string
 	setup   acpSetup
-	signIn  acpSignIn
+	// historyUpdates counts the updates that belong to the session's history.
+	historyUpdates int
+	acpTurn
+}
+
+// An acpTurn is what the updates have shown of the turn.
+type acpTurn struct {
 	// inTurn is set while updates belong to this run, and not to the session's history.
 	inTurn bool
-	// historyUpdates counts the updates that belong to the history.
-	historyUpdates int
-
 	// text is that of the last response that had any. closed says that this
 	// response is over, and message is its id, if it has one.
 	text    joiner
@@ -122,7 +121,10 @@ func (a *acp) update(u jsonv.Value) {
 	case "usage_update": // its token count is the size of the context, and not what was used
 		a.sessionCost(u.Get("cost"))
 		if b.actor == "" && (a.product == geminiProduct || a.product == qwenProduct) {
-			a.responseEnded()
+			// These report it at the end of each response.
+			a.marksEnds = true
+			a.response.finished = true
+			a.responded = true
 		}
 	case "available_commands_update", "current_mode_update", "config_option_update", "session_info_update":
 	default:
@@ -169,13 +171,6 @@ func (a *acp) respond() {
 	}
 }
 
-// responseEnded notes the end of a response, for the agents that report the context's size after each.
-func (a *acp) responseEnded() {
-	a.marksEnds = true
-	a.response.finished = true
-	a.responded = true
-}
-
 func (a *acp) sessionCost(cost jsonv.Value) {
 	if session := (amount{}).withCost(cost.Get("amount")); session.hasCost && cost.Get("currency").Is("USD") && a.b.actor == "" {
 		a.cost, a.costExact = a.b.ownShare(session)
@@ -215,8 +210,7 @@ func (a *acp) totals(usage jsonv.Value, exact bool) {
 	if ticks, _ := usage.Get("costUsdTicks").Count(); ticks > 0 {
 		t.cost, t.hasCost = float64(ticks)/1e10, true
 	} else if a.cost.hasCost {
-		t.cost = a.cost.cost
-		t.hasCost = true
+		t.cost, t.hasCost = a.cost.cost, true
 		exact = exact && a.costExact
 	}
 	if b.spending.since.zero() && (t.known() || exact) {
@@ -242,7 +236,7 @@ func (a *acp) promptEnded(result, fault jsonv.Value) {
 	if !usage.IsObject() {
 		usage = result.Get("_meta").Get("usage")
 	}
-	o := outcome{silent: b.owesAnswer && (a.grok || a.responded)}
+	o := outcome{silent: b.owesAnswer && (a.product == grokProduct || a.responded)}
 	o.stoppedFor(reason)
 	if a.product == geminiProduct {
 		a.geminiStopped(&o, reason)
@@ -255,14 +249,11 @@ func (a *acp) promptEnded(result, fault jsonv.Value) {
 		o.message = b.denials[len(b.denials)-1].message
 	case o.failed:
 	case !reason.IsString():
-		o.failed = true
-		o.code = event.Incomplete
-		o.message = "the agent ended its turn without a stop reason"
+		o.fail(failure{code: event.Incomplete, message: "the agent ended its turn without a stop reason"})
 	case noticed:
 		o.fail(notice)
 	case !a.worked:
-		o.failed = true
-		o.message = "the agent ended its turn with no text and no tool call, as some do when the model's provider fails"
+		o.fail(failure{message: "the agent ended its turn with no text and no tool call, as some do when the model's provider fails"})
 	case len(a.text.text) > 0:
 		o.final = new(b.joined(&a.text))
 	}

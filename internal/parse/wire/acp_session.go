@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reins/reins/event"
@@ -17,16 +18,23 @@ const (
 	historyPause = 150 * time.Millisecond
 	// syncPatience is how long an agent has to turn down an unknown request.
 	syncPatience = time.Second
+	// signInRequired is the protocol's code for a missing login, and JSON-RPC's for any server error.
+	signInRequired = -32000
+	// signInPatience is how long an agent has to sign in, in case it waits for a person after all.
+	signInPatience = 20 * time.Second
 )
 
-// acpSetup is what remains to do between opening a session and prompting it.
+// acpSetup is the state of the steps before the prompt.
 type acpSetup struct {
+	// opening is the way in which a session was last asked for.
+	opening request
+	// signIn is the id of the way to sign in that gets one try, or "" once there is none left.
+	signIn string
+	// refusal is the failure that led to that try, and stands if it fails.
+	refusal       failure
 	model, effort choice
-	// legacyModels marks an agent that lists its models outside its options.
-	legacyModels bool
-	loaded       bool
-	// steers marks an agent that takes messages in the middle of a turn.
-	steers bool
+	// legacyModels marks an agent that lists its models outside its options, and steers one that takes messages within a turn.
+	legacyModels, steers bool
 }
 
 // A choice is a session's option, and the value that it must be given.
@@ -38,41 +46,30 @@ type choice struct {
 }
 
 // choose finds the option of a category, and its value that goes by the name wanted.
-func choose(options jsonv.Value, category, wanted string) (c choice, current string) {
+func choose(result jsonv.Value, category, wanted string) (c choice, current string) {
 	c.value = wanted
-	for option := range options.Items() {
-		if !option.Get("category").Is(category) && !option.Get("id").Equals(category) {
-			continue
+	for option := range result.Get("configOptions").Items() {
+		if option.Get("category").Is(category) || option.Get("id").Equals(category) {
+			c = choice{option.Get("id").Str(), cmp.Or(offered(option, "value", wanted), offered(option, "name", wanted), wanted)}
+			current = option.Get("currentValue").Str()
+			break
 		}
-		c.option, current = option.Get("id").Str(), option.Get("currentValue").Str()
-		for _, offer := range offers(option) {
-			if offer.Get("value").Equals(wanted) {
-				c.value = wanted
-				break
-			}
-			if wanted != "" && offer.Get("name").Equals(wanted) {
-				c.value = cmp.Or(offer.Get("value").Str(), wanted)
-			}
-		}
-		break
 	}
-	if c.value == current {
+	if wanted == "" || c.value == current {
 		c.value = ""
 	}
 	return c, current
 }
 
-// offers returns an option's values, which may come in groups.
-func offers(option jsonv.Value) []jsonv.Value {
-	var all []jsonv.Value
+// offered returns the value of the first of an option's offers that has wanted under key, or "". Offers may come in groups.
+func offered(option jsonv.Value, key, wanted string) (value string) {
 	for offer := range option.Get("options").Items() {
-		if group := offer.Get("options"); group.Exists() {
-			all = slices.AppendSeq(all, group.Items())
-		} else {
-			all = append(all, offer)
+		value = cmp.Or(value, offered(offer, key, wanted))
+		if offer.Get(key).Equals(wanted) {
+			value = cmp.Or(value, offer.Get("value").Str())
 		}
 	}
-	return all
+	return value
 }
 
 func (a *acp) recognise(result jsonv.Value) request {
@@ -94,8 +91,8 @@ func (a *acp) replied(to request, result, fault jsonv.Value) {
 		a.promptEnded(result, fault)
 	case to == requestSync:
 		a.prompt()
-	case to == requestSignIn:
-		a.signedIn(fault)
+	case to == requestSignIn && !fault.Exists():
+		a.open(a.setup.opening)
 	case to == requestResume && code == methodNotFound: // some advertise it all the same
 		a.open(requestLoad)
 	case to == requestModelOption && fault.Exists() && (code == methodNotFound || a.setup.model.option == ""):
@@ -107,17 +104,12 @@ func (a *acp) replied(to request, result, fault jsonv.Value) {
 	case to == requestNewSession || to == requestResume || to == requestLoad:
 		a.opened(to, result)
 	case to == requestModelOption || to == requestSetModel:
-		a.b.model = cmp.Or(a.setup.model.value, a.b.model)
-		if a.took(&a.setup.model, result, "model", event.UnknownModel) {
-			if result.Get("configOptions").Exists() { // the levels depend on the model
-				a.setup.effort, _ = choose(result.Get("configOptions"), "thought_level", a.turn.Effort)
-			}
-			a.configure()
+		if result.Get("configOptions").Exists() { // the levels depend on the model
+			a.setup.effort, _ = choose(result, "thought_level", a.turn.Effort)
 		}
+		a.confirm(&a.setup.model, result, "model", event.UnknownModel)
 	case to == requestEffort:
-		if a.took(&a.setup.effort, result, "thought_level", event.Unsupported) {
-			a.configure()
-		}
+		a.confirm(&a.setup.effort, result, "thought_level", event.Unsupported)
 	default:
 		a.b.unknown(jsonv.Value{})
 	}
@@ -128,6 +120,8 @@ func (a *acp) refused(at request, fault jsonv.Value) {
 	f := acpFailure(fault)
 	var what string
 	switch at {
+	case requestSignIn:
+		what, f.code = a.setup.refusal.message+"; signing in failed: ", event.Auth
 	case requestResume, requestLoad:
 		what = "the agent could not resume the session: "
 		f.fallback = cmp.Or(f.fallback, event.UnknownSession)
@@ -141,17 +135,47 @@ func (a *acp) refused(at request, fault jsonv.Value) {
 	f.code, f.message = f.classify(), what+f.message
 	code, _ := fault.Get("code").Int()
 	opening := at == requestNewSession || at == requestResume || at == requestLoad
-	if opening && code == signInRequired && f.code == event.Auth && a.trySignIn(at, f) {
+	if !opening || code != signInRequired || f.code != event.Auth || a.setup.signIn == "" {
+		a.failWith(fault, f)
 		return
 	}
-	a.failWith(fault, f)
+	a.call(requestSignIn, "authenticate", object{"methodId": a.setup.signIn})
+	a.setup.signIn, a.setup.refusal = "", f
+	a.b.retrying = f // A saved stream may end here.
+	a.unlessAnswered(signInPatience, func() { a.fail("not_signed_in", f) })
+}
+
+// unattendedMethod returns the id of a way to sign in that needs neither a browser nor a terminal, or "".
+func unattendedMethod(product string, methods jsonv.Value) string {
+	// These find a key by themselves. Asked to sign in, they rewrite the user's
+	// settings, and Gemini CLI deletes the saved login.
+	if product == geminiProduct || product == qwenProduct {
+		return ""
+	}
+	for method := range methods.Items() {
+		kind, meta := method.Get("type"), method.Get("_meta")
+		if kind.Is("terminal") || meta.Get("type").Is("terminal") || meta.Get("terminal-auth").Exists() {
+			continue
+		}
+		// Few agents give a type, so the id has to tell. Cursor's method uses its saved login.
+		id := method.Get("id").Str()
+		plain := strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(id))
+		named := slices.ContainsFunc([]string{"apikey", "cachedtoken", "cursorlogin"}, func(word string) bool { return strings.Contains(plain, word) })
+		if named || kind.Is("env_var") {
+			return id
+		}
+	}
+	return ""
 }
 
 func (a *acp) initialized(result jsonv.Value) {
-	a.inTurn, a.product = false, a.b.name(result.Get("agentInfo").Get("name"))
+	a.inTurn = false
+	a.product = a.b.name(result.Get("agentInfo").Get("name"))
+	if result.Get("_meta").Get("grokShell").True() {
+		a.product = grokProduct
+	}
 	a.setup.steers = result.Get("_meta").Get("steering").Get("supported").True()
-	a.grok = result.Get("_meta").Get("grokShell").True()
-	a.signIn.method = unattendedMethod(a.product, result.Get("authMethods"))
+	a.setup.signIn = unattendedMethod(a.product, result.Get("authMethods"))
 	version, stated := result.Get("protocolVersion").Int()
 	lacking := a.lacks(result.Get("agentCapabilities"))
 	switch {
@@ -172,7 +196,11 @@ func (a *acp) initialized(result jsonv.Value) {
 
 // open asks for a session in one of the three ways.
 func (a *acp) open(way request) {
-	params := a.sessionParams()
+	a.setup.opening = way
+	params := object{"cwd": a.b.config.Dir, "mcpServers": acpServers(a.turn.Servers)}
+	if a.turn.Permit != nil {
+		a.forGrok(params, object{"yoloMode": false, "autoMode": false}) // the user's settings may approve everything
+	}
 	if way != requestNewSession {
 		params["sessionId"] = a.b.config.SessionID
 	}
@@ -188,10 +216,11 @@ func (a *acp) opened(by request, result jsonv.Value) {
 		a.fail("no_session", failure{code: event.StartFailed, message: "the agent opened a session without an id"})
 		return
 	}
-	options, models := result.Get("configOptions"), result.Get("models")
-	s.model, b.model = choose(options, "model", a.turn.Model)
-	s.effort, _ = choose(options, "thought_level", a.turn.Effort)
-	s.legacyModels, s.loaded = s.model.option == "" && models.IsObject(), by == requestLoad
+	models := result.Get("models")
+	s.opening = by
+	s.model, b.model = choose(result, "model", a.turn.Model)
+	s.effort, _ = choose(result, "thought_level", a.turn.Effort)
+	s.legacyModels = s.model.option == "" && models.IsObject()
 	b.model = cmp.Or(b.model, b.name(models.Get("currentModelId")))
 	if b.model == s.model.value {
 		s.model.value = ""
@@ -212,7 +241,7 @@ func (a *acp) configure() {
 		a.fail("no_effort", failure{code: event.Unsupported, message: "the agent offers no choice of effort for this model"})
 	case s.effort.value != "":
 		a.setOption(requestEffort, s.effort.option, s.effort.value)
-	case s.loaded && a.turn.After != nil:
+	case s.opening == requestLoad && a.turn.After != nil:
 		a.awaitSilence()
 	default:
 		a.prompt()
@@ -227,18 +256,30 @@ func (a *acp) setModel() {
 	a.call(requestSetModel, "session/set_model", object{"sessionId": a.session, "modelId": a.setup.model.value})
 }
 
-// took marks a choice as made, unless the agent's reply shows another value.
-func (a *acp) took(c *choice, result jsonv.Value, category string, otherwise event.Code) bool {
-	left, current := choose(result.Get("configOptions"), category, c.value)
+// confirm marks a choice as made and goes on, unless the agent's reply shows another value.
+func (a *acp) confirm(c *choice, result jsonv.Value, category string, otherwise event.Code) {
+	left, current := choose(result, category, c.value)
 	if left.value != "" && current != "" {
 		a.fail("not_set", failure{code: otherwise, message: fmt.Sprintf("the agent kept %q when asked for %q", current, c.value)})
-		return false
+		return
+	}
+	if category == "model" {
+		a.b.model = cmp.Or(current, c.value, a.b.model)
 	}
 	c.value = ""
-	if category == "model" {
-		a.b.model = cmp.Or(current, a.b.model)
+	a.configure()
+}
+
+// unlessAnswered gives up the request in flight, and calls then, if its reply has not come after a delay.
+func (a *acp) unlessAnswered(delay time.Duration, then func()) {
+	if pending := a.awaited; a.turn.After != nil && pending != 0 {
+		a.turn.After(delay, func() {
+			if a.awaited == pending {
+				a.awaited = 0
+				then()
+			}
+		})
 	}
-	return true
 }
 
 // awaitSilence prompts once the history has stopped coming. The request that it
@@ -252,11 +293,7 @@ func (a *acp) awaitSilence() {
 			return
 		}
 		a.call(requestSync, "_reins/sync", object{})
-		a.turn.After(syncPatience, func() {
-			if a.awaited == requestSync {
-				a.prompt()
-			}
-		})
+		a.unlessAnswered(syncPatience, a.prompt)
 	})
 }
 
@@ -264,7 +301,7 @@ func (a *acp) awaitSilence() {
 // before it, so each begins it afresh.
 func (a *acp) prompt() {
 	b := a.b
-	*a = acp{rpc: a.rpc, product: a.product, grok: a.grok, session: a.session, setup: a.setup, inTurn: true}
+	a.acpTurn = acpTurn{inTurn: true}
 	b.spending = spending{}
 	b.turns = 0
 	b.lastTool = ""

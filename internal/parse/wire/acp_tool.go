@@ -21,21 +21,10 @@ type acpCall struct {
 	started, asked bool
 }
 
-// acpClass returns the class of one of the protocol's kinds of tool.
-func acpClass(kind string) event.ToolClass {
-	switch kind {
-	case "delete", "move":
-		return event.ToolEdit
-	case "search":
-		return event.ToolSearch
-	case "execute":
-		return event.ToolShell
-	case "fetch":
-		return event.ToolWeb
-	case "read", "edit":
-		return classOf(kind)
-	}
-	return event.ToolOther
+// acpClasses has the class of each of the protocol's kinds of tool.
+var acpClasses = map[string]event.ToolClass{
+	"read": event.ToolRead, "edit": event.ToolEdit, "delete": event.ToolEdit, "move": event.ToolEdit,
+	"search": event.ToolSearch, "execute": event.ToolShell, "fetch": event.ToolWeb,
 }
 
 // merged returns the call that u is about, with what u adds to it.
@@ -57,10 +46,8 @@ func (a *acp) merged(u jsonv.Value) acpCall {
 		c.name = cmp.Or(c.name, b.name(u.Get("kind")), "tool")
 	}
 	// The protocol has no kind for a sub-agent or an MCP tool, which only the name tells.
-	if kind := u.Get("kind").Word(); len(kind) > 0 {
-		if class := acpClass(string(kind)); class != event.ToolOther || c.class != event.ToolAgent && c.class != event.ToolMCP {
-			c.class = class
-		}
+	if kind := u.Get("kind").Word(); acpClasses[string(kind)] != "" || len(kind) > 0 && c.class != event.ToolAgent && c.class != event.ToolMCP {
+		c.class = cmp.Or(acpClasses[string(kind)], event.ToolOther)
 	}
 	input := u.Get("rawInput")
 	if c.class == event.ToolShell {
@@ -76,29 +63,27 @@ func (a *acp) merged(u jsonv.Value) acpCall {
 		}
 	}
 	c.input = cmp.Or(digestOf(input), c.input)
-	add := func(v jsonv.Value) {
-		// A call with more paths than are kept cannot be judged by them.
-		if path := v.Str(); path != "" && !slices.Contains(c.paths, path) {
-			if len(c.paths) < maxListed && len(path) <= maxOutput {
-				c.paths = append(c.paths, path)
-			} else {
-				c.escalates = true
-			}
-		}
-	}
 	for _, list := range [...]string{"locations", "content"} {
 		for item := range u.Get(list).Items() {
-			add(item.Get("path"))
+			c.addPath(item.Get("path").Str())
 		}
 	}
-	if input.IsObject() {
-		for _, key := range [...]string{"file_path", "filePath", "path", "target_file", "target_directory", "destination", "new_path"} {
-			add(input.Get(key))
-		}
+	for _, key := range [...]string{"file_path", "filePath", "path", "target_file", "target_directory", "destination", "new_path"} {
+		c.addPath(input.Get(key).Str())
 	}
 	c.path = cmp.Or(c.paths...)
 	c.detail = cmp.Or(b.output(input.FirstString("pattern", "url", "query")), c.path, b.output(input.Get("description")), c.detail)
 	return c
+}
+
+func (c *acpCall) addPath(path string) {
+	switch {
+	case path == "" || slices.Contains(c.paths, path):
+	case len(c.paths) < maxListed && len(path) <= maxOutput:
+		c.paths = append(c.paths, path)
+	default: // A call with more paths than are kept cannot be judged by them.
+		c.escalates = true
+	}
 }
 
 // described returns the call with its title standing in for an input that the agent left out.

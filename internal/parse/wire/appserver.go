@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/reins/reins/event"
@@ -9,8 +10,7 @@ import (
 )
 
 // appServer conducts and reads `codex app-server`. This file follows its
-// threads, appserver_session.go holds the requests, and appserver_item.go
-// reads what a thread does.
+// threads, and appserver_session.go holds the requests.
 type appServer struct {
 	rpc
 	root thread
@@ -78,20 +78,14 @@ func (s *appServer) notified(method, params jsonv.Value) {
 	}
 	switch string(method.Word()) {
 	case "item/agentMessage/delta":
-		s.respond(t)
-		t.streamed = true
-		b.delta(event.SubText, params.Get("delta"))
+		s.delta(t, event.SubText, params)
 	case "item/reasoning/summaryTextDelta", "item/reasoning/textDelta":
-		s.respond(t)
-		t.streamed = true
-		b.delta(event.SubThought, params.Get("delta"))
+		s.delta(t, event.SubThought, params)
 	case "item/commandExecution/outputDelta", "item/fileChange/outputDelta", "item/plan/delta":
 		b.advance()
 		b.noteFragment(event.Subtype(cmp.Or(b.name(params.Get("itemId")), "output")), params.Get("delta"))
-	case "item/started":
-		s.item(t, params.Get("item"), false)
-	case "item/completed":
-		s.item(t, params.Get("item"), true)
+	case "item/started", "item/completed":
+		s.item(t, params.Get("item"), method.Is("item/completed"))
 	case "turn/started":
 		s.turnStarted(t, params)
 	case "turn/completed":
@@ -116,6 +110,82 @@ func (s *appServer) notified(method, params jsonv.Value) {
 		"item/reasoning/summaryPartAdded", "remoteControl/status/changed", "account/updated", "account/login/completed":
 	default:
 		b.unknown(method)
+	}
+}
+
+func (s *appServer) delta(t *thread, kind event.Subtype, params jsonv.Value) {
+	s.respond(t)
+	t.streamed = true
+	s.b.delta(kind, params.Get("delta"))
+}
+
+func (s *appServer) item(t *thread, item jsonv.Value, completed bool) {
+	b := s.b
+	switch kind := item.Get("type"); string(kind.Word()) {
+	case "userMessage":
+		if completed || t != &s.root {
+			return
+		}
+		for part := range item.Get("content").Items() {
+			if s.prompted { // reins sends each message as one part
+				b.took(part.Get("text").Str())
+			}
+		}
+		s.prompted = true
+	case "agentMessage":
+		s.respond(t)
+		if text := item.Get("text").Ptr(); completed && text != nil {
+			if t == &s.root {
+				s.final = text
+			}
+			if !t.streamed {
+				b.message(event.SubText, *text)
+			}
+		}
+		t.streamed = false
+	case "reasoning":
+		s.respond(t)
+		if completed && !t.streamed {
+			for part := range item.Get("summary").Items() {
+				b.thought(part)
+			}
+		}
+		t.streamed = false
+	case "subAgentActivity":
+		agent := s.agent(b.name(item.Get("agentThreadId")))
+		agent.actor = cmp.Or(strings.TrimPrefix(b.name(item.Get("agentPath")), "/root/"), agent.actor)
+		agent.model = cmp.Or(b.name(item.Get("model")), agent.model)
+		b.advance()
+		if completed {
+			e := b.status(event.SubTask, "sub-agent "+agent.actor+" "+b.name(item.Get("kind")))
+			e.Progress = b.progress("", e.Text)
+		}
+	case "contextCompaction":
+		s.uncounted = true
+		b.advance()
+		if completed {
+			b.status(event.SubCompact, "context compacted")
+		}
+	case "commandExecution", "fileChange", "mcpToolCall", "webSearch", "collabAgentToolCall", "imageView":
+		s.tool(t, item, completed)
+	default:
+		b.advance()
+		b.unknown(kind)
+	}
+}
+
+func (s *appServer) tool(t *thread, item jsonv.Value, completed bool) {
+	b := s.b
+	id := b.name(item.Get("id"))
+	if _, open := b.tools.get(id); !open {
+		s.respond(t)
+		t.called = true
+		b.startTool(b.codexCall(id, item))
+		s.changes.put(id, b.changedPaths(item))
+	}
+	if completed {
+		s.changes.remove(id)
+		b.endCodexTool(id, item, item.Get("aggregatedOutput"), item.Get("exitCode"))
 	}
 }
 
@@ -169,8 +239,7 @@ func (s *appServer) usage(t *thread, report jsonv.Value) {
 
 func (s *appServer) limits(limits jsonv.Value) {
 	var latest int64
-	for _, key := range [...]string{"primary", "secondary"} {
-		window := limits.Get(key)
+	for _, window := range [...]jsonv.Value{limits.Get("primary"), limits.Get("secondary")} {
 		if used, _ := window.Get("usedPercent").Float(); used >= 100 {
 			at, _ := window.Get("resetsAt").Count()
 			latest = max(latest, min(at, maxFigure))

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/parse/jsonv"
@@ -55,8 +56,7 @@ func (g *grok) frame(f jsonv.Value) {
 	case "auto_compact_started", "auto_compact_completed":
 		b.compacted(kind.Str())
 	case "max_turns_reached":
-		g.turn.failed, g.turn.code = true, event.MaxTurns
-		g.turn.message = cmp.Or(g.turn.message, "Grok reached its limit of turns")
+		g.turn.fail(failure{code: event.MaxTurns, message: cmp.Or(g.turn.message, "Grok reached its limit of turns")})
 		g.endTurn(g.turn)
 		b.status(event.SubStep, kind.Str())
 	case "error":
@@ -66,7 +66,7 @@ func (g *grok) frame(f jsonv.Value) {
 			g.totals(f)
 		}
 		g.endTurn(g.turn)
-		grokError(b, b.diagnostic)
+		g.work.showError()
 	case "end":
 		b.sessionID = cmp.Or(f.Get("sessionId").Ptr(), b.sessionID)
 		o := g.turn
@@ -121,4 +121,74 @@ func (g *grok) finish(Ending) {
 	if o := g.b.outcome; o != nil && !o.failed && len(g.answer.text) > 0 {
 		o.final = new(g.b.joined(&g.answer))
 	}
+}
+
+// grokMessages reads `grok --output-format streaming-messages-json`.
+type grokMessages struct {
+	messages
+	work  grokWork
+	inner jsonv.Doc
+}
+
+func openGrokMessages(b *builder) dialect {
+	g := &grokMessages{messages: messages{b: b}, work: newGrokWork(b)}
+	g.call = g.work.call
+	g.result = g.toolResult
+	return g
+}
+
+func (g *grokMessages) frame(f jsonv.Value) {
+	b := g.b
+	b.delegating = g.work.agents > 0
+	if b.sessionID == nil {
+		b.sessionID = f.Get("session_id").Ptr()
+	}
+	switch kind := g.enter(f); string(kind.Word()) {
+	case "error":
+		b.diagnostic = f.Get("message").Ptr()
+		g.work.endTurn(outcome{failed: true, failure: failure{message: orEmpty(b.diagnostic)}})
+		g.work.showError()
+	case "result":
+		g.end(f)
+	default:
+		g.messages.frame(f, kind)
+	}
+}
+
+// toolResult unpacks a tool's result, which comes as JSON inside a string.
+func (g *grokMessages) toolResult(id string, ok bool, content jsonv.Value) {
+	kind := ""
+	if rest, typed := strings.CutPrefix(content.Prefix(40), `{"type":"`); typed {
+		kind, _, _ = strings.Cut(rest, `"`)
+	}
+	g.work.returned(id, ok, kind)
+	if kind == "Bash" {
+		if inner := g.inner.Parse([]byte(content.Str())); inner.Exists() {
+			g.b.endTool(id, ok, inner.Get("exit_code"), g.b.output(inner.Get("output_for_prompt")))
+			return
+		}
+	}
+	g.b.endToolWith(id, ok, jsonv.Value{}, content)
+}
+
+func (g *grokMessages) end(f jsonv.Value) {
+	b := g.b
+	o, errs := g.outcome(f)
+	if o.failed {
+		o.message = cmp.Or(o.message, orEmpty(b.diagnostic))
+		if orEmpty(o.final) != "" {
+			b.diagnostic = o.final
+		}
+	}
+	b.diagnostic = cmp.Or(errs, b.diagnostic)
+	if o.failed {
+		g.work.showError()
+	}
+	o.stoppedFor(f.Get("stop_reason"))
+	o.badOutput(f)
+	o.silent = g.work.unanswered(o)
+	g.checkAnswer(o)
+	g.work.totals(f, g.pricedSummary())
+	g.work.endTurn(o)
+	b.ended(b.name(f.FirstString("stop_reason", "subtype")))
 }

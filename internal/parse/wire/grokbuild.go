@@ -11,12 +11,6 @@ import (
 
 // This file holds what Grok Build does alike in both of its formats.
 
-// grokError reports a failed turn in the agent's words, if it gave any.
-func grokError(b *builder, message *string) {
-	text := *cmp.Or(message, new("Grok's turn failed"))
-	b.showError("grok_error", text)
-}
-
 // A grokWork follows sub-agents and background tasks. Grok prints a sub-agent's
 // frames as its own, and waits for a background task in silence before it ends.
 type grokWork struct {
@@ -35,7 +29,8 @@ func newGrokWork(b *builder, moreDetails ...string) grokWork {
 func (w *grokWork) call(id, name string, input jsonv.Value) call {
 	c := call{id: id, name: name, class: classOf(name)}
 	if c.class == event.ToolAgent {
-		w.agents, w.delegated = w.agents+1, true
+		w.agents++
+		w.delegated = true
 	}
 	return w.b.describe(c, input, w.details...)
 }
@@ -51,6 +46,11 @@ func (w *grokWork) returned(id string, ok bool, output string) {
 	case agent:
 		w.agents--
 	}
+}
+
+// showError reports a failed turn in the agent's words, if it gave any.
+func (w *grokWork) showError() {
+	w.b.showError("grok_error", *cmp.Or(w.b.diagnostic, new("Grok's turn failed")))
 }
 
 // unanswered reports whether the turn ended on a tool's result, as it does when Grok's guard stops a loop.
@@ -94,8 +94,7 @@ func (o *outcome) stoppedFor(reason jsonv.Value) {
 	case "", "endturn":
 		return
 	case "cancelled", "canceled":
-		code = event.Denied
-		meaning = "the agent cancelled its turn, as it does when a tool needs approval"
+		code, meaning = event.Denied, "the agent cancelled its turn, as it does when a tool needs approval"
 	case "maxturns", "maxturnrequests", "maxturnsreached":
 		code, meaning = event.MaxTurns, "the agent reached its limit of turns"
 	case "refusal", "refused":
@@ -113,8 +112,6 @@ func (o *outcome) stoppedFor(reason jsonv.Value) {
 // badOutput fails the turn if its terminal frame says that the answer missed the schema.
 func (o *outcome) badOutput(f jsonv.Value) {
 	if why := f.Get("structuredOutputError"); why.IsString() && !o.failed {
-		o.failed = true
-		o.code = event.BadOutput
-		o.message = why.Str()
+		o.fail(failure{code: event.BadOutput, message: why.Str()})
 	}
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"strconv"
 
@@ -88,15 +89,8 @@ func (c *rpc) frame(f jsonv.Value) {
 	}
 }
 
-func agentsID(id jsonv.Value) any {
-	if n, ok := id.Int(); ok {
-		return n
-	}
-	if n, ok := id.Float(); ok {
-		return n
-	}
-	return id.Str()
-}
+// agentsID returns the id of one of the agent's requests, to be sent back as it was written.
+func agentsID(id jsonv.Value) jsontext.Value { return bytes.Clone(id.Raw()) }
 
 func (c *rpc) reply(id, result, fault jsonv.Value) {
 	n, numbered := id.Int()

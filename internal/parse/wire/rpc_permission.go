@@ -1,21 +1,20 @@
 package wire
 
 import (
-	"cmp"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/paths"
 )
 
 // A question is a request for permission.
 type question struct {
-	id   any
-	call call
+	id    any
+	call  call
+	actor string
 	// paths holds every file that the call would change.
 	paths []string
 	// escalates marks a request to act outside the agent's sandbox.
@@ -29,9 +28,6 @@ type question struct {
 
 // ask logs a request for permission, and has it decided and answered.
 func (c *rpc) ask(q *question) {
-	b := c.b
-	b.advance()
-	tool := event.Tool{ID: q.call.id, Name: q.call.name, Class: q.call.class, Path: q.call.path, Command: q.call.command}
 	c.log(q, "permission requested: ")
 	switch {
 	case !c.live():
@@ -40,38 +36,32 @@ func (c *rpc) ask(q *question) {
 		c.answer(q.id, q.withdrawn)
 		return
 	}
-	c.asked = append(c.asked, q)
-	b.deciding = len(c.asked)
-	actor := b.actor
-	decide := func(allow bool) {
-		at := slices.Index(c.asked, q)
-		if at < 0 {
-			return
-		}
-		c.asked = slices.Delete(c.asked, at, at+1)
-		b.deciding = len(c.asked)
-		allow = allow && q.yes != nil
-		if allow {
-			c.answer(q.id, q.yes)
-		} else {
-			c.answer(q.id, q.no)
-		}
-		b.actor = actor
-		c.decided(q, allow)
-	}
+	q.actor = c.b.actor
+	c.setAsked(append(c.asked, q))
 	if c.turn.Permit == nil {
-		decide(c.allows(q))
-	} else {
-		c.turn.Permit(Permission{Tool: tool, Paths: slices.Clone(q.paths), Allowed: c.allows(q)}, decide)
+		c.decide(q, c.allows(q))
+		return
 	}
+	tool := event.Tool{ID: q.call.id, Name: q.call.name, Class: q.call.class, Path: q.call.path, Command: q.call.command}
+	c.turn.Permit(Permission{Tool: tool, Paths: slices.Clone(q.paths), Allowed: c.allows(q)}, func(allow bool) { c.decide(q, allow) })
 }
 
-func (c *rpc) decided(q *question, allow bool) {
-	c.b.advance()
-	if allow {
+func (c *rpc) setAsked(open []*question) { c.asked, c.b.deciding = open, len(open) }
+
+// decide answers a question, if it is still open.
+func (c *rpc) decide(q *question, allow bool) {
+	at := slices.Index(c.asked, q)
+	if at < 0 {
+		return
+	}
+	c.setAsked(slices.Delete(c.asked, at, at+1))
+	c.b.actor = q.actor
+	if allow && q.yes != nil {
+		c.answer(q.id, q.yes)
 		c.log(q, "permission granted: ")
 		return
 	}
+	c.answer(q.id, q.no)
 	e := c.log(q, "permission denied: ")
 	e.Progress = e.Text
 	if q.refused != nil {
@@ -80,6 +70,7 @@ func (c *rpc) decided(q *question, allow bool) {
 }
 
 func (c *rpc) log(q *question, what string) *event.Event {
+	c.b.advance()
 	e := c.b.status(event.SubStep, what+c.b.toolProgress(q.call))
 	e.Tool = new(c.b.masked(q.call))
 	return e
@@ -91,8 +82,7 @@ func (c *rpc) withdraw() {
 	for _, q := range c.asked {
 		c.answer(q.id, q.withdrawn)
 	}
-	c.asked = nil
-	c.b.deciding = 0
+	c.setAsked(nil)
 	c.stopping = true
 }
 
@@ -126,35 +116,21 @@ func (c *rpc) writable(path string) bool {
 	if !filepath.IsAbs(path) {
 		path = dir + "/" + path
 	}
-	inside := func(path string) bool {
-		target := resolve(path)
-		return slices.ContainsFunc(append([]string{dir}, c.turn.Writable...), func(root string) bool {
-			rest, err := filepath.Rel(cmp.Or(resolve(root), root), target)
-			// Git runs what its hooks and settings name, outside any sandbox.
-			return err == nil && filepath.IsLocal(rest) && !slices.Contains(strings.Split(strings.ToLower(rest), "/"), ".git")
-		})
-	}
-	// After a link, ".." leads elsewhere for an agent that tidies the path first.
-	return inside(path) && inside(filepath.Clean(path))
-}
-
-// resolve follows the links in an absolute path whose end need not exist. It
-// returns "" if there is no telling where the path leads.
-func resolve(path string) string {
-	missing := ""
-	for {
-		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-			break
+	// There is no telling where a link leads whose target is missing.
+	for part := filepath.Clean(path); part != filepath.Dir(part); part = filepath.Dir(part) {
+		if _, err := os.Stat(part); err != nil && paths.Exists(part) {
+			return false
 		}
-		parent, name := filepath.Split(strings.TrimRight(path, "/"))
-		if name == ".." || parent == "" {
-			return ""
+	}
+	// After a link, ".." leads elsewhere for an agent that does not tidy the path first.
+	if at := strings.LastIndex(path+"/", "/../"); at >= 0 {
+		if actual, _ := filepath.EvalSymlinks(path[:at+3]); actual != paths.Resolve(filepath.Clean(path[:at+3])) {
+			return false
 		}
-		path, missing = parent, filepath.Join(name, missing)
 	}
-	existing, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return ""
-	}
-	return filepath.Join(existing, missing)
+	return slices.ContainsFunc(append([]string{dir}, c.turn.Writable...), func(root string) bool {
+		rest, err := filepath.Rel(paths.Resolve(root), paths.Resolve(path))
+		// Git runs what its hooks and settings name, outside any sandbox.
+		return err == nil && filepath.IsLocal(rest) && !slices.Contains(strings.Split(strings.ToLower(rest), "/"), ".git")
+	})
 }
