@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/eventops"
@@ -133,6 +134,22 @@ func TestFollowersSeeAllAndThenAnEndedJob(t *testing.T) {
 	run.Record([]event.Event{say("last")})
 	check(run.Finish(event.NewResult()))
 	followers.Wait()
+}
+
+func TestAFollowerLooksOnlyWhenThereIsNews(t *testing.T) {
+	t.Parallel()
+	store := newStore(t)
+	run := must(store.Start(jobstore.Job{}))
+	began, looks, lines := time.Now(), 0, 0
+	time.AfterFunc(200*time.Millisecond, func() {
+		run.Record([]event.Event{say("news")})
+		check(run.Finish(event.NewResult()))
+	})
+	check(store.Follow(t.Context(), run.ID(), 0, func(int64, []byte) error { lines++; return nil }, func() error { looks++; return nil }))
+	equal(t, "lines", lines, 2)
+	if most := 4 + int(time.Since(began).Seconds()); looks > most {
+		t.Errorf("it looked %d times", looks)
+	}
 }
 
 func TestTranscripts(t *testing.T) {

@@ -171,6 +171,18 @@ func (s *Server) StartBatch(b BatchState, retry bool) error {
 	})
 }
 
+// StartFlow is [runner.Runner.Continue] with the changes in text, but returns as soon as the job runs again.
+func (s *Server) StartFlow(j job.Job, text []byte) error {
+	changes, err := decodePosted(text)
+	if err != nil {
+		return specError(err)
+	}
+	return s.inBackground(func(underWay func()) error {
+		_, err := s.Continue(s.ctx, j, changes, runner.Options{OnStart: func(string) { underWay() }})
+		return errors.Join(option.Reword(event.CauseOf(err, event.Usage)), job.ErrState)
+	})
+}
+
 // inBackground starts work, and returns nil once that calls underWay. If it never does, its error is returned.
 func (s *Server) inBackground(work func(underWay func()) error) error {
 	answer := make(chan error, 2)

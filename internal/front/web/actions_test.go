@@ -3,10 +3,12 @@ package web_test
 import (
 	"path/filepath"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/engine/jobstore"
+	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/job"
 )
 
@@ -44,6 +46,29 @@ func (s *site) actOnJobs() {
 	eventually(t, "the workspace is free", func() bool { return s.Jobs.Holder(dir) == "" })
 	s.call(200, "POST "+here+"/undo", "")
 	contains(t, shell(dir, "ls"), "!new.txt")
+}
+
+// stumblingFlow is a flow whose second step fails the first time. Each run of the first step leaves a line in steps.txt.
+func stumblingFlow(t testing.TB) task {
+	k := task{Spec: runner.Spec{Dir: repository(t), Agent: "claude", Access: event.AccessFull}}
+	k.Flow.Inline = []byte(`{"version": "flow/v1", "steps": [{"run": "echo first >>steps.txt"}, {"run": "! mkdir tried"}]}`)
+	return k
+}
+
+// continueAFlow goes on with a flow that failed.
+func (s *site) continueAFlow() {
+	k := stumblingFlow(s.t)
+	id := s.await(s.post(k), job.Failed).ID
+	route := "POST /v1/jobs/" + id + "/continue"
+	s.call(400, route, `{"budgt":5}`)
+	s.call(413, route, strings.Repeat(" ", 4<<20+1), "Expect", "100-continue")
+	contains(s.t, s.call(409, route, `{"worktree":true}`).body, "cannot change")
+	s.call(202, route, "")
+	s.await(id, job.Done)
+	if got := shell(k.Dir, "cat steps.txt"); got != "first\n" {
+		s.t.Errorf("the first step left %q", got)
+	}
+	s.call(409, route, "")
 }
 
 // limitFor stores a limit on Claude, or with 0 lifts it.

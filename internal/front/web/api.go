@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -104,6 +105,17 @@ func sendQueued(w http.ResponseWriter, id string, err error) error {
 		w.Header().Set("Location", "/v1/jobs/"+id)
 	}
 	return sendJSON(w, http.StatusAccepted, receipt{Job: id}, err)
+}
+
+func (s *server) continueFlow(w http.ResponseWriter, r *http.Request, j job.Job) error {
+	changes, err := readBody(w, r)
+	if err != nil {
+		return err
+	}
+	if len(bytes.TrimSpace(changes)) == 0 {
+		changes = []byte("{}")
+	}
+	return sendJSON(w, http.StatusAccepted, receipt{Job: j.ID}, s.service.StartFlow(j, changes))
 }
 
 func (s *server) postMessage(w http.ResponseWriter, r *http.Request, j job.Job) error {

@@ -97,6 +97,16 @@ func TestBrowserCancelsOnlyTheJobItShows(t *testing.T) {
 	})
 }
 
+func TestBrowserContinuesAFlow(t *testing.T) {
+	atBothWidths(t, func(t *testing.T, b browser) {
+		b.visit("/jobs/" + b.await(b.post(stumblingFlow(t)), job.Failed).ID)
+		b.fits("flow-failed")
+		b.click("#continue-flow")
+		b.shows("#told", "The flow was continued")
+		b.until(`one("#job[data-state=done]") && !one("#continue-flow")`)
+	})
+}
+
 func TestBrowserRunsABatch(t *testing.T) {
 	atBothWidths(t, func(t *testing.T, b browser) {
 		home := t.TempDir()

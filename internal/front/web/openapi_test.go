@@ -171,6 +171,7 @@ func TestEveryRouteAndStatusIsAsDocumented(t *testing.T) {
 
 	s.call(400, "GET /spend?days=0", "")
 	s.actOnJobs()
+	s.continueAFlow()
 	batch := s.actOnABatch()
 
 	var shared string // The first letter of two ids.

@@ -113,6 +113,8 @@ func (v jobView) actions() g.Node {
 	apart := v.Asked.Worktree || v.Dir != v.Folder()
 	finished := v.State == job.Done || orZero(r.Cause).Code == event.PushFailed
 	return Div(Class("actions"), ID("actions"),
+		g.If(v.IsFlow() && len(v.Passes) > 0 && r.Cause != nil && v.Parent == "",
+			button("continue-flow", api+"/continue", "Continue", Title("Go on with the steps that have not finished"))),
 		g.If(changed && apart, button("apply", api+"/apply", "Apply to checkout", primary(), Title("Merge the changes into "+oneLine(v.Folder())))),
 		g.If(finished && r.Branch != "" && r.PullRequest == nil, button("pull-request", api+"/pull-request", "Open pull request", asks("Push and open?"))),
 		g.If(changed && !apart, g.Group{button("undo", api+"/undo", "Undo"), button("redo", api+"/apply", "Redo")}),

@@ -108,6 +108,7 @@ func (s *server) routes() []route {
 		{http.MethodPost, "/v1/jobs/{id}/cancel", s.onJob(s.cancelJob)},
 		{http.MethodPost, "/v1/jobs/{id}/messages", s.onJob(s.postMessage)},
 		{http.MethodPost, "/v1/jobs/{id}/resume", s.onJob(s.resumeJob)},
+		{http.MethodPost, "/v1/jobs/{id}/continue", s.onJob(s.continueFlow)},
 		{http.MethodPost, "/v1/jobs/{id}/apply", s.onJob(s.applyJob)},
 		{http.MethodPost, "/v1/jobs/{id}/undo", s.onJob(s.undoJob)},
 		{http.MethodPost, "/v1/jobs/{id}/pull-request", s.onJob(s.openPullRequest)},

@@ -212,6 +212,7 @@ const outcomes = {
   delete: deleted,
   discard: deleted,
   cancel: () => tell("done", "The job was told to stop."),
+  "continue-flow": () => tell("done", "The flow was continued, in this server."),
   continue: () => tell("done", "The batch was continued, in this server."),
   retry: () => tell("done", "The failed jobs were queued again, in this server."),
   "cancel-batch": ({ cancelled }) => tell("done", `Cancelled ${count(cancelled, "job")}.`),

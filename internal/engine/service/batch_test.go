@@ -1,0 +1,59 @@
+package service_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+
+	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/engine/runner"
+	"github.com/reins/reins/internal/engine/service"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// storedBatch stores a batch that has started none of its jobs. Their agent is not installed.
+func storedBatch(t *testing.T, jobs int) (service.Service, service.BatchState) {
+	t.Setenv("PATH", t.TempDir())
+	t.Setenv("HOME", t.TempDir())
+	s := service.On(must(runner.Open(t.TempDir())))
+	t.Cleanup(func() { s.Close() })
+	ctx, stop := context.WithCancel(t.Context())
+	stop()
+	tasks := slices.Repeat([]service.Task{{Spec: runner.Spec{Prompt: "x", Agent: "claude", Dir: t.TempDir()}}}, jobs)
+	return s, must(s.Batch(must(s.RunBatch(ctx, tasks, service.BatchOptions{Jobs: 1})).ID))
+}
+
+func TestAJobCancelledAfterItWasCutOffIsChargedOnce(t *testing.T) {
+	s, batch := storedBatch(t, 2)
+	cutOff := event.NewResult()
+	cutOff.Spend = event.Spend{CostUSD: new(6.0), Complete: true}
+	cutOff.Fail(event.Failf(event.CancelledRun, "interrupted"))
+	must(0, must(s.Jobs.Claim(batch.Jobs[0].ID)).Finish(cutOff))
+
+	var started []string
+	must(s.ContinueBatch(t.Context(), batch.ID, service.BatchOptions{TotalBudget: 10, Observer: service.Observer{
+		Began:   func(service.Summary) { must(0, s.Jobs.Cancel(batch.Jobs[0].ID)) },
+		Started: func(id, _ string) { started = append(started, id) },
+	}}))
+	if !slices.Equal(started, []string{batch.Jobs[1].ID}) {
+		t.Errorf("with $4 left, %v started", started)
+	}
+}
+
+func TestABatchGoesOnWhileAJobThatItReplacedRunsAgain(t *testing.T) {
+	s, batch := storedBatch(t, 1)
+	must(s.ContinueBatch(t.Context(), batch.ID, service.BatchOptions{}))
+	must(s.ContinueBatch(t.Context(), batch.ID, service.BatchOptions{Retry: true}))
+	run, _, err := s.Jobs.Reopen(batch.Jobs[0].ID)
+	must(0, err)
+	if summary := must(s.ContinueBatch(t.Context(), batch.ID, service.BatchOptions{})); summary.Total != 1 || summary.Failed != 1 {
+		t.Errorf("the summary is %+v", summary)
+	}
+	must(0, run.Finish(event.NewResult()))
+}
