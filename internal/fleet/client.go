@@ -7,7 +7,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"strings"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -19,6 +18,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/environ"
 	"github.com/reins/reins/internal/base/eventops"
 )
 
@@ -112,10 +112,6 @@ type environment []string
 func (e environment) Environ() []string { return e }
 
 func (e environment) LookupEnv(key string) (string, bool) {
-	for _, pair := range e {
-		if value, ok := strings.CutPrefix(pair, key+"="); ok {
-			return value, true
-		}
-	}
-	return "", false
+	value := environ.Get(e, key)
+	return value, value != ""
 }

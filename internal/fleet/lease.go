@@ -47,7 +47,7 @@ func (w *worker) lease(ctx context.Context, token []byte) (context.Context, *lea
 	l.beating, l.end = context.WithCancel(context.WithoutCancel(ctx))
 	l.working, l.stop = context.WithCancelCause(l.beating)
 	l.expiry = time.AfterFunc(leaseTerm, func() { l.lose("the worker lost the server") })
-	go l.renew(ctx.Done(), w.stopping)
+	go l.renew(ctx.Done(), w.alive.Done())
 	return l.working, l
 }
 

@@ -37,7 +37,7 @@ func TestWorkOutlivesAnOutageWhileItsLeaseLasts(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
-			w := &worker{Client: &Client{temporal: awayServer{back: began.Add(outage)}}}
+			w := &worker{Client: &Client{temporal: awayServer{back: began.Add(outage)}}, alive: t.Context()}
 			ctx, l := w.lease(t.Context(), nil)
 			defer l.end()
 			l.confirm()

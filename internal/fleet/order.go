@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/base/option"
@@ -27,6 +29,7 @@ const (
 	// defaultWait outlasts a weekly limit.
 	defaultWait = 8 * 24 * time.Hour
 	maxName     = 200
+	oneALine    = "write each spec as one JSON object on one line"
 )
 
 // ReadOrders checks text, which holds one spec a line, and reads the files that
@@ -108,27 +111,19 @@ func readOrder(line []byte, hidden secrets) (Order, error) {
 
 // decodeLine splits a line into a run spec and the fleet's own keys.
 func decodeLine(line []byte) (spec runner.Spec, from source, err error) {
-	var members map[string]json.RawMessage
+	if line[0] != '{' {
+		return spec, from, event.Failf(event.Usage, "not a JSON object").WithHint(oneALine)
+	}
+	var members struct {
+		source
+		Rest jsontext.Value `json:",embed"`
+	}
+	members.Rest = jsontext.Value("{}")
 	if fault, ok := errors.AsType[*userfile.DecodeError](userfile.Decode(line, &members)); ok {
-		if line[0] != '{' {
-			fault.Fault = "not a JSON object"
-		}
-		return spec, from, event.Failf(event.Usage, "%s", fault.Fault).WithHint("write each spec as one JSON object on one line")
+		return spec, from, event.Failf(event.Usage, "%s", fault.Fault).WithHint(oneALine)
 	}
-	for _, own := range []struct {
-		key   string
-		value *string
-	}{{"repo", &from.Repo}, {"ref", &from.Ref}, {"push_branch", &from.PushBranch}} {
-		if text, given := members[own.key]; given && json.Unmarshal(text, own.value) != nil {
-			return spec, from, event.Failf(event.Usage, "%s must be a string", own.key).WithHint("put it in quotes")
-		}
-		delete(members, own.key)
-	}
-	rest, err := json.Marshal(members)
-	if err == nil {
-		spec, err = runner.DecodeSpec(rest, runner.Spec{})
-	}
-	return spec, from, err
+	spec, err = runner.DecodeSpec(members.Rest, runner.Spec{})
+	return spec, members.source, err
 }
 
 var variableName = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)

@@ -3,10 +3,8 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"os"
-	"slices"
-	"time"
+	"path/filepath"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
@@ -18,9 +16,6 @@ import (
 	"github.com/reins/reins/internal/engine/remote"
 	"github.com/reins/reins/internal/engine/runner"
 )
-
-// sendDeadline bounds the storing of a try's result and patch.
-const sendDeadline = 10 * time.Minute
 
 // An activeTry is a try in progress.
 type activeTry struct {
@@ -36,10 +31,10 @@ type activeTry struct {
 func (w *worker) try(ctx context.Context, task tryInput) (report, error) {
 	run, err := runOf(ctx)
 	if err != nil {
-		return report{}, temporal.NewNonRetryableApplicationError(err.Error(), refusal, nil)
+		return report{}, err
 	}
 	if task.Resume == nil {
-		if w.isStopping() || !w.slots.take() {
+		if w.alive.Err() != nil || !w.slots.take() {
 			return report{}, temporal.NewApplicationErrorWithOptions("the worker has no free slot", "reins.full",
 				temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
 		}
@@ -57,22 +52,13 @@ func (w *worker) try(ctx context.Context, task tryInput) (report, error) {
 		result = event.NewResult()
 		result.Fail(event.CauseOf(err, event.StartFailed))
 	}
-	if result.Cause != nil && result.Cause.Code != event.CancelledRun && w.isStopping() {
+	if result.Cause != nil && result.Cause.Code != event.CancelledRun && w.alive.Err() != nil {
 		result.Fail(event.Failf(event.Lost, "the worker was stopped")) // A shutdown may reach the agent first.
 	}
 	t.lease.confirm()
 	t.conclude(ctx, result)
 	w.log.Info("ended", "run", run, "job", t.report.Try.Job, "outcome", cmp.Or(string(t.report.Try.Code), string(event.Succeeded)))
 	return t.report, nil
-}
-
-func (w *worker) isStopping() bool {
-	select {
-	case <-w.stopping:
-		return true
-	default:
-		return false
-	}
 }
 
 // perform runs the agent in a fresh checkout. An error means that none was started.
@@ -89,17 +75,17 @@ func (t *activeTry) perform(ctx context.Context) (result event.Result, err error
 			return result, err
 		}
 		defer t.slots.release()
-		defer t.folders.remove(t.folders.held(t.run, earlier.Job))
+		defer t.remove(t.path("held", t.run, earlier.Job))
 		ref = earlier.Base
 		options.ContinuesFlow = earlier.Job
 		options.Earlier = t.task.Earlier
 	}
-	dir, release, err := t.folders.claim(ctx, t.run)
+	dir, release, err := t.claim(ctx, t.run)
 	if err != nil {
 		return result, err
 	}
 	defer release()
-	_, t.report.Try.Base, err = checkOut(ctx, dir, t.task.Source.Repo, ref)
+	t.report.Try.Base, err = checkout(dir).create(ctx, t.task.Source.Repo, ref)
 	if err != nil {
 		code := event.StartFailed
 		if t.task.Resume != nil { // Its commit may be gone, while the ref is still there.
@@ -110,8 +96,13 @@ func (t *activeTry) perform(ctx context.Context) (result event.Result, err error
 	}
 
 	spec.Dir = dir
-	if err := t.commitInTry(&spec, dir); err != nil {
-		return result, err
+	if t.task.Source.PushBranch != "" {
+		// The try commits in its own checkout, which decides what its patch holds, or fails it. The push
+		// repeats that in a checkout that no agent has been in. Neither has a filter for the files.
+		spec.Commit = true
+		if err := paths.Replace(filepath.Join(dir, ".git", "info", "attributes"), []byte("* -filter\n")); err != nil {
+			return result, err
+		}
 	}
 	result, _ = t.runner.Run(ctx, spec, options) // The result holds the error.
 	if result.Cause != nil {
@@ -119,7 +110,8 @@ func (t *activeTry) perform(ctx context.Context) (result event.Result, err error
 	}
 	if result.Cause != nil && result.Cause.Code.Temporary() && (result.SessionID != nil || !spec.Flow.IsZero()) && result.Agent != nil {
 		h, err := runner.Harness(*result.Agent, spec.Dialect)
-		t.report.Try.Resumable = err == nil && (h.Describe().Resume || !spec.Flow.IsZero()) && t.folders.hold(dir, t.run, t.report.Try.Job) == nil
+		t.report.Try.Resumable = err == nil && (h.Describe().Resume || !spec.Flow.IsZero()) &&
+			cmp.Or(os.MkdirAll(t.path("held", t.run), 0o700), os.Rename(dir, t.path("held", t.run, t.report.Try.Job))) == nil
 	}
 	return result, nil
 }
@@ -172,7 +164,7 @@ func (t *activeTry) started(job string) {
 // the held one in its place. So the patch and the scope cover all the run's work.
 func (t *activeTry) prepareResume(ctx context.Context, spec *runner.Spec) (afterSnapshot func(dir string) error, err error) {
 	earlier := t.task.Resume
-	held := t.folders.held(t.run, earlier.Job)
+	held := t.path("held", t.run, earlier.Job)
 	gone := event.Failf(event.UnknownSession, "the worker no longer has the earlier try")
 	if _, err := os.Stat(held); err != nil || t.checkOwner(t.run, earlier.Job) != nil || !remote.IsRefName(earlier.Base) {
 		return nil, gone
@@ -193,32 +185,4 @@ func (t *activeTry) prepareResume(ctx context.Context, spec *runner.Spec) (after
 		}
 		return nil
 	}, nil
-}
-
-// conclude fills in the report. A cancelled try has a result and a patch too.
-func (t *activeTry) conclude(ctx context.Context, result event.Result) {
-	t.report.Try.Attempts = slices.Clone(result.Attempts)
-	t.report.Try.Code = event.Lost // unless all of it can be sent
-	if result.Cause != nil && result.Cause.Code == event.Lost {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendDeadline)
-	defer cancel()
-	changes, err := t.patch(ctx, &result)
-	var text []byte
-	if err == nil {
-		t.secrets.hideIn(&result)
-		text, err = json.Marshal(result)
-	}
-	if err == nil {
-		t.report.Result, err = t.storeBlob(ctx, t.run, text)
-	}
-	if err != nil {
-		t.log.Warn("the outcome could not be sent", "run", t.run, "error", err)
-		return
-	}
-	t.report.Patch, t.report.Try.Code = changes, ""
-	if cause := result.Cause; cause != nil {
-		t.report.Try.Code, t.report.Try.RetryAt = cause.Code, cause.RetryAt
-	}
 }

@@ -2,19 +2,23 @@ package fleet
 
 import (
 	"context"
-	"fmt"
+	"crypto/rand"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
 	sdk "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/eventops"
+	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/internal/engine/service"
 )
@@ -25,28 +29,40 @@ const cleanUpInterval = time.Minute
 type WorkerOptions struct {
 	// Name is what status calls the worker.
 	Name string
-	// Jobs bounds the agents that run at once.
+	// Jobs bounds the runs in progress.
 	Jobs int
 	// MaxAccess is the highest access that a spec gets.
 	MaxAccess event.Access
 }
 
+// A worker has this part of the state folder:
+//
+//	fleet/id              names the worker across restarts
+//	fleet/work/RUN        the checkout of a try or a push in progress
+//	fleet/held/RUN/JOB    the checkout of a try that waits for a limit to reset
 type worker struct {
 	*Client
 	WorkerOptions
-	place    Place
-	runner   *runner.Runner
-	folders  folders
-	slots    *slots
-	stopping <-chan struct{}
+	place  Place
+	runner *runner.Runner
+	slots  *slots
+	// alive ends when the worker is to stop.
+	alive context.Context
 }
 
 // Work takes runs for the agents on this machine until ctx ends. It then stops
 // its agents, whose runs start again on other workers.
 func (c *Client) Work(ctx context.Context, options WorkerOptions) error {
-	agents, err := installedAgents()
+	installed, err := service.Installed()
 	if err != nil {
 		return err
+	}
+	var agents []string
+	for _, h := range installed {
+		agents = append(agents, h.Describe().Name)
+	}
+	if len(agents) == 0 {
+		return event.Failf(event.NotInstalled, "no agent is installed, so this worker could take no run")
 	}
 	if _, err := exec.LookPath("git"); err != nil {
 		return event.Failf(event.NotInstalled, "git is not on PATH").WithHint("install git")
@@ -58,13 +74,19 @@ func (c *Client) Work(ctx context.Context, options WorkerOptions) error {
 	defer r.Close()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	w := &worker{Client: c, WorkerOptions: options, runner: r, folders: folders{r.Jobs, c.log}, slots: newSlots(options.Jobs), stopping: ctx.Done()}
-	id, leave, err := w.folders.lockWorker(ctx)
-	if err != nil {
+	w := &worker{Client: c, WorkerOptions: options, runner: r, slots: newSlots(options.Jobs), alive: ctx}
+	unlock, err := r.Jobs.Lock(ctx, "fleet worker", "worker", false)
+	if event.CauseOf(err, "").Code == event.Busy {
+		return event.Failf(event.Busy, "another worker is using %s", r.Jobs.Home()).
+			WithHint("raise that one's --jobs, or give this one a state folder of its own with REINS_HOME")
+	} else if err != nil {
 		return err
 	}
-	defer leave()
-	w.place = Place{Worker: id, Host: options.Name}
+	defer unlock()
+	w.remove(w.path("work")) // A worker that died may have left some.
+	if err := w.findPlace(); err != nil {
+		return err
+	}
 
 	// Histories are short, and so no run waits for the one worker that cached it.
 	sdk.SetStickyWorkflowCacheSize(0)
@@ -84,7 +106,7 @@ func (c *Client) Work(ctx context.Context, options WorkerOptions) error {
 	c.log.Info("ready", "name", options.Name, "agents", strings.Join(agents, ","), "jobs", options.Jobs, "max_access", options.MaxAccess)
 
 	for ctx.Err() == nil {
-		w.folders.removeHeld(func(run string) bool { return w.ended(ctx, run) })
+		w.removeHeld(ctx)
 		_ = eventops.Sleep(ctx, cleanUpInterval) // The loop sees why it ended.
 	}
 	if cause := eventops.Interruption(ctx); cause.Code == event.StartFailed {
@@ -134,35 +156,62 @@ func (w *worker) pollers(agents []string, fatal func(error)) []sdk.Worker {
 	return all
 }
 
-// installedAgents lists the agents of the catalog whose programs are on this machine.
-func installedAgents() (agents []string, err error) {
-	installed, err := service.Installed()
-	if err != nil {
-		return nil, err
-	}
-	for _, h := range installed {
-		agents = append(agents, h.Describe().Name)
-	}
-	if len(agents) == 0 {
-		return nil, event.Failf(event.NotInstalled, "no agent is installed, so this worker could take no run")
-	}
-	return agents, nil
+func (w *worker) path(names ...string) string {
+	return filepath.Join(w.runner.Jobs.Home(), "fleet", filepath.Join(names...))
 }
 
-// ended reports whether the server says that a run is over.
-func (w *worker) ended(ctx context.Context, run string) bool {
-	described, err := w.describe(ctx, run)
-	return notFound(err) || err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING
+func newID() string { return strings.ToLower(rand.Text()[:10]) }
+
+// findPlace reads the worker's id, or gives it one.
+func (w *worker) findPlace() error {
+	text, _ := os.ReadFile(w.path("id")) // A new worker has none.
+	w.place = Place{Worker: strings.TrimSpace(string(text)), Host: w.Name}
+	if w.place.Worker != "" {
+		return nil
+	}
+	w.place.Worker = newID()
+	return paths.Replace(w.path("id"), []byte(w.place.Worker+"\n"))
+}
+
+// claim returns the place for a run's checkout, which release removes. It is the
+// same for every try, since agents file their sessions by folder. So it waits
+// for an earlier try that is still being stopped.
+func (w *worker) claim(ctx context.Context, run string) (dir string, release func(), err error) {
+	unlock, err := w.runner.Jobs.Lock(ctx, "fleet run "+run, run, true)
+	dir = w.path("work", run)
+	return dir, func() {
+		w.remove(dir)
+		unlock()
+	}, err
+}
+
+// removeHeld removes the held checkouts of the runs that the server says are over.
+func (w *worker) removeHeld(ctx context.Context) {
+	for _, run := range paths.NamesIn(w.path("held")) {
+		described, err := w.describe(ctx, run)
+		if notFound(err) || err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
+			w.remove(w.path("held", run))
+		}
+	}
+}
+
+func (w *worker) remove(dir string) {
+	if err := paths.RemoveAll(dir); err != nil {
+		w.log.Warn("a checkout could not be removed", "error", err)
+	}
 }
 
 // runOf returns the id of the run that an activity belongs to.
 func runOf(ctx context.Context) (string, error) {
 	run := activity.GetInfo(ctx).WorkflowExecution.ID
 	if !isID(run) {
-		return "", fmt.Errorf("%q is not the id of a run", run)
+		return "", refuse("that is not the id of a run")
 	}
 	return run, nil
 }
+
+// refuse returns an activity's error that no retry would cure.
+func refuse(why string) error { return temporal.NewNonRetryableApplicationError(why, refusal, nil) }
 
 // isID reports whether text can be the id of a run, a batch or a job, and so is
 // safe in a path, a pattern and a query.
