@@ -17,6 +17,9 @@ import (
 )
 
 func (r *record) save(store string, v *blobStore) error {
+	if _, err := v.reserve(0); err != nil {
+		return err
+	}
 	return paths.ReplaceWith(filepath.Join(store, archiveName), func(w io.Writer) error { return r.write(zip.NewWriter(w), v) })
 }
 

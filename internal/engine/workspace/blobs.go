@@ -3,6 +3,7 @@ package workspace
 import (
 	"archive/zip"
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -20,6 +21,7 @@ type blobStore struct {
 	file  *os.File // takes new content
 	mu    sync.Mutex
 	end   int64
+	out   *bufio.Writer // appends at end, and keeps its first error
 	spans map[string]span
 }
 
@@ -28,28 +30,51 @@ type span struct {
 	start, size int64
 }
 
+// maxBuffered is the size up to which content is written together with other content.
+const maxBuffered = 16 << 10
+
 func newBlobStore() *blobStore { return &blobStore{spans: map[string]span{}} }
 
 // create makes the blob store's file, with room for the header that turns it into a start file.
 func (v *blobStore) create(path string) (err error) {
-	v.end = int64(binary.Size(startHeader{}))
 	v.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	v.end = int64(binary.Size(startHeader{}))
+	v.out = bufio.NewWriterSize(io.NewOffsetWriter(v.file, v.end), 64<<10)
 	return err
 }
 
-func (v *blobStore) put(format hashFormat, r io.Reader, size int64) (string, error) {
+// reserve writes out what is buffered, and returns the start of room for size bytes.
+func (v *blobStore) reserve(size int64) (start int64, err error) {
 	v.mu.Lock()
-	start := v.end
+	defer v.mu.Unlock()
+	if err := v.out.Flush(); err != nil {
+		return 0, err
+	}
 	v.end += size
-	v.mu.Unlock()
-	id, err := format.sum(io.NewOffsetWriter(v.file, start), r, size)
+	v.out.Reset(io.NewOffsetWriter(v.file, v.end))
+	return v.end - size, nil
+}
+
+func (v *blobStore) put(format hashFormat, r io.Reader, size int64) (id string, err error) {
+	var small bytes.Buffer
+	var start int64
+	if size <= maxBuffered {
+		id, err = format.sum(&small, r, size)
+	} else if start, err = v.reserve(size); err == nil {
+		id, err = format.sum(io.NewOffsetWriter(v.file, start), r, size)
+	}
 	if err != nil {
 		return "", err
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if size <= maxBuffered {
+		start = v.end
+		v.end += size
+		_, err = v.out.Write(small.Bytes())
+	}
 	v.spans[id] = span{v.file, start, size}
-	return id, nil
+	return id, err
 }
 
 // putFile returns "" for a file that cannot be read. Any other error fails the task.
@@ -81,6 +106,7 @@ func (v *blobStore) get(id string) *io.SectionReader {
 	if !ok {
 		return nil
 	}
+	_ = v.out.Flush() // Nothing is stored without [blobStore.reserve], which reports the error.
 	return io.NewSectionReader(s.file, s.start, s.size)
 }
 

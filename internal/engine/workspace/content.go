@@ -68,12 +68,18 @@ type stamp struct {
 	mode               uint32
 }
 
+// retry makes a system call again for as long as a signal interrupts it.
+func retry(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
+
 func lstatAt(dir int, name string) (stamp, error) {
 	var st unix.Stat_t
-	err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
-	for errors.Is(err, unix.EINTR) {
-		err = unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
-	}
+	err := retry(func() error { return unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) })
 	if err != nil {
 		return stamp{}, &fs.PathError{Op: "lstat", Path: name, Err: err}
 	}
@@ -92,7 +98,31 @@ func openContent(path string, s stamp) (io.ReadCloser, error) {
 		target, err := os.Readlink(path)
 		return io.NopCloser(strings.NewReader(target)), err
 	}
-	return os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	var fd int
+	err := retry(func() (err error) {
+		fd, err = unix.Open(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+		return err
+	})
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return descriptor(fd), nil
+}
+
+// A descriptor is an open file. An [os.File] would cost one more system call for each file of a snapshot.
+type descriptor int
+
+func (d descriptor) Close() error { return unix.Close(int(d)) }
+
+func (d descriptor) Read(p []byte) (n int, err error) {
+	err = retry(func() (err error) {
+		n, err = unix.Read(int(d), p)
+		return err
+	})
+	if n <= 0 {
+		return 0, cmp.Or(err, io.EOF)
+	}
+	return n, nil
 }
 
 // readContent hands use the content of a file, and returns use's name for it.

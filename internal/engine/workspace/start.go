@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -35,14 +36,15 @@ type startHeader struct {
 // store, and keeps its time fresh until the tracker is closed.
 func (t *Tracker) saveStart() error {
 	v, sum := t.blobs, crc32.NewIEEE()
-	w := io.NewOffsetWriter(v.file, v.end)
+	offset, err := v.reserve(0)
+	w := io.NewOffsetWriter(v.file, offset)
 	c := &codec{out: bufio.NewWriterSize(io.MultiWriter(w, sum), 64<<10)}
-	if err := errors.Join(t.code(c, v.file), c.out.Flush()); err != nil {
+	if err := cmp.Or(err, t.code(c, v.file), c.out.Flush()); err != nil {
 		return err
 	}
 	size, _ := w.Seek(0, io.SeekCurrent) // it only counts
-	header := startHeader{startVersion, sum.Sum32(), v.end, size}
-	v.end += size
+	_, _ = v.reserve(size)               // Nothing is buffered.
+	header := startHeader{startVersion, sum.Sum32(), offset, size}
 	if err := binary.Write(io.NewOffsetWriter(v.file, 0), binary.LittleEndian, header); err != nil {
 		return err
 	}
