@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-
-	"github.com/reins/reins/internal/base/paths"
 )
 
 // A repository within both of these limits is copied whole. That is quicker
@@ -31,11 +29,6 @@ func (t *Tracker) capture() {
 		}
 		t.wait()
 	}
-	for f := range t.before.files() {
-		if f.id == "" && f.size > maxContent && t.hold(f, paths.CloneFile) != nil {
-			t.link(f)
-		}
-	}
 }
 
 func (t *Tracker) captureFolder(f *folder, safe func(*indexEntry) bool) {
@@ -44,6 +37,9 @@ func (t *Tracker) captureFolder(f *folder, safe func(*indexEntry) bool) {
 	for i := range f.files {
 		file := &f.files[i]
 		e := tracked.find(file.name)
+		if e == nil && t.transient {
+			continue
+		}
 		inGit, inLFS := e != nil && safe(e), e != nil && c.lfs[e.id] != ""
 		if (inGit || inLFS) && c.index.current(e, file.stamp) {
 			file.id, file.pointer = e.id, inLFS

@@ -44,6 +44,15 @@ func TestCommit(t *testing.T) {
 		{name: "an ignored folder is renamed", before: base + "echo out >>.gitignore; save; mkdir out; seq 900000 >out/big; echo 1 >out/tiny", run: "cp -R out data; rm -r out; echo x >x",
 			committed: "A\tx", status: "?? data/"},
 		{name: "an ignored file is copied", before: base + "echo KEY=mine >.env", run: "cp .env env.bak; echo x >x", committed: "A\tx", status: "?? env.bak"},
+		{name: "an ignored file is copied and edited", before: base + "printf 'PORT=80\\nKEY=mine\\nUSER=me\\n' >.env", run: "sed s/80/81/ .env >staging; echo x >x",
+			committed: "A\tx", status: "?? staging"},
+		{name: "a large ignored file is copied and edited", before: base + "echo out >>.gitignore; save; seq 1000 300000 >out", run: "sed 1d out >data; echo x >x",
+			committed: "A\tx", status: "?? data"},
+		{name: "an example has a secret of its model", before: base + "printf 'PORT=80\\nKEY=the-runs-secret\\nUSER=me\\n' >.env", run: "sed s/=me/=/ .env >example; echo x >x",
+			committed: "A\tx", status: "?? example"},
+		{name: "an ignored file is pasted into a longer one", before: base + "seq 1000 1020 >a; save; printf 'PORT=80\\nKEY=mine\\nUSER=me\\n' >.env", run: "cat .env >>a",
+			refusal: "content of yours into a"},
+		{name: "a longer file shares a line with an ignored one", before: base + "seq 1000 1020 >a; save; printf 'PORT=80\\nKEY=mine\\n' >.env", run: "echo PORT=80 >>a", committed: "M\ta"},
 		{name: "an ignored file is the model for a new one", before: base + "printf '# settings\\nPORT=80\\nKEY=mine\\n' >.env", run: "sed s/mine// .env >example", committed: "A\texample"},
 		{name: "an ignored copy of a committed file", before: base + "echo PORT=80 | tee .env >example; save", run: "mv example sample; rm .env", committed: "D\texample\nA\tsample"},
 		{name: "an untracked file is renamed", before: base + "echo my notes >u", run: "mv u v; echo x >x", committed: "A\tx", status: "?? v"},
@@ -65,6 +74,7 @@ func TestCommit(t *testing.T) {
 			t.Parallel()
 			f := setUp(t, c.before)
 			tracker := f.begin(".env")
+			tracker.MarkSecrets([]string{"the-runs-secret"})
 			head := f.sh(c.run + "\ncd '" + f.root + "'; git rev-parse -q --verify HEAD || true")
 			files := f.files()
 			commit, err := tracker.Commit(t.Context(), "-m: the work")

@@ -103,7 +103,8 @@ func Uncommitted(ctx context.Context, dir string, w io.Writer) (untracked []stri
 		if base == "" {
 			base = g.line("hash-object", "-t", "tree", "--stdin")
 		}
-		for _, path := range g.withExcludes().fields("ls-files", "-z", "--others", "--exclude-standard") {
+		g = g.withConfig("core.excludesfile=" + g.userFile("core.excludesfile", "ignore"))
+		for _, path := range g.fields("ls-files", "-z", "--others", "--exclude-standard") {
 			untracked = append(untracked, filepath.Join(g.root, path))
 		}
 		g.fail(g.call(w, "diff-index", "--patch", "--find-renames", "--ignore-submodules=dirty", base, "--"))

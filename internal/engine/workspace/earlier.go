@@ -76,7 +76,7 @@ func (t *Tracker) join(earlier, rec *record) *record {
 		return rec
 	}
 	edits := rec.byPath()
-	for _, first := range earlier.Edits {
+	for _, first := range earlier.outcome() {
 		path := string(first.Path)
 		next, again := edits[path]
 		first.checkout = t.checkoutOf(path)
@@ -97,7 +97,7 @@ func (t *Tracker) join(earlier, rec *record) *record {
 		}
 		if again {
 			first.After, first.Shared = next.After, first.Shared || next.Shared
-			if first.Unlisted == becauseSparse {
+			if first.Unlisted == becauseSparse || first.Unlisted == becauseChecked {
 				first.Unlisted = next.Unlisted
 			}
 		}

@@ -28,9 +28,9 @@ const (
 func (t *Tracker) PastLimit() []string { return slices.Sorted(slices.Values(t.pastLimit)) }
 
 // listIgnored fills in t.ignored with what the first snapshot skipped and no tool can rebuild. The run works in dir.
-func (t *Tracker) listIgnored(dir string) {
+func (t *Tracker) listIgnored(dir string, mostFiles int) {
 	t.ignored = snapshot{}
-	l := ignoredLister{Tracker: t, room: maxIgnoredFiles}
+	l := ignoredLister{Tracker: t, room: mostFiles}
 	// A repository of dotfiles ignores the rest of the home folder, which is no project's.
 	if t.root == paths.Resolve(os.Getenv("HOME")) {
 		dir, _ = paths.Real(dir) // It has led to the root.
@@ -93,8 +93,13 @@ func (l *ignoredLister) add(in *folder, entry file, outermost bool) {
 	}
 }
 
-// keepIgnored keeps the content of the files in t.ignored.
-func (t *Tracker) keepIgnored() {
+// keepUncaptured keeps the files that were too large for [Tracker.capture], and those in t.ignored.
+func (t *Tracker) keepUncaptured() {
+	for f := range t.before.files() {
+		if f.id == "" && f.size > maxContent && t.hold(f, paths.CloneFile) != nil {
+			t.link(f)
+		}
+	}
 	bySize := slices.SortedFunc(t.ignored.files(), func(a, b placedFile) int {
 		return cmp.Or(cmp.Compare(a.size, b.size), cmp.Compare(a.path, b.path))
 	})

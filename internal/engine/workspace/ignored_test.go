@@ -125,6 +125,23 @@ func TestUndoAllowsForTheCheck(t *testing.T) {
 	sameFiles(t, f.files(), after)
 }
 
+func TestUndoAllowsForTheCheckOfARunThatWasCutOff(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "init; echo .env >.gitignore; for n in a b c .env; do echo 1 >$n; done; save")
+	before := f.files()
+	tracker := f.begin()
+	f.sh("echo 2 >a")
+	f.changes(tracker)
+	f.sh("echo formatted | tee -a a b >>c; rm .env")
+	must(t, tracker.Overlook(t.Context()))
+	must(t, tracker.Close())
+	tracker = f.goOn()
+	f.sh("echo 2 >>c")
+	equal(t, f.changes(tracker), "modified a, modified c")
+	f.undo()
+	sameFiles(t, f.files(), before)
+}
+
 func TestARepositoryOfDotfilesKeepsOnlyTheRunsFolder(t *testing.T) {
 	f := setUp(t, "init; echo '*' >.gitignore; mkdir -p notes/mine music; touch notes/mine/a notes/b music/c")
 	t.Setenv("HOME", f.root)

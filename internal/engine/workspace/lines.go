@@ -6,7 +6,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"io"
-	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -42,16 +42,23 @@ func scanLines(r io.Reader, use func(line)) error {
 	}
 }
 
-// eachLine scans the start of a file in the state s. One that was missing or is not kept has no lines.
+// eachLine scans the start of a file in the state s. One that was missing, or is neither kept nor unchanged, has no lines.
 func (t *Tracker) eachLine(path string, s *state, use func(line)) {
 	if s == nil {
 		return
 	}
 	if content := t.blobs.get(s.ID); content != nil {
 		t.fail(scanLines(io.LimitReader(content, maxScanned), use))
-	} else if held, err := os.Open(heldPath(t.store, path, s)); err == nil {
-		defer held.Close()
-		t.fail(scanLines(io.LimitReader(held, maxScanned), use))
+		return
+	}
+	for _, place := range []string{heldPath(t.store, path, s), filepath.Join(t.root, path)} {
+		if now, _ := lstat(place); now.regular() && now.size == s.Size && now.mtime == s.Mtime {
+			if content, err := openContent(place, now); err == nil {
+				defer content.Close()
+				t.fail(scanLines(io.LimitReader(content, maxScanned), use))
+				return
+			}
+		}
 	}
 }
 

@@ -1,9 +1,13 @@
 package workspace
 
 import (
+	"iter"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/reins/reins/internal/engine/remote"
 )
 
 // Private content is what the workspace had before the run and HEAD had not:
@@ -75,7 +79,7 @@ func (c *committer) separate(m contentMove) bool {
 	return ok
 }
 
-// sources returns the files with private content that the run changed, and the small ignored ones that it did not.
+// sources returns the files with private content that the run changed, and the ignored ones that it may have copied.
 func (c *committer) sources(all []edit) (sources []source) {
 	changed := map[string]bool{}
 	for _, e := range all {
@@ -90,13 +94,21 @@ func (c *committer) sources(all []edit) (sources []source) {
 		}
 	}
 	for _, s := range []snapshot{c.ignored, c.before} {
-		for f := range s.files() {
-			if f.ignored && f.id != "" && !changed[f.path] {
-				sources = append(sources, source{path: f.path, before: f.state(), after: f.state(), ignored: true})
-			}
-		}
+		untouched := slices.DeleteFunc(ignoredSources(s.files(), slices.Collect(maps.Values(c.edits))), func(s source) bool { return changed[s.path] })
+		sources = append(sources, untouched...)
 	}
 	slices.SortFunc(sources, func(a, b source) int { return strings.Compare(a.path, b.path) })
+	return sources
+}
+
+// ignoredSources returns the ignored ones of files, but for the large ones that are of another size than anything the edits wrote.
+func ignoredSources(files iter.Seq[placedFile], edits []edit) (sources []source) {
+	for f := range files {
+		alike := func(e edit) bool { return e.After != nil && e.After.Size > f.size/2 && f.size > e.After.Size/2 }
+		if f.ignored && (f.size <= maxIgnoredInBlobs || slices.ContainsFunc(edits, alike)) {
+			sources = append(sources, source{path: f.path, before: f.state(), after: f.state(), ignored: true})
+		}
+	}
 	return sources
 }
 
@@ -131,10 +143,11 @@ type gains struct {
 	byLine    map[line][]string   // the files that have a line and did not have it before
 	byContent map[string][]string // the files that have some content, by its name
 	lineCount map[string]int      // of each file
+	content   map[string]string   // of each file, by its name
 }
 
 func (t *Tracker) gains(edits []edit) gains {
-	g := gains{map[line][]string{}, map[string][]string{}, map[string]int{}}
+	g := gains{map[line][]string{}, map[string][]string{}, map[string]int{}, map[string]string{}}
 	for _, e := range edits {
 		if e.After == nil || e.After.Size == 0 {
 			continue
@@ -148,6 +161,7 @@ func (t *Tracker) gains(edits []edit) gains {
 		}
 		g.byContent[e.After.ID] = append(g.byContent[e.After.ID], name)
 		g.lineCount[name] = len(has)
+		g.content[name] = e.After.ID
 	}
 	return g
 }
@@ -182,11 +196,16 @@ func (t *Tracker) suspects(s source, g gains) (moves []contentMove) {
 	delete(shared, s.path)
 	for _, name := range slices.Sorted(maps.Keys(shared)) {
 		lines, most := shared[name], 2*matched[name] >= total
+		filled := 2*(len(lines)+common) >= g.lineCount[name]
 		switch {
-		case untouched && (matched[name] < total || 2*(len(lines)+common) < g.lineCount[name]):
-			continue // It may be only the model for a new file, as .env is for .env.example.
 		case !most && !s.committed.exists():
 			continue
+		case untouched:
+			// An ignored file may be only the model for a new one, as .env is for .env.example.
+			copied := filled && !isExample(name) || matched[name] == total && (filled || len(lines) >= 3)
+			if !copied && !remote.HoldsSecret([]byte(t.text(g.content[name], maxScanned)), t.secrets) {
+				continue
+			}
 		case !most: // Of a tracked file, even one uncommitted line counts, if the run took it from there.
 			t.eachLine(s.path, s.after, func(l line) { delete(lines, l) })
 			if len(lines) == 0 {
@@ -196,4 +215,12 @@ func (t *Tracker) suspects(s source, g gains) (moves []contentMove) {
 		moves = append(moves, contentMove{s, name, lines, most && 4*(len(lines)+common) >= g.lineCount[name]})
 	}
 	return moves
+}
+
+// isExample reports whether a file's name says that it is a pattern for a private one.
+func isExample(path string) bool {
+	words := strings.FieldsFunc(strings.ToLower(filepath.Base(path)), func(c rune) bool { return c < 'a' || c > 'z' })
+	return slices.ContainsFunc(words, func(word string) bool {
+		return slices.Contains([]string{"example", "sample", "template", "dist"}, word)
+	})
 }

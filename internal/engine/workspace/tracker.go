@@ -34,6 +34,7 @@ type Tracker struct {
 
 	*task            // of the call in progress
 	root, store, tmp string
+	transient        bool // no run follows the snapshot, so untracked files need no copy
 	protect          globs
 	own              []string
 	outputs          []fs.FileInfo // the files that our own output goes to
@@ -72,8 +73,8 @@ func Begin(ctx context.Context, dir, store string, protect []string, own ...stri
 	}
 	t := &Tracker{task: newTask(ctx), root: root, protect: newGlobs(protect)}
 	t.snapshot(store, own)
-	t.listIgnored(dir)
-	t.keepIgnored()
+	t.listIgnored(dir, maxIgnoredFiles)
+	t.keepUncaptured()
 	t.do(t.saveStart)
 	if err := t.failureTo("snapshot"); err != nil {
 		return nil, errors.Join(err, t.Close())
@@ -84,7 +85,7 @@ func Begin(ctx context.Context, dir, store string, protect []string, own ...stri
 // withSnapshot calls use with a tracker of the repository at root that stores nothing.
 func (k *task) withSnapshot(root string, own []string, use func(*Tracker)) {
 	k.withTemp(func(tmp string) {
-		t := &Tracker{task: k, root: paths.Resolve(root)}
+		t := &Tracker{task: k, root: paths.Resolve(root), transient: true}
 		defer t.Close()
 		t.snapshot(tmp, own)
 		if !t.stopped() {

@@ -28,15 +28,20 @@ type Restored struct {
 	// is in the folder Copies, under the same paths, if it was kept.
 	Left   []Left
 	Copies string
+	// Committed has the files that were taken back, though commits made since the run began have changed them.
+	Committed []string
 }
 
-// Notes says, in clauses for the user, which files were left alone.
+// Notes says, in clauses for the user, which files and commits were left alone.
 func (r Restored) Notes() (notes []string) {
 	for _, left := range r.Left {
 		notes = append(notes, "left these files alone, as "+left.Reason+": "+NameFiles(left.Paths))
 	}
 	if r.Copies != "" {
 		notes = append(notes, "the other version of the files that were left alone is in "+r.Copies)
+	}
+	if len(r.Committed) > 0 {
+		notes = append(notes, "no commit was undone, so the branch still has the changes to these files until you commit them again or reset it: "+NameFiles(r.Committed))
 	}
 	return notes
 }
@@ -110,7 +115,26 @@ func (r *restorer) restore(partial bool) Restored {
 	for _, s := range steps {
 		restored.Changes = append(restored.Changes, s.change())
 	}
+	if !r.redo && r.err() == nil {
+		restored.Committed = r.stillCommitted(steps)
+	}
 	return restored
+}
+
+// stillCommitted returns the files of the steps in which HEAD differs from what it was before the run.
+func (r *restorer) stillCommitted(steps []step) (files []string) {
+	if l, err := locate(r.root.Name()); err != nil || len(steps) == 0 || l.looseHead() == steps[0].Base && steps[0].Base != "" {
+		return nil
+	}
+	_ = newTask(r.ctx).withRepo(r.root.Name(), func(g git) { // The files are only for a note.
+		was, is := g.tree(steps[0].Base, ""), g.tree(g.head(), "")
+		for _, s := range steps {
+			if was[s.path] != is[s.path] && g.err() == nil {
+				files = append(files, s.path)
+			}
+		}
+	})
+	return files
 }
 
 // leftOf groups by their problems those of the steps that count.
