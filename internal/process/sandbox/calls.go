@@ -104,8 +104,12 @@ func (b *Box) ModelRefused(running bool) *event.Cause {
 	}
 	var refusals []refusal
 	for _, r := range b.refusedHosts() {
-		persists := r.AgentOnly && r.Last.Sub(r.First) > maxModelWait/2 && time.Since(r.First) > maxModelWait
-		if slices.Contains(suspects, r.Address) && (persists || !running) {
+		asked := r.Last.Sub(r.First)
+		persists := asked > maxModelWait/2 && time.Since(r.First) > maxModelWait
+		if slices.Contains(b.calls.blamed, r.Address) { // A reported failure leaves less doubt.
+			persists = asked > maxModelWait/4
+		}
+		if slices.Contains(suspects, r.Address) && (r.AgentOnly && persists || !running) {
 			refusals = append(refusals, refusal{what: r.Address, flag: r.Flag})
 		}
 	}

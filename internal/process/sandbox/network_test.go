@@ -146,6 +146,9 @@ func TestARefusedModelHostEndsTheRun(t *testing.T) {
 	} {
 		m.want(m.runAs(event.Claude, spec, script), `"code":"denied"`, "could not reach its model", "--allow-net gateway.test")
 	}
+	// An agent that reports a failure after each of two tries need not make a third.
+	const retry = `curl -s https://gateway.test/; echo '{"type":"system","subtype":"api_retry"}';`
+	m.want(m.runAs(event.Claude, spec, retry+"sleep 1.1;"+retry+"sleep 600"), `"code":"denied"`, "could not reach its model")
 	// An MCP server that is asked twice and then given up on is not the model.
 	m.want(m.runAs(event.Claude, spec, fake.Words+"curl -s https://server.test/ https://server.test/; sleep 5; init; result ok"), `"cause":null`)
 	// An agent that has reached its vendor since has failed for its own reasons.
