@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -94,36 +93,38 @@ func (r *run) setPrompt(spec *Spec, prompt string) {
 func (r *run) runProcess(ctx context.Context, spec Spec, messages []*live.Message) (result Result, worked, locked bool) {
 	var process *proc.Process
 	var box *sandbox.Box
-	scratch := ""
+	var scratch paths.Temporary
 	defer func() {
 		if box != nil {
 			box.Close()
 		}
-		_ = os.RemoveAll(scratch) // What cannot be removed is private, and in the temporary folder.
+		scratch.Remove()
 		if process != nil {
 			process.Wait()
 		}
 	}()
 	command, err := r.harness.Command(ctx, Request{Spec: spec, Given: r.given, Confined: r.confined(), Scratch: sync.OnceValues(func() (dir string, err error) {
-		scratch, err = paths.TempDir("", "reins-")
-		return scratch, err
+		scratch, err = paths.NewTemporary("")
+		return scratch.Path, err
 	})})
 	if command.Env == nil {
 		command.Env = spec.Env
 	}
 	launch := proc.Spec{
-		Path: command.Path, Args: command.Args, Env: command.Env, Dir: spec.Dir, Hold: live.JobOf(ctx).Hold, Grace: spec.Grace,
+		Path: command.Path, Args: command.Args, Env: command.Env, Dir: spec.Dir, Hold: live.JobOf(ctx).Hold, Grace: spec.Grace, Scratch: scratch.Path,
 		Stdin: command.Input != "" || eventops.TwoWay(r.agent.Dialect),
 	}
 	if err == nil {
-		box, err = r.enclose(ctx, &launch, command.Needs, scratch)
+		box, err = r.enclose(ctx, &launch, command.Needs)
 	}
 	if err == nil {
 		process, err = proc.Start(launch)
 	}
 	attempt := r.newAttempt(spec, command)
 	if err != nil {
-		return supervise.NotStarted(attempt.Stream, r.events, err), false, false
+		result = supervise.NotStarted(attempt.Stream, r.events, err)
+		r.account(&result, nil, nil)
+		return result, false, false
 	}
 
 	attempt.Process = process

@@ -72,7 +72,7 @@ func (r *run) policy() sandbox.Policy {
 
 // enclose returns the box that watches over an attempt's process, or nil at full
 // access. If the sandbox is ours, it changes process to start inside.
-func (r *run) enclose(ctx context.Context, process *proc.Spec, needs Needs, scratch string) (*sandbox.Box, error) {
+func (r *run) enclose(ctx context.Context, process *proc.Spec, needs Needs) (*sandbox.Box, error) {
 	if !r.confined() {
 		env, err := sandbox.JobOf(ctx).Worktree.Outside(ctx, process.Env)
 		if err != nil {
@@ -84,7 +84,6 @@ func (r *run) enclose(ctx context.Context, process *proc.Spec, needs Needs, scra
 		return nil, nil
 	}
 	policy := r.policy()
-	policy.Scratch = scratch
 	policy.Agent = needs
 	policy.ServerHosts = r.servers.Hosts()
 	policy.ServerPrograms = r.servers.Programs()

@@ -161,6 +161,9 @@ func TestWhereUserNamespacesAreRefused(t *testing.T) {
 		auto := run()
 		if a.read("ran.txt") == "" || !sandboxed(h) {
 			wantCause(t, auto, event.Unsupported)
+			if auto.Spend.Tokens() > 0 {
+				t.Errorf("the refusal came after %d tokens", auto.Spend.Tokens())
+			}
 		}
 		if !sandboxed(h) {
 			if !strings.Contains(auto.Cause.Message, insisted.Cause.Message) {

@@ -11,6 +11,7 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/parse/jsonv"
+	"github.com/reins/reins/internal/process/sandbox"
 	"github.com/reins/reins/stream"
 )
 
@@ -95,6 +96,12 @@ func (Claude) command(req *request) {
 }
 
 func checkClaude(req *request) {
+	// Claude Code learns that namespaces are refused only at its first command, when it has spent tokens.
+	if req.ownSandbox() && sandbox.Unavailable() != "" {
+		if fault := (prober{ctx: req.ctx, env: req.env}).bubblewrapFault(); fault != "" {
+			req.fail(noSandbox(fault))
+		}
+	}
 	req.reserve(reserved{
 		always:    "--permission-mode --output-format --input-format --resume -r --continue -c --worktree -w --bg --background --cloud --",
 		belowFull: "--dangerously-skip-permissions --allow-dangerously-skip-permissions --add-dir --settings --permission-prompt-tool",

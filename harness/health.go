@@ -194,10 +194,18 @@ func (p prober) checkBubblewrap(health *Health, packages string, programs ...str
 		health.lacks("workspace access needs "+strings.Join(absent, " and "), sandboxRemedy(packages), event.AccessWorkspace)
 		return
 	}
-	p.path, _ = p.env.lookPath("bwrap")
-	if _, err := p.run("--unshare-user", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"); err != nil {
-		health.lacks("bwrap cannot make a sandbox: "+err.Error(), sandboxRemedy(packages), event.AccessWorkspace)
+	if fault := p.bubblewrapFault(); fault != "" {
+		health.lacks(fault, sandboxRemedy(packages), event.AccessWorkspace)
 	}
+}
+
+// bubblewrapFault returns why the bwrap on PATH cannot make a sandbox. It returns "" if it can, or there is none.
+func (p prober) bubblewrapFault() string {
+	p.path, _ = p.env.lookPath("bwrap")
+	if _, err := p.run("--unshare-user", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"); err != nil && p.path != "" && p.ctx.Err() == nil {
+		return "bwrap cannot make a sandbox: " + err.Error()
+	}
+	return ""
 }
 
 func sandboxRemedy(packages string) string {

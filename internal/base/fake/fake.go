@@ -3,6 +3,7 @@
 package fake
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,7 +46,10 @@ run=$(($(wc -l <"$FAKE/NAME.runs")))
 . "$FAKE/NAME.sh"
 `
 	err := os.MkdirAll(dir, 0o755)
-	for _, name := range append(agents, "bwrap", "socat") {
+	for _, tool := range []string{"bwrap", "socat"} {
+		err = cmp.Or(err, os.WriteFile(filepath.Join(dir, tool), []byte("#!/bin/sh\n"), 0o755))
+	}
+	for _, name := range agents {
 		if err == nil {
 			err = os.WriteFile(filepath.Join(dir, name), []byte(strings.ReplaceAll(program, "NAME", name)), 0o755)
 		}

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 )
@@ -81,7 +82,9 @@ func launch(level isolation) (h handle, err error) {
 	h.link = newLink(ends[0])
 	// The Go runtime opens the null device in place of a standard descriptor that is closed.
 	const closed = ^uintptr(0)
-	h.pid, err = syscall.ForkExec(self, []string{keeperName}, &syscall.ProcAttr{Env: env, Files: []uintptr{closed, closed, closed, uintptr(ends[1])}, Sys: sys})
+	files := slices.Repeat([]uintptr{closed}, max(descriptorsFor(level), linkFD+1))
+	files[linkFD] = uintptr(ends[1])
+	h.pid, err = syscall.ForkExec(self, []string{keeperName}, &syscall.ProcAttr{Env: env, Files: files, Sys: sys})
 	syscall.Close(ends[1])
 	if err != nil {
 		h.file.Close()
@@ -97,6 +100,16 @@ func launch(level isolation) (h handle, err error) {
 		h.close()
 	}
 	return h, err
+}
+
+// descriptorsFor returns how many descriptors a keeper's table must have room for from its start. It holds
+// one for each mount, and once it has several threads, the kernel takes many milliseconds to enlarge the table.
+func descriptorsFor(level isolation) int {
+	var limit syscall.Rlimit
+	if level == notIsolated || syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+		return 0
+	}
+	return int(min(limit.Cur/2, 256))
 }
 
 // socketPair opens two connected descriptors that no child inherits.

@@ -60,20 +60,24 @@ type keeper struct {
 // keep is the keeper's whole life. It runs on the main thread, as every init does.
 func keep(level isolation) {
 	k := keeper{tree: newTree(os.Getpid()), supervisor: newLink(linkFD), orders: make(chan message), signalled: make(chan os.Signal, 1)}
-	k.changed = make(chan os.Signal, 1)
-	signal.Notify(k.signalled, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
-	signal.Notify(k.changed, syscall.SIGCHLD)
-	// The agent gets a group of its own so that its "kill 0" misses the keeper.
-	sys := &syscall.SysProcAttr{Setpgid: true}
-	becomeKeeper(sys)
-
-	if level != notIsolated {
+	if level != notIsolated { // This comes first, since the supervisor waits for the answer.
 		if err := prepareSandbox(level); err != nil {
 			k.report(failure(err))
 			return
 		}
 		k.report(message{kind: reportReady})
 	}
+	k.changed = make(chan os.Signal, 1)
+	signal.Notify(k.signalled, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	signal.Notify(k.changed, syscall.SIGCHLD)
+	// The agent gets a group of its own so that its "kill 0" misses the keeper.
+	sys := &syscall.SysProcAttr{Setpgid: true}
+	becomeKeeper(sys)
+	// It inherits neither the link nor what the supervisor inherited.
+	for _, fd := range append(numberedFiles(descriptorDir), linkFD) {
+		syscall.CloseOnExec(fd)
+	}
+
 	go func() {
 		for {
 			k.orders <- k.supervisor.receive()
@@ -116,10 +120,6 @@ func failure(err error) message {
 func (k keeper) start(spec Spec, level isolation, files []int, sys *syscall.SysProcAttr) (err error) {
 	if len(files) < 3 {
 		return syscall.EMFILE
-	}
-	// The agent inherits neither the keeper's descriptors nor any that the supervisor inherited.
-	for _, fd := range append(numberedFiles(descriptorDir), linkFD) {
-		syscall.CloseOnExec(fd)
 	}
 	if level != notIsolated {
 		if err := enterSandbox(spec.Sandbox, k.supervisor, files[0]); err != nil {

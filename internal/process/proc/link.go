@@ -87,6 +87,9 @@ func (l link) receive() (m message) {
 	if attached, _ := syscall.ParseSocketControlMessage(rights[:rightsSize]); len(attached) > 0 {
 		m.files, _ = syscall.ParseUnixRights(&attached[0])
 	}
+	for _, fd := range m.files {
+		syscall.CloseOnExec(fd) // macOS has no flag for it.
+	}
 	return m
 }
 

@@ -55,7 +55,9 @@ func TestStubbornChildIsGone(t *testing.T) {
 
 func TestSupervisorKilled(t *testing.T) {
 	child := proctest.NewStubborn(t)
-	host := supervisor(child.Command + "; echo $$; echo $PPID; sleep 100")
+	host := supervisor(child.Command + "; : >$PROC_TEST_SCRATCH/file; echo $$; echo $PPID; sleep 100")
+	scratch := t.TempDir()
+	host.Env = append(os.Environ(), "PROC_TEST_SCRATCH="+scratch)
 	out, err := host.StdoutPipe()
 	if err != nil {
 		t.Fatal(err)
@@ -69,6 +71,9 @@ func TestSupervisorKilled(t *testing.T) {
 	proctest.AwaitGone(t, keeper)
 	proctest.Gone(t, agent)
 	proctest.Gone(t, child.Pid(t))
+	if _, err := os.Stat(scratch); err == nil {
+		t.Error("the scratch folder is left")
+	}
 }
 
 // listDescriptors prints the shell's open descriptors.

@@ -43,7 +43,7 @@ type Spec struct {
 	// Hold, unless nil, is kept open by the keeper until the tree is gone, so that
 	// a lock on it outlasts a supervisor that is killed. The process does not get it.
 	Hold *os.File
-	// Scratch, unless empty, is a folder that the keeper removes if the supervisor is killed.
+	// Scratch, unless empty, is a private folder with the files made for the process. The keeper removes it if the supervisor is killed.
 	Scratch string
 	// Sandbox, unless nil, confines the whole tree. [CanSandbox] must have allowed it.
 	Sandbox *Sandbox

@@ -34,7 +34,9 @@ func TestMain(m *testing.M) {
 // supervise plays an untidy host, which ignores every signal that it can.
 func supervise(script string) {
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGPIPE, syscall.SIGTERM, syscall.SIGTSTP, syscall.SIGTTOU, syscall.SIGUSR1)
-	p, err := proc.Start(shell(script, shortGrace))
+	spec := shell(script, shortGrace)
+	spec.Scratch = os.Getenv("PROC_TEST_SCRATCH")
+	p, err := proc.Start(spec)
 	if err != nil {
 		panic(err)
 	}

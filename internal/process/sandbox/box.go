@@ -30,7 +30,8 @@ type Box struct {
 	// processHome differs from home in a rehearsal.
 	processHome string
 	withheld    []string
-	workFolders []string // of the lent folders' overlays
+	// ownFiles are made for this box's mounts alone.
+	ownFiles []string
 }
 
 // New notes the state of the code that the process must not change.
@@ -80,8 +81,8 @@ func (b *Box) confined() bool { return b.view != nil }
 
 // Close ends the box's connections, and removes its own files. Its process must be gone.
 func (b *Box) Close() {
-	for _, folder := range b.workFolders {
-		_ = paths.RemoveAll(folder) // It goes with the worktree at the latest.
+	for _, path := range b.ownFiles {
+		_ = paths.RemoveAll(path) // It goes with the layer or the worktree at the latest.
 	}
 	b.proxy.Close()
 }

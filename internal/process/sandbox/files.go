@@ -115,7 +115,7 @@ func (b *Box) addAgent(process *proc.Spec) error {
 			b.view.set(folder, layered)
 		}
 	}
-	b.view.set(b.Scratch, writable)
+	b.view.set(process.Scratch, writable)
 	// The folder that TMPDIR names must be writable.
 	temp := b.view.follow(pathIn(process.Env, "TMPDIR"))
 	if temp != "" && !paths.Within(temp, b.Dir) && b.view[temp] != layered && b.view.treatmentAt(temp) != writable {

@@ -238,3 +238,18 @@ func TestNoWriteIsLostInSilence(t *testing.T) {
 		}
 	}
 }
+
+// A variable such as CODEX_HOME may be relative.
+func TestAnAgentsFolderMayLieInTheWorkspace(t *testing.T) {
+	m := newMachine(t, files{"src/app/state/f": "old\n"})
+	t.Chdir(m.dir)
+	m.needs.Folders = []reins.Folder{{Path: "state"}}
+	job := new(sandbox.Job)
+	defer job.Close()
+	for range 2 {
+		spec := reins.Spec{Prompt: "echo new >>state/f; echo done", Env: []string{"HOME=" + m.home}, Sandbox: event.SandboxReins}
+		result, _ := reins.Run(sandbox.WithJob(t.Context(), job), harness.Custom{Argv: []string{"/bin/sh"}, Needs: &m.needs}, spec)
+		m.want(result, `"cause":null`)
+	}
+	m.wantFile("src/app/state/f", "old\nnew\nnew\n")
+}

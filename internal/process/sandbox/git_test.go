@@ -51,6 +51,7 @@ func TestWhatNoMountGuardsFailsTheRun(t *testing.T) {
 	for script, named := range map[string]string{
 		"put /tmp .git/commondir":                                    "commondir.refused",
 		`printf '[core]\nfsmonitor = x\n' >.git/config.worktree`:     "core.fsmonitor",
+		"put {} .mcp.json; truncate -s 65M .mcp.json":                ".mcp.json",
 		"put {} .mcp.json":                                           ".mcp.json",
 		"mv .gemini old; mkdir .gemini; put x .gemini/settings.json": ".gemini/settings.json",
 	} {

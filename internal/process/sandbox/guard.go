@@ -84,7 +84,7 @@ func (b *Box) prepareGuards() {
 	}
 }
 
-// filesAt returns the text of each file at or below path that is not empty.
+// filesAt returns the text of each file at or below path that is not empty, or the start of one that is very long.
 func filesAt(path string) map[string][]byte {
 	if !paths.Exists(path) {
 		return nil
@@ -96,7 +96,7 @@ func filesAt(path string) map[string][]byte {
 		case entry.Name() == "node_modules" && entry.IsDir():
 			return filepath.SkipDir
 		default:
-			if text := userfile.Settings(file); len(text) > 0 {
+			if text, _ := paths.ReadStart(file, userfile.Limit); len(text) > 0 {
 				files[file] = text
 			}
 		}
@@ -113,7 +113,7 @@ func (g guard) violations() (found []string) {
 			continue
 		}
 		description := file
-		if name := filepath.Base(file); strings.HasSuffix(name, "config") || name == "config.worktree" {
+		if name := filepath.Base(file); len(text) < userfile.Limit && (strings.HasSuffix(name, "config") || name == "config.worktree") {
 			added := addedGitSettings(before, text)
 			if len(added) == 0 {
 				continue

@@ -20,15 +20,13 @@ type Job struct {
 	Worktree lend.Worktree
 	// layer takes the writes that the job does not keep. It is made when it is first needed.
 	layer paths.Temporary
-	// named counts the work folders and copies in the layer.
-	named int
 	// hidden has folders to hide besides the usual credentials.
 	hidden []string
 }
 
-// Hide keeps a folder from the job's processes, unless it is their agent's own.
+// Hide keeps a folder from the job's processes, unless it is their agent's own. A relative one is part of the workspace.
 func (j *Job) Hide(folder string) {
-	if folder = paths.Resolve(folder); !slices.Contains(j.hidden, folder) {
+	if folder = paths.Resolve(folder); filepath.IsAbs(folder) && !slices.Contains(j.hidden, folder) {
 		j.hidden = append(j.hidden, folder)
 	}
 }
@@ -72,10 +70,4 @@ func HoldsLayers(folder string) bool {
 // changes returns the folder that takes what is written to the folder at path.
 func (j *Job) changes(path string) string {
 	return filepath.Join(j.layer.Path, fmt.Sprintf("changes-%x", sha256.Sum224([]byte(path))))
-}
-
-// unused returns a new name in the layer.
-func (j *Job) unused(kind string) string {
-	j.named++
-	return filepath.Join(j.layer.Path, fmt.Sprint(kind, "-", j.named))
 }

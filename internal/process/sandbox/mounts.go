@@ -2,7 +2,9 @@ package sandbox
 
 import (
 	"cmp"
+	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +16,8 @@ import (
 )
 
 // mounts returns the plan that makes the view, with a worktree's lent folders and the links in its origins.
-func (b *Box) mounts() (plan []proc.Mount, err error) {
+func (b *Box) mounts() ([]proc.Mount, error) {
+	var plan []proc.Mount
 	split := b.view.splitLayers(mountPoints())
 	for _, path := range b.view.sorted() {
 		info, err := os.Lstat(path)
@@ -35,10 +38,10 @@ func (b *Box) mounts() (plan []proc.Mount, err error) {
 	for _, o := range b.job.Worktree.Overlays() {
 		m := proc.Mount{Kind: proc.Overlay, Path: o.Path, Source: o.Source, Changes: o.Changes}
 		if b.view.treatmentAt(o.Path) == writable {
-			if m.Work, err = os.MkdirTemp(filepath.Dir(o.Changes), "work"); err != nil {
+			m.Work = b.ownFile(filepath.Dir(o.Changes))
+			if err := os.Mkdir(m.Work, 0o700); err != nil {
 				return nil, err
 			}
-			b.workFolders = append(b.workFolders, m.Work)
 		}
 		plan = append(plan, m)
 	}
@@ -66,10 +69,10 @@ func (b *Box) mountOf(path string, info fs.FileInfo, isSplit bool) (m proc.Mount
 		m = proc.Mount{Kind: proc.Writable, Path: path, Source: b.job.changes(path)}
 		err = os.MkdirAll(m.Source, info.Mode().Perm()|0o700)
 	case t == layered:
-		m = proc.Mount{Kind: proc.Overlay, Path: path, Source: path, Changes: b.job.changes(path), Work: b.job.unused("work")}
+		m = proc.Mount{Kind: proc.Overlay, Path: path, Source: path, Changes: b.job.changes(path), Work: b.ownFile(b.job.layer.Path)}
 		err = cmp.Or(os.MkdirAll(m.Changes, info.Mode().Perm()|0o700), os.Mkdir(m.Work, 0o700))
 	case t == filtered:
-		m.Source = b.job.unused("copy")
+		m.Source = b.ownFile(b.job.layer.Path)
 		err = os.WriteFile(m.Source, WithoutLogins(userfile.Settings(path)), 0o600)
 	case info.IsDir():
 		m = proc.Mount{Kind: proc.Empty, Path: path}
@@ -80,6 +83,13 @@ func (b *Box) mountOf(path string, info fs.FileInfo, isSplit bool) (m proc.Mount
 		err = os.WriteFile(m.Source, nil, 0o600)
 	}
 	return m, err
+}
+
+// ownFile returns a new name in folder, whose file goes when the box is closed.
+func (b *Box) ownFile(folder string) string {
+	path := filepath.Join(folder, fmt.Sprint("box-", rand.Uint64()))
+	b.ownFiles = append(b.ownFiles, path)
+	return path
 }
 
 func deviceMounts() []proc.Mount {

@@ -24,8 +24,6 @@ type Policy struct {
 	// Env is the user's whole environment, and Given names what the run's spec put there.
 	Env   []string
 	Given []string
-	// Scratch, unless empty, is a private folder that holds the files made for the agent.
-	Scratch string
 	// Agent is zero for a check.
 	Agent Needs
 	// ServerHosts and ServerPrograms are for the agent's MCP servers. The hosts are URLs, or "registries".
