@@ -133,7 +133,7 @@ func (r *run) runProcess(ctx context.Context, spec Spec, messages []*live.Messag
 	if spec.Recorder != nil {
 		if transcript := spec.Recorder.Attempt(r.agent.Name, r.agent.Dialect); transcript != nil {
 			defer transcript.Close()
-			attempt.Transcript = transcript
+			attempt.Stream.Transcript = transcript
 		}
 	}
 	attempt.Judge = func(result *Result, state wire.State) {

@@ -45,7 +45,7 @@ func (s *supervisor) connect() {
 func (s *supervisor) post(f func()) {
 	b := new(block)
 	if s.act(func() { f(); s.read(b) }) {
-		s.sink.record(b)
+		s.record(b)
 	}
 }
 

@@ -45,7 +45,7 @@ func (s *supervisor) drain() string {
 // floodPumps keeps two cores busy while one pump waits for its block's turn.
 const floodPumps = 3
 
-// pump takes blocks all the way from the pipe to the sink.
+// pump takes blocks all the way from the pipe to the log.
 func (s *supervisor) pump(from *source) {
 	for b := new(block); from.fill(b); {
 		if !b.midLine {
@@ -54,7 +54,7 @@ func (s *supervisor) pump(from *source) {
 		b.reading.await()
 		s.act(func() { s.read(b) })
 		b.reading.end()
-		s.sink.record(b)
+		s.record(b)
 		// The events' consumer runs now, when no other pump waits for this one.
 		runtime.Gosched()
 	}
@@ -62,12 +62,30 @@ func (s *supervisor) pump(from *source) {
 
 // read has the reader take b, which the caller must then record.
 func (s *supervisor) read(b *block) {
-	s.sink.begin(b)
+	s.recording = s.recording.next()
+	b.recording = s.recording
 	if s.ending.Lingered { // What the agent prints because reins is ending it is not part of its turn.
 		b.Data = b.Data[:0]
 	}
 	s.reader.Take(&b.Chunk)
 	s.observe()
+}
+
+// record passes on what b gave, after the blocks that were read before it. Another can be read meanwhile.
+func (s *supervisor) record(b *block) {
+	b.recording.await()
+	defer b.recording.end()
+	s.send(b.Events)
+	for _, part := range b.Transcript {
+		_, _ = s.Stream.Transcript.Write(part) // Its owner keeps the error.
+	}
+}
+
+func (s *supervisor) send(events []event.Event) {
+	if s.Box != nil {
+		s.Box.Observe(events)
+	}
+	s.Events.Send(events...)
 }
 
 func (s *supervisor) readStderr(r io.Reader) {

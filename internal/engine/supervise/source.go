@@ -21,6 +21,29 @@ const (
 	maxCarried = 512 << 10
 )
 
+// A block is a chunk of the stream, and its turns to be read and to be recorded.
+type block struct {
+	wire.Chunk
+	// midLine says that an earlier block has the start of its first line.
+	midLine            bool
+	reading, recording ticket
+}
+
+// A ticket is a place in a queue of goroutines. The zero ticket comes before the first.
+type ticket struct{ before, ended chan struct{} }
+
+// next returns the ticket after t.
+func (t ticket) next() ticket { return ticket{t.ended, make(chan struct{})} }
+
+// await returns once the ticket before has ended.
+func (t ticket) await() {
+	if t.before != nil {
+		<-t.before
+	}
+}
+
+func (t ticket) end() { close(t.ended) }
+
 // A source cuts an agent's standard output into blocks, for any number of goroutines.
 type source struct {
 	pipe io.Reader

@@ -5,7 +5,6 @@ package supervise
 import (
 	"context"
 	"errors"
-	"io"
 	"sync"
 	"syscall"
 	"time"
@@ -27,10 +26,8 @@ type Attempt struct {
 	// Stream describes its output. The dialect must be a known one.
 	Stream wire.Config
 	// Turn has its prompt, and the rest of what a two-way dialect asks for.
-	Turn wire.Turn
-	// Events gets the events, and Transcript, unless nil, the masked stream.
-	Events     *relay.Events
-	Transcript io.Writer
+	Turn   wire.Turn
+	Events *relay.Events
 	// Box, unless nil, watches the events for what a sandbox refused.
 	Box *sandbox.Box
 	Limits
@@ -54,11 +51,12 @@ type Attempt struct {
 type supervisor struct {
 	Attempt
 	reader *wire.Reader
-	sink   *sink
 
 	mu     sync.Mutex
 	state  wire.State
 	ending wire.Ending
+	// recording is the ticket of the last block that was read.
+	recording ticket
 	times
 	// alarm is set for the next limit.
 	alarm *time.Timer
@@ -74,10 +72,7 @@ type supervisor struct {
 // Run returns the attempt's result, once the process's whole tree is gone and
 // its last event is sent. Cancelling ctx stops the process.
 func Run(ctx context.Context, a Attempt) event.Result {
-	s := &supervisor{Attempt: a, sink: &sink{events: a.Events, transcript: a.Transcript, box: a.Box}}
-	if a.Transcript != nil {
-		s.Stream.Transcript = s.sink
-	}
+	s := &supervisor{Attempt: a}
 	s.act(func() {
 		s.advanced = time.Now()
 		s.alarm = time.AfterFunc(time.Hour, func() { s.act(func() {}) })
@@ -129,12 +124,10 @@ func (s *supervisor) finish(stderr string) event.Result {
 		}
 		s.Judge(result, s.reader.State())
 	}
-	last := new(block)
-	s.sink.begin(last)
+	s.recording.next().await() // A callback's events may be on their way.
 	events, result := s.reader.Finish(s.ending)
 	done := events[len(events)-1]
-	last.Events = events[:len(events)-1]
-	s.sink.record(last)
+	s.send(events[:len(events)-1])
 
 	if s.ending.Lingered && len(s.Turn.Servers) == 0 { // Gemini CLI waits for its MCP servers, which is no fault.
 		s.warn(&result, "the agent did not exit after its result, so reins stopped it")

@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// maxScratch is the most memory that a Doc keeps after it has decoded a long string.
+const maxScratch = 4 << 20
+
 // A Doc holds one parsed frame. The zero Doc is ready, and is meant to be reused.
 type Doc struct {
 	src   []byte
@@ -29,6 +32,9 @@ func (d *Doc) Parse(src []byte) Value {
 func (d *Doc) Open(f Frame) Value {
 	d.src = f.src
 	d.nodes = f.nodes
+	if cap(d.scratch) > maxScratch {
+		d.scratch = nil
+	}
 	if len(d.nodes) == 0 {
 		return Value{}
 	}

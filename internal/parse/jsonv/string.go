@@ -7,8 +7,6 @@ import (
 	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A spelling says what a string literal holds besides its text.
@@ -24,9 +22,11 @@ const (
 	unportable spelling = 2
 )
 
+// These test eight bytes at a time.
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
 // plainEnd passes ASCII that stands for itself in a literal, eight bytes at a time. It may stop early.
 func plainEnd(src []byte, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(src); i += 8 {
 		w := binary.LittleEndian.Uint64(src[i:])
 		// Flipping one bit puts the quote right after the control characters.
@@ -190,12 +190,12 @@ func appendUnescaped(dst, inside []byte) []byte {
 // cutEscaped is Cut for the text that the inside of a valid literal stands for. It leaves that escaped.
 func cutEscaped(inside []byte, limit int) []byte {
 	// The limit becomes an offset in the literal, as each escape before it moves it on.
-	for at := 0; limit < len(inside); {
-		next := bytes.IndexByte(inside[at:limit], '\\')
-		if next < 0 {
-			return inside[:at+len(Cut(inside[at:], limit-at))]
+	for at := 0; at < limit && limit < len(inside); {
+		if end := at + simpleLen(inside[at:limit+1]); end > at {
+			limit += bytes.Count(inside[at:end], []byte{'\\'})
+			at = end
+			continue
 		}
-		at += next
 		r, size := unescape(inside[at:])
 		if at+utf8.RuneLen(r) > limit {
 			return inside[:at]
@@ -203,8 +203,29 @@ func cutEscaped(inside []byte, limit int) []byte {
 		at += size
 		limit += size - utf8.RuneLen(r)
 	}
-	return inside
+	return Cut(inside, limit)
 }
+
+// simpleLen returns where the first \\ or \u in s starts, or else the offset of its last byte.
+// Before that, each backslash makes a text one byte shorter than its literal.
+func simpleLen(s []byte) int {
+	i := 0
+	for ; i+9 <= len(s); i += 8 {
+		nine := s[i : i+9 : i+9]
+		first := binary.LittleEndian.Uint64(nine) ^ ones*'\\'
+		second := binary.LittleEndian.Uint64(nine[1:])
+		if (zeros(first|(second^ones*'\\'))|zeros(first|(second^ones*'u')))&highs != 0 {
+			break
+		}
+	}
+	for i+1 < len(s) && (s[i] != '\\' || s[i+1] != '\\' && s[i+1] != 'u') {
+		i++
+	}
+	return i
+}
+
+// zeros returns a word in which some byte has its high bit set if some byte of w is zero.
+func zeros(w uint64) uint64 { return (w - ones) &^ w }
 
 // Cut returns at most limit bytes of s, without splitting a character.
 func Cut[T string | []byte](s T, limit int) T {
@@ -231,10 +252,4 @@ func NextLiteral(src []byte, from int) (start, end int) {
 // AppendUnquoted appends the text of a valid string literal.
 func AppendUnquoted(dst, literal []byte) []byte {
 	return appendUnescaped(dst, literal[1:len(literal)-1])
-}
-
-// AppendQuoted appends text as a string literal.
-func AppendQuoted(dst, text []byte) []byte {
-	dst, _ = jsontext.AppendQuote(dst, text) // It repairs the bad UTF-8 that it complains of.
-	return dst
 }

@@ -14,47 +14,28 @@ const (
 	escapesHTML    style = 1 << iota // Go: <, >, &, U+2028 and U+2029
 	escapesUnicode                   // Python: all but printable ASCII
 	escapesSlash                     // PHP, Swift
+
+	allStyles = escapesHTML | escapesUnicode | escapesSlash
 )
 
 // appendSpellings appends secret as it is, and escaped once and twice in every
 // style. A third round, in the plain style, covers JSON printed by a tool whose
 // result is itself JSON in a string.
 func appendSpellings(dst []string, secret string) []string {
-	base := len(dst)
-	dst = append(dst, secret)
-	styles, required := stylesFor(secret)
-	if styles == 0 && !required {
-		return dst
+	spellings := []string{secret}
+	if runEnd([]byte(secret), 0, word|dot) == len(secret) { // As most are.
+		return append(dst, secret)
 	}
-	from := base
-	for _, styles := range [...]style{styles, styles, 0} {
-		round := dst[from:]
-		from = len(dst)
-		for _, s := range round {
-			for st := range styles + 1 {
-				if st&^styles != 0 {
-					continue
-				}
-				if escaped := escape(s, st); !slices.Contains(dst[base:], escaped) {
-					dst = append(dst, escaped)
+	for _, lastStyle := range [...]style{allStyles, allStyles, 0} {
+		for _, s := range spellings {
+			for st := range lastStyle + 1 {
+				if escaped := escape(s, st); !slices.Contains(spellings, escaped) {
+					spellings = append(spellings, escaped)
 				}
 			}
 		}
 	}
-	return dst
-}
-
-// stylesFor returns the optional escapes that would change s, and whether it
-// needs any of the others.
-func stylesFor(s string) (styles style, required bool) {
-	for _, r := range s {
-		if r < utf8.RuneSelf && classes[r]&word != 0 {
-			continue
-		}
-		styles |= optional(r)
-		required = required || r < ' ' || r == '"' || r == '\\'
-	}
-	return styles, required
+	return append(dst, spellings...)
 }
 
 // optional returns the styles that escape r although JSON lets it stand.

@@ -1,6 +1,6 @@
 // Package mask finds secrets in plain text and in raw JSON: given values,
-// however they are escaped, and tokens of well-known shapes. It takes time in
-// proportion to its input, whatever that holds.
+// however they are escaped, and tokens of well-known shapes. For a given set of
+// secrets it takes time in proportion to its input, whatever that holds.
 package mask
 
 import (
@@ -78,15 +78,15 @@ func (m *Masker) Find(b []byte, dst []Span) []Span {
 	return dst
 }
 
-// merge appends span, first joining to it those at the end of spans[base:]
-// that it touches.
+// merge adds span to spans[base:], none of which starts after it, and joins it to the last if they touch.
 func merge(spans []Span, base int, span Span) []Span {
-	for last := len(spans) - 1; last >= base && spans[last].End >= span.Start; last-- {
-		other := spans[last]
-		span = Span{min(span.Start, other.Start), max(span.End, other.End), span.Bytes && other.Bytes}
-		spans = spans[:last]
+	if len(spans) == base || spans[len(spans)-1].End < span.Start {
+		return append(spans, span)
 	}
-	return append(spans, span)
+	last := &spans[len(spans)-1]
+	last.End = max(last.End, span.End)
+	last.Bytes = last.Bytes && span.Bytes
+	return spans
 }
 
 // String returns s with Mark in place of each span.
@@ -116,13 +116,12 @@ func (m *Masker) Partial(b []byte) int {
 	}
 	cut := min(m.shapes.openToken(b), openKey(b), m.openList(b))
 	if m.values != nil {
-		cut = min(cut, len(b)-m.values.partial(b))
+		cut = min(cut, m.values.open(b))
 	}
 	if cut == len(b) {
 		return 0
 	}
-	var room [4]Span
-	for _, span := range m.Find(b, room[:0]) {
+	for _, span := range m.Find(b, nil) {
 		if span.Start < cut && cut < span.End {
 			cut = span.Start
 		}

@@ -16,6 +16,8 @@ type Chunk struct {
 	// Events are those of the lines that Data completes. A text may come
 	// undecoded, as a RawText that lasts until the chunk is used again.
 	Events []event.Event
+	// Transcript has, in parts, what [Reader.Feed] would have written to that of [Config]. It lasts as long.
+	Transcript [][]byte
 
 	scanned scannedLines
 	// literals has the raw texts that are not whole in Data.
@@ -29,15 +31,13 @@ func (r *Reader) Scan(c *Chunk) {
 	c.scanned.scan(WholeLines(c.Data), r.b.masker) // The masker never changes, and is all that is used of r.
 }
 
-// Take is like [Reader.Feed] for a chunk. It sets its Events.
+// Take is like [Reader.Feed] for a chunk, and must come before [Reader.Finish]. It sets Events and Transcript.
 func (r *Reader) Take(c *Chunk) {
-	if r.result != nil {
-		c.Events = nil
-		return
-	}
 	c.literals = c.literals[:0]
 	r.read(c.Data, &c.scanned, &c.literals)
-	c.Events, r.delivered = r.deliver(), c.Events // The chunk keeps the slice, and the reader reuses its old one.
+	c.Events = r.takeEvents(c.Events)
+	clear(c.Transcript)
+	c.Transcript, r.holdback.transcript = r.holdback.transcript, c.Transcript[:0]
 }
 
 // WholeLines returns data up to its last newline.

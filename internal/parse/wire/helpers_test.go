@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"reflect"
 	"slices"
 	"strings"
@@ -46,7 +47,7 @@ func read(tb testing.TB, config wire.Config, input string, ending wire.Ending, n
 		if input = input[n:]; next == nil || n%3 == 0 {
 			events = append(events, r.Feed(chunk)...)
 		} else {
-			events = append(events, scanAndTake(tb, r, chunk)...)
+			events = append(events, scanAndTake(tb, r, chunk, &transcript)...)
 		}
 		clear(chunk) // the reader must not keep it
 	}
@@ -61,10 +62,11 @@ func read(tb testing.TB, config wire.Config, input string, ending wire.Ending, n
 }
 
 // scanAndTake reads a chunk in two steps, and decodes what is left raw as strictly as any reader might.
-func scanAndTake(tb testing.TB, r *wire.Reader, data []byte) []event.Event {
+func scanAndTake(tb testing.TB, r *wire.Reader, data []byte, transcript io.Writer) []event.Event {
 	chunk := wire.Chunk{Data: data}
 	r.Scan(&chunk)
 	r.Take(&chunk)
+	_, _ = transcript.Write(bytes.Join(chunk.Transcript, nil))
 	for i := range chunk.Events {
 		if e := &chunk.Events[i]; e.RawText != nil {
 			text, err := jsontext.AppendUnquote(nil, e.RawText)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/parse/jsonv"
 	"github.com/reins/reins/internal/parse/mask"
@@ -43,7 +45,7 @@ type splitText struct {
 	// fragments held back. sent counts the former, and open the last bytes, which may begin a secret.
 	window     []byte
 	sent, open int
-	hits       []mask.Span
+	secrets    []mask.Span
 }
 
 // A heldLine waits until it is known whether a secret runs through it.
@@ -59,14 +61,15 @@ type heldLine struct {
 	event   int
 }
 
-// A holdback writes the transcript. It holds back lines and their events while
+// A holdback makes the transcript. It holds back lines and their events while
 // the last fragment of some text ends in the start of a secret.
 type holdback struct {
-	b         *builder
-	unwritten []byte
-	texts     []*splitText
-	held      []heldLine
-	heldSize  int
+	b *builder
+	// transcript has the parts that are yet to be handed over.
+	transcript [][]byte
+	texts      []*splitText
+	held       []heldLine
+	heldSize   int
 }
 
 // frame passes on a line that holds a frame at line[start:end], and the events from first on.
@@ -153,11 +156,8 @@ func (hb *holdback) settled(t *splitText) bool {
 	if len(hb.held) > 0 || t.open >= minHeld || hb.b.secretInLine {
 		return false
 	}
-	if t.sent > 0 {
-		t.hits = hb.b.masker.Find(t.window, t.hits[:0])
-		if len(t.hits) > 0 {
-			return false
-		}
+	if t.sent > 0 && len(hb.b.masker.Find(t.window, nil)) > 0 {
+		return false
 	}
 	t.slide()
 	return true
@@ -169,7 +169,7 @@ func (t *splitText) slide() {
 		t.open = 0
 	}
 	rest := t.window[len(t.window)-t.open:]
-	if cap(t.window) > maxIdleBuffer {
+	if cap(t.window) > maxHeld {
 		t.window = nil
 	}
 	t.window, t.sent = append(t.window[:0], rest...), t.open
@@ -199,33 +199,20 @@ func (hb *holdback) release(first int) {
 		return
 	}
 	for _, t := range hb.texts {
-		t.hits = hb.b.masker.Find(t.window, t.hits[:0])
+		t.secrets = hb.b.masker.Find(t.window, t.secrets[:0])
+		for i := range t.secrets { // One that began in what was sent is marked where the rest begins.
+			t.secrets[i].Start = max(t.secrets[i].Start, t.sent)
+		}
 	}
+	var lines []byte
 	var events []event.Event
 	for _, h := range hb.held {
-		hb.write(h.before)
-		if h.of != nil {
-			text, changed := h.of.masked(h.from, h.to)
-			switch {
-			case h.literal == nil:
-				hb.write(text)
-			case changed:
-				hb.write(jsonv.AppendQuoted(nil, text))
-			default:
-				hb.write(h.literal)
-			}
-			switch {
-			case h.event < 0:
-			case h.literal == nil:
-				h.events[h.event].Text = lineText(text)
-			case changed:
-				h.events[h.event].Text = validText(text)
-			}
-		}
-		hb.write(h.after)
+		lines = append(lines, h.before...)
+		lines = append(lines, h.maskFragment()...)
+		lines = append(lines, h.after...)
 		events = append(events, h.events...)
 	}
-	hb.flush() // Some of it lies in the windows.
+	hb.write(lines)
 	hb.b.events = slices.Insert(hb.b.events, first, events...)
 	for _, t := range hb.texts {
 		t.slide()
@@ -233,42 +220,40 @@ func (hb *holdback) release(first int) {
 	hb.held, hb.heldSize = nil, 0
 }
 
-// masked returns window[from:to] without its secrets. Each is marked in the
-// first held fragment that it touches.
-func (t *splitText) masked(from, to int) (text []byte, changed bool) {
-	at := from
-	for _, hit := range t.hits {
-		if hit.End <= at || hit.Start >= to || from == to {
-			continue
-		}
-		text, changed = append(text, t.window[at:max(hit.Start, at)]...), true
-		if max(hit.Start, t.sent) >= from {
-			text = appendMark(text, hit)
-		}
-		at = min(hit.End, to)
+// maskFragment masks the fragment in its event, and returns it as the transcript is to spell it.
+func (h *heldLine) maskFragment() []byte {
+	if h.of == nil || h.from == h.to {
+		return h.literal
 	}
-	if !changed {
-		return t.window[from:to], false
+	text := appendMasked(nil, h.of.window, h.from, h.to, h.of.secrets)
+	if h.literal == nil {
+		if h.event >= 0 {
+			h.events[h.event].Text = lineText(text)
+		}
+		return text
 	}
-	return append(text, t.window[at:to]...), true
+	if bytes.Equal(text, h.of.window[h.from:h.to]) {
+		return h.literal
+	}
+	if h.event >= 0 {
+		h.events[h.event].Text = validText(text)
+	}
+	literal, _ := jsontext.AppendQuote(nil, text) // It repairs the bad UTF-8 that it complains of.
+	return literal
 }
 
-// write adds data to the transcript. It must stay as it is until the next flush.
-// Lines that follow one another in memory, as most do, go out in one call.
+// write adds data, which must stay as it is, to the transcript.
+// Lines that follow one another in memory, as most do, become one part.
 func (hb *holdback) write(data []byte) {
-	switch n := len(hb.unwritten); {
-	case hb.b.config.Transcript == nil || len(data) == 0:
-	case n > 0 && n+len(data) <= cap(hb.unwritten) && &hb.unwritten[:n+1][n] == &data[0]:
-		hb.unwritten = hb.unwritten[:n+len(data)]
-	default:
-		hb.flush()
-		hb.unwritten = data
+	if hb.b.config.Transcript == nil || len(data) == 0 {
+		return
 	}
-}
-
-func (hb *holdback) flush() {
-	if len(hb.unwritten) > 0 {
-		_, _ = hb.b.config.Transcript.Write(hb.unwritten) // a full disk must not cost the verdict
-		hb.unwritten = nil
+	if len(hb.transcript) > 0 {
+		last := &hb.transcript[len(hb.transcript)-1]
+		if n := len(*last); n+len(data) <= cap(*last) && &(*last)[:n+1][n] == &data[0] {
+			*last = (*last)[:n+len(data)]
+			return
+		}
 	}
+	hb.transcript = append(hb.transcript, data)
 }

@@ -2,6 +2,7 @@ package wire_test
 
 import (
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -37,7 +38,7 @@ func callsUntilStuck(t *testing.T, dialect event.Dialect, use func(i int) toolUs
 			u := use(i)
 			r.Feed([]byte(u.start + "\n"))
 			time.Sleep(u.takes)
-			scanAndTake(t, r, []byte(u.end+"\n"))
+			scanAndTake(t, r, []byte(u.end+"\n"), io.Discard)
 			time.Sleep(time.Minute) // The model's own time does not count.
 			if cause = r.State().Stuck; cause != nil {
 				calls = i + 1

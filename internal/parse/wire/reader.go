@@ -19,8 +19,6 @@ import (
 const (
 	// maxLine is the longest line that is read. Longer ones are skipped.
 	maxLine = 128 << 20
-	// maxIdleBuffer is the most that a buffer keeps after a long line.
-	maxIdleBuffer = 4 << 20
 	// maxScanned is how much Feed scans at a time.
 	maxScanned = 128 << 10
 )
@@ -120,13 +118,26 @@ func (r *Reader) Finish(ending Ending) ([]event.Event, event.Result) {
 	return r.deliver(), *r.result
 }
 
+// deliver writes the transcript so far, and returns the events so far.
 func (r *Reader) deliver() []event.Event {
-	r.delivered, r.b.events = r.b.events, r.delivered[:0]
-	for i := range r.delivered {
-		r.seq++
-		r.delivered[i].Seq = r.seq
+	for _, part := range r.holdback.transcript {
+		_, _ = r.b.config.Transcript.Write(part) // A full disk must not cost the verdict.
 	}
+	clear(r.holdback.transcript)
+	r.holdback.transcript = r.holdback.transcript[:0]
+	r.delivered = r.takeEvents(r.delivered)
 	return r.delivered
+}
+
+// takeEvents numbers and returns the events so far. The next ones go in the memory of spare.
+func (r *Reader) takeEvents(spare []event.Event) []event.Event {
+	events := r.b.events
+	r.b.events = spare[:0]
+	for i := range events {
+		r.seq++
+		events[i].Seq = r.seq
+	}
+	return events
 }
 
 // read reads data, whose whole lines may have been scanned. If literals is not
@@ -168,15 +179,9 @@ func (r *Reader) endPartial() {
 		r.holdback.release(len(r.b.events))
 		r.b.warn(fmt.Sprintf("skipped a line of more than %d MiB", maxLine>>20))
 	}
-	r.readLines(r.partial, &r.scanned)
-	r.partial = r.partial[:0]
+	r.readLines(r.partial, new(scannedLines))
+	r.partial = nil // The transcript points into it.
 	r.skipping = false
-	if cap(r.partial) > maxIdleBuffer { // All of these may point into it.
-		r.partial = nil
-		r.doc = jsonv.Doc{}
-		r.scanned = scannedLines{}
-		r.b.fragment = fragment{}
-	}
 }
 
 // readLines reads the lines of text, and scans them first unless that is done.
@@ -188,7 +193,6 @@ func (r *Reader) readLines(text []byte, scanned *scannedLines) {
 	for i := range scanned.lines {
 		r.readLine(&scanned.lines[i])
 	}
-	r.holdback.flush() // Before the text's memory is used again.
 }
 
 func (r *Reader) readLine(l *line) {
@@ -197,7 +201,7 @@ func (r *Reader) readLine(l *line) {
 	b.secretInLine = l.hasSecret
 	b.secretSeen = b.secretSeen || l.hasSecret
 	b.loops.whole = jsonv.Value{}
-	b.fragment.of.kind = ""
+	b.fragment = fragment{}
 	b.disguised = b.disguised[:0]
 	frame := r.doc.Open(l.frame)
 	switch {
