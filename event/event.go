@@ -115,3 +115,46 @@ type Error struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
 }
+
+// An Access level bounds what an agent may do.
+type Access string
+
+// The access levels, from the narrowest.
+const (
+	// AccessRead lets the agent read and nothing else.
+	AccessRead Access = "read"
+	// AccessWorkspace lets it edit and run commands, writing only in the
+	// workspace and scratch folders.
+	AccessWorkspace Access = "workspace"
+	// AccessFull lets it do whatever the user can.
+	AccessFull Access = "full"
+)
+
+// A Delivery says how a message to a running agent reaches it.
+type Delivery string
+
+// The ways of delivery.
+const (
+	// Steered is within the agent's turn.
+	Steered Delivery = "steered"
+	// Queued is when the turn has ended, or with the prompt of the next.
+	Queued Delivery = "queued"
+	// Interrupted is by stopping the turn and resuming the session.
+	Interrupted Delivery = "interrupted"
+)
+
+// A Dialect names a stream format.
+type Dialect string
+
+// The formats that reins reads.
+const (
+	Claude         Dialect = "claude"
+	Grok           Dialect = "grok"
+	GrokMessages   Dialect = "grok-messages"
+	Codex          Dialect = "codex"
+	CodexAppServer Dialect = "codex-app-server"
+	ACP            Dialect = "acp"
+	OpenCode       Dialect = "opencode"
+	Copilot        Dialect = "copilot"
+	Plain          Dialect = "plain"
+)

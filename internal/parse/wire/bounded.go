@@ -49,18 +49,6 @@ func (t *table[V]) clear() {
 
 func (t *table[V]) len() int { return len(t.recent) + len(t.old) }
 
-// A slab allocates many values at once, and hands them out one by one.
-type slab[T any] []T
-
-func (s *slab[T]) next() *T {
-	if len(*s) == 0 {
-		*s = make([]T, 16)
-	}
-	next := &(*s)[0]
-	*s = (*s)[1:]
-	return next
-}
-
 // A joiner collects a message from its pieces, up to a limit.
 type joiner struct {
 	// limit is maxJoined unless it is set.

@@ -63,9 +63,6 @@ type builder struct {
 	loops     loops
 	// inputEnded is set if the input was given up before the turn had an outcome.
 	inputEnded bool
-
-	toolSlab  slab[toolCell]
-	spendSlab slab[spendCell]
 }
 
 // clean masks text that came from the stream.

@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
+	"path"
 	"strings"
 
 	"github.com/reins/reins/event"
@@ -18,7 +20,7 @@ func (b *builder) codexCall(id string, item jsonv.Value) call {
 		c := b.edit(id, b.changedPaths(item))
 		for change := range item.Get("changes").Items() {
 			if change.Get("diff").Exists() { // Without it, two edits of one file cannot be told apart.
-				c.input = c.input.addValue(change)
+				c.input = c.input.add(change.Raw())
 			}
 		}
 		return c
@@ -44,14 +46,14 @@ func (b *builder) changedPaths(item jsonv.Value) (paths []string) {
 
 func (b *builder) edit(id string, paths []string) call {
 	shown := make([]string, len(paths))
-	for i, path := range paths {
-		shown[i] = b.relative(path)
+	for i := range paths {
+		shown[i] = b.relative(paths[i])
 	}
 	return call{id: id, name: "edit", class: event.ToolEdit, path: cmp.Or(paths...), detail: strings.Join(shown, ", "), hasDetail: len(paths) > 0}
 }
 
 func (b *builder) endCodexTool(id string, item, output, exitCode jsonv.Value) {
-	b.script(item.Get("command")) // The transcript has it a second time.
+	b.checkQuoting(item.Get("command")) // The transcript has it a second time.
 	ok := false
 	switch string(item.Get("status").Word()) {
 	case "declined":
@@ -66,4 +68,63 @@ func (b *builder) endCodexTool(id string, item, output, exitCode jsonv.Value) {
 	} else {
 		b.endTool(id, ok, exitCode, cmp.Or(b.blockText(item.Get("result").Get("content")), b.output(item.Get("error").Get("message"))))
 	}
+}
+
+// script is unwrapShell for a string of the frame.
+func (b *builder) script(command jsonv.Value) string {
+	b.checkQuoting(command)
+	return unwrapShell(command.Str())
+}
+
+// checkQuoting looks for a secret in a command's script. Quoting may split one, so that the search of the line missed it.
+func (b *builder) checkQuoting(command jsonv.Value) {
+	if !command.IsString() || bytes.IndexByte(command.Raw(), '\\') < 0 { // It has no quotes but a pair of single ones.
+		return
+	}
+	quoted := command.Str()
+	if script := unwrapShell(quoted); b.masker.String(script) != script && !strings.Contains(quoted, script) {
+		start, _ := command.Span()
+		b.disguised = append(b.disguised, start)
+		b.secretInLine = true
+		b.secretSeen = true
+	}
+}
+
+// unwrapShell returns the script of a command such as `/bin/sh -lc 'make test'`,
+// and any other command as it is.
+func unwrapShell(command string) string {
+	shell, rest, _ := strings.Cut(command, " ")
+	flag, word, _ := strings.Cut(rest, " ")
+	switch path.Base(shell) {
+	case "sh", "bash", "zsh", "dash":
+		if script, ok := unquoteWord(word); ok && (flag == "-lc" || flag == "-c") {
+			return script
+		}
+	}
+	return command
+}
+
+// unquoteWord removes the quoting from exactly one shell word, and expands nothing.
+func unquoteWord(word string) (string, bool) {
+	if len(word) > 1 && word[0] == '\'' && strings.IndexByte(word[1:], '\'') == len(word)-2 { // As most are.
+		return word[1 : len(word)-1], true
+	}
+	text := make([]byte, 0, len(word))
+	var quote byte
+	for i := 0; i < len(word); i++ {
+		switch c := word[i]; {
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote == 0 && (c == '\'' || c == '"'):
+			quote = c
+		case quote == 0 && c == ' ':
+			return "", false
+		case c == '\\' && i+1 < len(word) && (quote == 0 || quote == '"' && strings.IndexByte("\"\\$`", word[i+1]) >= 0):
+			i++
+			text = append(text, word[i])
+		default:
+			text = append(text, c)
+		}
+	}
+	return string(text), quote == 0 && word != ""
 }

@@ -25,28 +25,15 @@ type digest uint64
 
 var digestSeed = maphash.MakeSeed()
 
-// add returns the digest of what d stands for, followed by data. Of long data
-// it takes the length and both ends, which keeps a flood fast.
-func (d digest) add(data []byte) digest {
-	head, tail := data, []byte(nil)
-	if len(data) > 2*maxOutput {
-		head, tail = data[:maxOutput], data[len(data)-maxOutput:]
-	}
-	parts := [...]uint64{uint64(d), uint64(len(data)), maphash.Bytes(digestSeed, head), maphash.Bytes(digestSeed, tail)}
-	return digest(maphash.Comparable(digestSeed, parts) | 1)
-}
+// add returns the digest of what d stands for, followed by data.
+func (d digest) add(data []byte) digest { return (d*31 + digest(maphash.Bytes(digestSeed, data))) | 1 }
 
 // digestOf returns the digest of a call's input, or zero if the stream leaves it out.
 func digestOf(input jsonv.Value) digest {
 	if !input.Exists() {
 		return 0
 	}
-	return digest(0).addValue(input)
-}
-
-// addValue is add for any JSON value.
-func (d digest) addValue(v jsonv.Value) digest {
-	return (d*31 + digest(maphash.Bytes(digestSeed, v.Raw()))) | 1
+	return digest(0).add(input.Raw())
 }
 
 // inputDigest tells calls apart. A command counts without its description, which the model words afresh.
@@ -64,14 +51,20 @@ func (c *call) inputDigest() digest {
 var serialNumbers = [...][]byte{[]byte("shellId: "), []byte("PGID: ")}
 
 // addOutput is add for a tool's output, without the serial numbers near its end.
+// Of a long output it takes the length and both ends, which keeps a flood fast.
 func (d digest) addOutput(output []byte) digest {
 	const nearEnd = 256
 	from := max(len(output)-nearEnd, 0)
 	for _, label := range serialNumbers {
 		if at := bytes.LastIndex(output[from:], label); at >= 0 {
-			number := output[from+at+len(label):]
-			return d.add(output[:from+at]).add(bytes.TrimLeft(number, "0123456789"))
+			d = d.add(bytes.TrimLeft(output[from+at+len(label):], "0123456789"))
+			output = output[:from+at]
+			break
 		}
+	}
+	if len(output) > 2*maxOutput {
+		d = (d*31 + digest(len(output))).add(output[:maxOutput])
+		output = output[len(output)-maxOutput:]
 	}
 	return d.add(output)
 }
@@ -124,7 +117,7 @@ type loops struct {
 	// clock is when the bytes that are being read arrived, counted from began.
 	began time.Time
 	clock time.Duration
-	// whole is the last string of the current line that was too long to be decoded whole.
+	// whole is the output in the current line, if that is not decoded, or not all of it.
 	whole jsonv.Value
 	// untold names the main agent's loop until it has been told. told is set from then until the loop ends.
 	untold string
@@ -132,19 +125,21 @@ type loops struct {
 }
 
 // noteResult looks for a loop that ends with this call. Output is the start of what it printed.
-func (b *builder) noteResult(open openTool, ended *toolCell, output string) {
+func (b *builder) noteResult(open *openTool, ok bool, exitCode int, output string) {
+	whole := b.loops.whole
+	b.loops.whole = jsonv.Value{}
 	if b.config.MaxRepeats == 0 {
 		return
 	}
 	h := b.historyOfActor()
 	c := pastCall{input: open.input, took: b.loops.clock - open.began}
 	if h.has(c.input) {
-		c.result = digest(ended.exitCode) << 1
-		if ended.ok {
+		c.result = digest(exitCode) << 1
+		if ok {
 			c.result++
 		}
-		if b.loops.whole.Exists() {
-			c.result = c.result.addOutput(b.loops.whole.Raw())
+		if whole.Exists() {
+			c.result = c.result.addOutput(whole.Raw())
 		} else {
 			c.result = c.result.addOutput([]byte(output))
 		}

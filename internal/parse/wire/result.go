@@ -107,7 +107,7 @@ func (b *builder) attempt(result *event.Result) event.Attempt {
 		if total.hasCost { // A cost that an amendment added will be in the agent's next total.
 			total.cost += max(result.Spend.Cost()-l.spend().Cost(), 0)
 		}
-		attempt.SessionTotal = new(spendCell).set(total, l.since.zero() && !b.announced)
+		attempt.SessionTotal = total.spend(l.since.zero() && !b.announced)
 	} else if spend := result.Spend; spend.Complete && spend.Tokens() == 0 && spend.Cost() == 0 {
 		attempt.SessionTotal = b.config.Baseline // the session is as it was
 	}

@@ -84,25 +84,20 @@ func (t amount) known() bool { return t.hasCost || t.has != [buckets]bool{} }
 
 func (t amount) zero() bool { return t.cost == 0 && t.tokens == [buckets]int64{} }
 
-// A spendCell holds a spend together with what its fields point to.
-type spendCell struct {
-	spend   event.Spend
-	figures amount
-}
-
-func (c *spendCell) set(t amount, complete bool) *event.Spend {
-	c.figures, c.spend.Complete = t, complete
+// spend returns t as a spend.
+func (t amount) spend(complete bool) *event.Spend {
+	spend := &event.Spend{Complete: complete}
 	if t.hasCost {
 		// Sums and differences of prices pick up binary noise far below this.
-		c.figures.cost = math.Round(t.cost*1e10) / 1e10
-		c.spend.CostUSD = &c.figures.cost
+		t.cost = math.Round(t.cost*1e10) / 1e10
+		spend.CostUSD = &t.cost
 	}
-	for i, field := range tokenFields(&c.spend) {
+	for i, field := range tokenFields(spend) {
 		if t.has[i] {
-			*field = &c.figures.tokens[i]
+			*field = &t.tokens[i]
 		}
 	}
-	return &c.spend
+	return spend
 }
 
 func tokenFields(s *event.Spend) [buckets]**int64 {
@@ -121,7 +116,7 @@ type spending struct {
 }
 
 func (l *spending) spend() event.Spend {
-	return *new(spendCell).set(l.totals.plus(l.since), l.totals.known() && !l.inexact && l.since.zero())
+	return *l.totals.plus(l.since).spend(l.totals.known() && !l.inexact && l.since.zero())
 }
 
 // response counts one model response, and reports what it used.
@@ -146,7 +141,7 @@ func (b *builder) usage(used amount, complete bool, model string) {
 	e := b.emit(event.KindUsage, "", "usage unknown")
 	e.Model, e.Unknown = b.clean(model), !used.known()
 	if used.known() {
-		e.Usage = b.spendSlab.next().set(used, complete)
+		e.Usage = used.spend(complete)
 		e.Text = strconv.FormatInt(e.Usage.Tokens(), 10) + " tokens"
 	}
 }

@@ -34,13 +34,6 @@ type openTool struct {
 	began time.Duration
 }
 
-// A toolCell holds a tool together with what its fields point to.
-type toolCell struct {
-	tool     event.Tool
-	ok       bool
-	exitCode int
-}
-
 // classOf returns the class of a tool by its name. It knows the names of every agent.
 func classOf(name string) event.ToolClass {
 	switch name {
@@ -92,8 +85,7 @@ func (b *builder) masked(c call) event.Tool {
 
 func (b *builder) startTool(c call) {
 	b.act()
-	tool := &b.toolSlab.next().tool
-	*tool = b.masked(c)
+	tool := new(b.masked(c))
 	line := b.toolProgress(c)
 	e := b.emit(event.KindTool, event.SubStart, line)
 	e.Tool, e.Progress = tool, line
@@ -109,17 +101,17 @@ func (b *builder) startTool(c call) {
 
 // endToolWith is endTool for output that is a string or a list of content blocks.
 func (b *builder) endToolWith(id string, ok bool, exitCode, output jsonv.Value) {
-	// A failed call's output is searched for the sandbox's own faults.
-	if code, _ := exitCode.Int(); ok && code == 0 {
-		text := onlyText(output)
-		if literal := b.rawText(text, maxOutput); literal != nil {
-			b.loops.whole = text
-			b.endTool(id, ok, exitCode, "")
-			b.events[len(b.events)-1].RawText = literal
-			return
-		}
+	var literal []byte
+	var text string
+	if code, _ := exitCode.Int(); ok && code == 0 { // A failed call's output is searched for the sandbox's faults.
+		literal = b.rawText(onlyText(output), maxOutput)
 	}
-	b.endTool(id, ok, exitCode, b.blockText(output))
+	if literal == nil {
+		text = b.blockText(output)
+	}
+	b.loops.whole = output
+	b.endTool(id, ok, exitCode, text)
+	b.events[len(b.events)-1].RawText = literal
 }
 
 // onlyText returns the text of a list's only block, and any other content as it is.
@@ -138,32 +130,39 @@ func onlyText(content jsonv.Value) jsonv.Value {
 // endTool reports a call's result. output comes from [builder.output] or [builder.clip].
 func (b *builder) endTool(id string, ok bool, exitCode jsonv.Value, output string) {
 	b.advance()
-	cell := b.toolSlab.next()
 	open, known := b.tools.get(id)
-	cell.tool = open.Tool
 	if known {
 		b.tools.remove(id)
 	} else {
-		cell.tool = event.Tool{ID: b.clean(id), Class: event.ToolOther}
+		open.Tool = event.Tool{ID: b.clean(id), Class: event.ToolOther}
 	}
-	cell.ok, cell.tool.OK = ok, &cell.ok
+	// The tool and what it points to take one allocation.
+	ended := &struct {
+		event.Tool
+		ok   bool
+		code int
+	}{Tool: open.Tool}
 	if code, known := exitCode.Int(); known {
-		cell.exitCode, cell.tool.ExitCode = int(code), &cell.exitCode
-		cell.ok = ok && code == 0
+		ended.code = int(code)
+		ended.ExitCode = &ended.code
 	}
-	b.noteResult(open, cell, output)
-	b.loops.whole = jsonv.Value{}
+	ended.ok = ok && ended.code == 0
+	ended.OK = &ended.ok
+	b.noteResult(&open, ended.ok, ended.code, output)
 	e := b.emit(event.KindTool, event.SubResult, output)
-	e.Tool = &cell.tool
-	if !cell.ok && cell.tool.Class == event.ToolShell {
-		e.Progress = b.failedCommand(e.Tool)
+	e.Tool = &ended.Tool
+	if ended.Class != event.ToolShell {
+		return
 	}
-	if cell.tool.Class == event.ToolShell && !b.commandRan {
-		if fault := sandboxFault(output); fault != "" && !cell.ok && !namesSandbox(cell.tool.Command) {
-			b.sandboxFault = fault
-		} else {
-			b.commandRan = true
-		}
+	var fault string
+	if !ended.ok {
+		e.Progress = b.failedCommand(e.Tool)
+		fault = sandboxFault(output)
+	}
+	if fault != "" && !namesSandbox(ended.Command) {
+		b.sandboxFault = fault
+	} else {
+		b.commandRan = true
 	}
 }
 
