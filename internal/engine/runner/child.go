@@ -15,7 +15,6 @@ import (
 	"github.com/reins/reins/internal/engine/prompts"
 	"github.com/reins/reins/internal/engine/workspace"
 	"github.com/reins/reins/job"
-	"github.com/reins/reins/rehearse"
 )
 
 // The kinds of child job.
@@ -24,34 +23,16 @@ const (
 	kindJudge     = "judge"
 )
 
-// lineage is what a child job gets from its parent. It is zero in any other job.
-type lineage struct {
-	childKind string
-	part      part
-	// copyFrom, if set, is the checkout whose uncommitted files the child's worktree starts with.
-	copyFrom string
-	// commitsFor, if set, is the job in whose name the child commits its work. Other children commit nothing.
-	commitsFor *Work
-}
-
-func (l lineage) isChild() bool { return l.childKind != "" }
-
 // childSpec returns the spec by which a child does p's task in a worktree of its own.
 // The parent keeps the job's name, and the delivery of the work.
 func (w *Work) childSpec(p *plan) Spec {
 	spec := p.spec.clone()
-	for _, o := range option.Table {
-		if (o.Group == option.Delivery || o.Group == option.Job) && o.Key != "no_transcript" {
-			option.Of(&spec).Field(o.Key).SetZero()
-		}
-	}
+	spec.drop(func(o option.Option) bool {
+		return o.Has(option.PerRun) && o.Key != "images" || o.Group == option.Delivery || o.Group == option.Job && o.Key != "no_transcript"
+	})
+	option.Of(&spec).Clear("attach", "pick", "judge")
 	spec.NoConfig = true
-	spec.Flow = Document{}
-	spec.Inputs = nil
-	spec.BestOf = nil
 	spec.Prompt = p.prompt
-	spec.PromptFile = ""
-	spec.Attach = nil
 	spec.Dir = w.spec.Dir
 	spec.Worktree = true
 	// A child that leaves the job's scope must not win.
@@ -63,40 +44,59 @@ func (w *Work) childSpec(p *plan) Spec {
 	return spec
 }
 
-// newChild checks the spec of a child job, and stores nothing. The caller must close the child, also after an error.
-func (w *Work) newChild(spec Spec, from lineage, onEvents func([]event.Event)) (*Work, error) {
+// newChild returns the work of a child job, whose spec is yet to be checked. onEvents gets its progress and its usage.
+func (w *Work) newChild(kind string, spec Spec, onEvents func([]event.Event)) *Work {
 	opts := Options{OnEvents: onEvents, OnPermission: w.opts.OnPermission, Grace: w.opts.Grace, Harness: w.opts.Harness, Own: w.opts.Own}
 	opts.Filter = func(e *event.Event) bool { return e.Progress != "" || e.Usage != nil }
-	if scripted, ok := opts.Harness.(rehearse.Agent); ok {
-		scripted.Script, _ = from.part.of(scripted.Script)
-		opts.Harness = scripted
-	}
 	child := w.runner.newWork(spec, opts)
-	child.lineage = from
+	child.parent = w
+	child.childKind = kind
 	child.inputs = w.inputs
-	child.inherited = w.inherited
 	child.stages = w.stages
+	child.inherited = w.inherited
 	child.stepID = w.stepID
 	child.worked = w.worked
 	child.waited = w.waited
-	return child, child.resolve()
+	return child
 }
 
-// storeChild is newChild, and makes the child a running job, which the caller must pass to [Work.runToEnd].
-func (w *Work) storeChild(spec Spec, from lineage, onEvents func([]event.Event)) (*Work, error) {
-	child, err := w.newChild(spec, from, onEvents)
+// start makes a child a running job, with one of n equal shares of what is left of its
+// caps. Unless that fails, the caller must call [Work.runToEnd].
+func (w *Work) start(shares int) error {
+	err := w.spec.shareCaps(shares, w.parent.earlier())
 	if err == nil {
-		j := child.describe()
-		j.Parent = w.run.ID()
-		j.Kind = child.childKind
-		child.run, err = w.runner.Jobs.Start(j)
+		err = w.resolve()
+	}
+	if err == nil {
+		j := w.describe()
+		j.Parent = w.parent.run.ID()
+		j.Kind = w.childKind
+		w.run, err = w.runner.Jobs.Start(j)
 	}
 	if err != nil {
-		child.close()
-		return nil, err
+		w.close()
+		return err
 	}
-	w.run.AddChild(child.run.ID())
-	return child, nil
+	w.parent.run.AddChild(w.run.ID())
+	return nil
+}
+
+// shareCaps leaves s one of n equal shares of what the earlier attempts have left of its caps.
+// Some agents report a cost only when they end, so a running total could not hold several to one budget.
+func (s *Spec) shareCaps(n int, earlier []event.Attempt) error {
+	left, cause := s.caps().Left(earlier)
+	switch {
+	case cause != nil:
+		return cause
+	case s.MaxTurns > 0 && left.Turns < n:
+		return event.Failf(event.MaxTurns, "%d turns are too few to share among %d agents", left.Turns, n)
+	case s.MaxTokens > 0 && left.Tokens < int64(n):
+		return event.Failf(event.Budget, "%d tokens are too few to share among %d agents", left.Tokens, n)
+	}
+	s.MaxTurns = left.Turns / n
+	s.MaxTokens = left.Tokens / int64(n)
+	s.Budget = left.Budget / float64(n)
+	return nil
 }
 
 // runToEnd carries out a stored child, unless it is refused, and returns its job once all its events are delivered.
@@ -108,16 +108,24 @@ func (w *Work) runToEnd(ctx context.Context, refusal error) job.Job {
 	return ended
 }
 
-// addSpendOf adds a child's attempts to the job.
-func (w *Work) addSpendOf(child event.Result) {
-	child.Attempts = jobstore.ChildAttempts(child)
-	child.Warnings = nil
-	w.total = eventops.Then(w.total, child)
+// addSpendOf adds to the job the attempts of a child that has ended.
+func (w *Work) addSpendOf(child job.Job) {
+	result := *child.Result
+	result.Attempts = jobstore.ChildAttempts(result)
+	result.Warnings = nil
+	w.total = eventops.Then(w.total, result)
+}
+
+// discardEarlierCandidates is discardCandidates for a job that may have been cut off before.
+func (w *Work) discardEarlierCandidates(ctx context.Context) {
+	if err := w.runner.discardCandidates(ctx, w.run.ID(), true); ctx.Err() == nil {
+		w.warnIf(err, "the worktrees of earlier candidates could not be removed")
+	}
 }
 
 // worktreeOf returns the path of a job's worktree. One that the job took over is in another job's folder.
 func (r *Runner) worktreeOf(id string) string {
-	path := filepath.Join(r.Jobs.Dir(id), worktreeFolder)
+	path := r.pathIn(id, worktreeFolder)
 	if target, err := os.Readlink(path); err == nil {
 		return paths.From(r.Jobs.Dir(id), target)
 	}
@@ -126,7 +134,7 @@ func (r *Runner) worktreeOf(id string) string {
 
 // share makes a folder of the job owner that of the job id too.
 func (r *Runner) share(id, owner, folder string) error {
-	link := filepath.Join(r.Jobs.Dir(id), folder)
+	link := r.pathIn(id, folder)
 	_ = os.Remove(link) // A job that was cut off may have had another.
 	return os.Symlink(filepath.Join("..", owner, folder), link)
 }
@@ -155,13 +163,6 @@ func (r *Runner) discardCandidates(ctx context.Context, id string, own bool) err
 	return err
 }
 
-// discardEarlierCandidates is discardCandidates for a job that may have been cut off before.
-func (w *Work) discardEarlierCandidates(ctx context.Context) {
-	if err := w.runner.discardCandidates(ctx, w.run.ID(), true); err != nil && ctx.Err() == nil {
-		w.warn("the worktrees of earlier candidates could not be removed: " + err.Error())
-	}
-}
-
 func (r *Runner) discardWorktree(ctx context.Context, child job.Job) error {
 	// A child that was killed has not recorded its changes. If that fails too, they are given up.
 	_, _ = r.changesOf(ctx, child)
@@ -170,16 +171,15 @@ func (r *Runner) discardWorktree(ctx context.Context, child job.Job) error {
 
 // discardChild is discardWorktree for a child that has ended in this process.
 func (w *Work) discardChild(ctx context.Context, child job.Job) {
-	if err := w.runner.discardWorktree(context.WithoutCancel(ctx), child); err != nil {
-		w.warn("the worktree of job " + child.ID + " could not be removed: " + err.Error())
-	}
+	w.warnIf(w.runner.discardWorktree(context.WithoutCancel(ctx), child), "the worktree of job "+child.ID+" could not be removed")
 }
 
-// takeWork brings a child's changes and session into the job, removes its worktree, and returns result or why that failed.
-func (w *Work) takeWork(ctx context.Context, st *step, child job.Job, result event.Result) event.Result {
+// takeWork brings a child's changes and session into the job, removes its worktree, and returns its result or why that failed.
+func (w *Work) takeWork(ctx context.Context, st *step, child job.Job) event.Result {
 	w.discardChild(ctx, child)
 	w.takeSession(st, child)
-	if len(child.Result.ChangedFiles) == 0 {
+	result := *child.Result
+	if len(result.ChangedFiles) == 0 {
 		return result
 	}
 	_, err := workspace.Apply(context.WithoutCancel(ctx), []string{w.runner.snapshots(child.ID)}, w.root)
@@ -195,12 +195,9 @@ func (w *Work) takeWork(ctx context.Context, st *step, child job.Job, result eve
 // takeSession makes a child's session the one that a resume of the job goes on with.
 func (w *Work) takeSession(st *step, child job.Job) {
 	was, _ := DecodeSpec(child.Spec, Spec{}) // The child has stored it.
-	spec := w.seated(st.plan, st.seats[0])
-	spec.BestOf = nil
-	spec.Access = was.Access
-	for _, key := range seatKeys {
-		option.Of(&spec).Field(key).Set(option.Of(&was).Field(key))
-	}
+	spec := w.seated(&st.plan, st.seats[0])
+	spec.take(was, seatKeys...)
+	spec.take(was, "access", "best_of")
 	stored := job.Job{Agent: child.Agent, Model: was.Model, Dir: w.spec.Dir, SessionID: child.SessionID, Spec: w.storedSpec(spec)}
 	w.sessions[child.SessionID] = stored
 	w.run.Update(stored)
@@ -209,12 +206,9 @@ func (w *Work) takeSession(st *step, child job.Job) {
 
 // homeOfSession returns the id of the candidate in whose removed worktree a session began, or "".
 func (w *Work) homeOfSession(session string) string {
-	if session == "" || w.isChild() {
-		return ""
-	}
-	attempts := slices.Concat(w.history, w.cutOff, w.total.Attempts)
-	i := slices.IndexFunc(attempts, func(a event.Attempt) bool { return a.SessionID == session && a.Job != "" })
-	if i < 0 {
+	attempts := w.attemptsIn(session)
+	i := slices.IndexFunc(attempts, func(a event.Attempt) bool { return a.Job != "" })
+	if i < 0 || w.parent != nil {
 		return ""
 	}
 	path := w.runner.worktreeOf(attempts[i].Job)
@@ -228,30 +222,27 @@ func (w *Work) homeOfSession(session string) string {
 // Most agents find a session only from its own folder, and all remember that folder's
 // paths. So a child works there, on the job's files as they are now.
 func (w *Work) runInHome(ctx context.Context, st *step, home string) event.Result {
-	spec, cause := w.withShareOfCaps(w.childSpec(st.plan), 1)
-	if cause != nil {
-		return failed(cause)
-	}
 	first := st.seats[0]
 	st.lastSeat = first
-	spec.Fix = 0 // The step counts the tries.
+	spec := w.childSpec(&st.plan)
+	spec.Fix = 0      // The step counts the tries.
+	spec.Images = nil // The session has them.
 	if first.followUp != "" {
 		spec.Prompt = prompts.Join(first.followUp, w.missedMessages(st, first))
 		first.followUp = ""
 	}
-	spec.Images = nil // The session has them.
-	child, err := w.storeChild(spec, lineage{childKind: kindCandidate, copyFrom: w.root}, w.tellProgress(""))
-	if err != nil {
+	child := w.newChild(kindCandidate, spec, w.tellProgress(""))
+	if err := child.start(1); err != nil {
 		return failed(err)
 	}
-	child.history = slices.Concat(w.history, w.cutOff, w.total.Attempts)
-	child.plan.continueSession(first.agent.Name, first.model, first.session)
+	child.history = w.attemptsIn(first.session)
+	child.plan.continueSession(first.agent.Name, first.Model, first.session)
 	child.plan.spec.Resume = st.spec.Resume
 	child.plan.seats[0].cutOff = first.cutOff
 	ended := child.runToEnd(ctx, w.runner.share(child.run.ID(), home, worktreeFolder))
 	w.worked = child.worked
-	w.addSpendOf(*ended.Result)
-	return w.takeWork(ctx, st, ended, *ended.Result)
+	w.addSpendOf(ended)
+	return w.takeWork(ctx, st, ended)
 }
 
 // tellProgress returns a function that logs a child's progress as the job's own. The job must do nothing else meanwhile.
@@ -263,4 +254,12 @@ func (w *Work) tellProgress(prefix string) func([]event.Event) {
 			}
 		}
 	}
+}
+
+// owner returns the job in whose name the work is committed. For a candidate whose worktree its job would take over, it is that job.
+func (w *Work) owner() *Work {
+	if w.parent != nil && w.parent.racesForWorktree() {
+		return w.parent
+	}
+	return w
 }

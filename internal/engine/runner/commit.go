@@ -3,24 +3,30 @@ package runner
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/term"
+	"github.com/reins/reins/internal/engine/forge"
 	"github.com/reins/reins/internal/engine/workspace"
+	"github.com/reins/reins/job"
 )
 
 // commit gives a worktree's branch the changes whatever the outcome, so that the branch alone holds all the work.
 func (w *Work) commit(ctx context.Context, result *event.Result) {
-	if w.changes == nil || w.isChild() && w.commitsFor == nil || !w.spec.Worktree && (!w.spec.Commit || result.Cause != nil) {
+	owner := w.owner()
+	if w.changes == nil || owner.parent != nil || !w.spec.Worktree && (!w.spec.Commit || result.Cause != nil) {
 		return
 	}
-	owner := cmp.Or(w.commitsFor, w)
-	message := w.masker().String(commitMessage(owner.run.Job(), owner.spec, *result))
 	var err error
-	result.Commit, err = w.commitWork(context.WithoutCancel(ctx), message)
+	result.Commit, err = w.tracker.Commit(ctx, w.mask(commitMessage(owner.run.Job(), owner.spec, *result)))
+	if err == nil && result.Commit == "" && len(w.changes) > 0 { // The agent may have committed it all.
+		result.Commit, err = w.tracker.NewHead(ctx)
+	}
 	if err == nil {
-		if names := w.tracker.LeftOut(); len(names) > 0 {
-			w.warn("these files were not committed, as they hold ignored or untracked files of yours: " + workspace.NameFiles(names))
-		} else {
+		w.warnOfFiles(w.tracker.LeftOut(), "these files were not committed, as they hold ignored or untracked files of yours")
+		if len(w.tracker.LeftOut()) == 0 {
 			w.markLeftovers()
 		}
 		return
@@ -38,28 +44,74 @@ func (w *Work) commit(ctx context.Context, result *event.Result) {
 	}
 }
 
-// commitWork returns the commit that holds the job's work: a new one, or HEAD if the agent has committed it all.
-func (w *Work) commitWork(ctx context.Context, message string) (string, error) {
-	commit, err := w.tracker.Commit(ctx, message)
-	if err != nil || commit != "" || len(w.changes) == 0 {
-		return commit, err
-	}
-	return w.tracker.NewHead(ctx)
-}
-
 // followBranch makes the job's branch the one that has its work, since an agent may switch.
 func (w *Work) followBranch(ctx context.Context) {
-	if w.branch == "" || w.tracker == nil {
+	if w.branch == "" || w.tracker.Losses().Repository != nil {
 		return
 	}
-	now := w.tracker.Branch(context.WithoutCancel(ctx))
-	if now == w.branch || w.tracker.Losses().Repository != nil {
-		return
-	}
-	where := "the branch " + now
+	now := w.tracker.Branch(ctx)
 	if now == "" {
-		where = "no branch"
+		w.warn("the worktree is no longer on " + w.branch + ", but on no branch")
+	} else if now != w.branch {
+		w.warn("the worktree is no longer on " + w.branch + ", but on the branch " + now)
 	}
-	w.warn("the worktree is no longer on " + w.branch + ", but on " + where)
-	w.branch = w.masker().String(now)
+	w.branch = w.mask(now)
+}
+
+// buildOnSession has the job's commit take in what the earlier jobs of its
+// session left uncommitted, as far back as the last one that made a commit.
+func (w *Work) buildOnSession(ctx context.Context) error {
+	if !w.spec.Commit && !w.spec.Worktree {
+		return nil
+	}
+	for _, earlier := range w.runner.resumedBy(w.run.ID()) {
+		if earlier.Result == nil || earlier.Result.Commit != "" {
+			break // It is to be continued, or has committed its work.
+		}
+		if w.runner.onlyRead(earlier.ID) {
+			continue
+		}
+		was, err := DecodeSpec(earlier.Spec, Spec{})
+		scopes := []workspace.Scope{was.scope(), w.spec.scope()}
+		if w.spec.Worktree { // Its branch gets everything.
+			scopes = nil
+		}
+		if err == nil {
+			err = w.tracker.BuildOn(ctx, w.runner.snapshots(earlier.ID), scopes...)
+		}
+		w.warnOfCaveats(earlier.ID)
+		if err != nil {
+			return event.Failf(event.DirtyScope, "the commit must hold the changes of job %s, which cannot be read: %v", earlier.ID, err).
+				WithHint("run without --commit, and commit with git")
+		}
+	}
+	return nil
+}
+
+// SubjectOf says in one short line what a job was for.
+func SubjectOf(j job.Job, spec Spec) string {
+	const longest = 72
+	line, _, _ := strings.Cut(cmp.Or(strings.TrimSpace(spec.Name), j.Prompt, "reins "+j.Kind), "\n")
+	line = strings.TrimPrefix(strings.TrimLeft(line, "#"), " ") // A prompt file may begin with a heading.
+	return forge.Cut(strings.TrimSpace(term.Line(cmp.Or(line, "reins "+j.Kind))), longest)
+}
+
+func answerOf(result event.Result) string {
+	return strings.TrimSpace(*cmp.Or(result.FinalMessage, new("")))
+}
+
+// commitMessage returns the message for the commit of a job that has come to result.
+func commitMessage(j job.Job, spec Spec, result event.Result) string {
+	message := strings.TrimSpace(spec.Message)
+	if message == "" {
+		message = strings.TrimSpace(SubjectOf(j, spec) + "\n\n" + forge.Inert(answerOf(result)))
+	}
+	if result.Cause != nil {
+		message = fmt.Sprintf("Unfinished (%s): %s", result.Cause.Code, message)
+	}
+	end := "."
+	if spec.Branch != "" {
+		end = workspace.BranchMark(spec.Branch)
+	}
+	return message + "\n\nMade by reins job " + j.ID + end
 }

@@ -3,29 +3,18 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/base/environ"
 	"github.com/reins/reins/internal/base/eventops"
-	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/base/term"
 	"github.com/reins/reins/internal/engine/forge"
-	"github.com/reins/reins/internal/engine/remote"
 	"github.com/reins/reins/internal/engine/workspace"
 	"github.com/reins/reins/internal/parse/mask"
 	"github.com/reins/reins/job"
-)
-
-// A job's folder holds these for a later pull request.
-const (
-	baseFile   = "base"   // the branch or ref that its worktree started from
-	answerFile = "answer" // the agent's answer, which the result of a failed push does not hold
 )
 
 // A destination is where a job's branch goes.
@@ -37,24 +26,18 @@ type destination struct {
 	branch, base string
 }
 
-// resolveDelivery checks the options that name, push or propose a branch. Each of them needs a worktree.
-func (s *Spec) resolveDelivery() error {
-	if s.Branch != "" && !remote.IsBranchName(s.Branch) {
-		return event.Failf(event.Usage, "%q is not a name for a branch", s.Branch).WithHint("give --branch a name such as deps/weekly")
+// openDestination finds all that would stop a push, or a pull request, of a job that works on branch.
+func openDestination(ctx context.Context, j job.Job, spec Spec, branch, base string) (*destination, error) {
+	if spec.Branch != "" || !strings.HasPrefix(branch, branchOf("")) { // The remote's name is never one that an agent chose.
+		branch = cmp.Or(spec.Branch, branchOf(j.ID))
 	}
-	s.Worktree = s.Worktree || s.Branch != "" || s.Push || s.PR
-	return nil
-}
-
-// openDestination finds all that would stop a push, or a pull request, of the repository that holds dir.
-func openDestination(ctx context.Context, dir, branch, base string, pullRequest bool) (*destination, error) {
-	rm, err := workspace.OpenRemote(ctx, dir)
+	rm, err := workspace.OpenRemote(ctx, originOf(j))
 	if err != nil {
 		return nil, err
 	}
 	d := &destination{remote: rm, branch: branch, base: base}
 	repo, err := signIn(ctx, rm)
-	if pullRequest {
+	if spec.PR {
 		if err == nil {
 			err = repo.Check(ctx)
 		}
@@ -78,61 +61,33 @@ func signIn(ctx context.Context, rm *workspace.Remote) (*forge.Repo, error) {
 	return repo, err
 }
 
-// prepareDelivery does, before any agent starts, all that --branch, --push and --pr
-// need. It returns the context for the agents, which passes on no forge's token.
-// The caller must call release, also after an error.
-func (w *Work) prepareDelivery(ctx context.Context) (_ context.Context, release func(), err error) {
-	release = func() {}
+// prepareDelivery does, before any agent starts, all that --branch, --push and --pr need.
+func (w *Work) prepareDelivery(ctx context.Context) error {
 	if !w.spec.Worktree {
-		return ctx, release, nil
+		return nil
 	}
 	j := w.run.Job()
-	origin := cmp.Or(j.Origin, j.Dir)
 	if w.spec.Branch != "" {
-		unlock, err := w.lock(ctx, "the branch "+w.spec.Branch+" of "+rootOf(origin))
-		if cause, ok := errors.AsType[*event.Cause](err); ok && cause.Code == event.Busy {
-			cause.Hint = "wait for your turn with --queue, or give --branch another name"
+		if err := w.lock(ctx, "the branch "+w.spec.Branch+" of "+rootOf(originOf(j))); err != nil {
+			return hintIfBusy(err, "wait for your turn with --queue, or give --branch another name")
 		}
-		if err != nil {
-			return ctx, release, err
-		}
-		release = unlock
 	}
-	base := cmp.Or(w.runner.storedText(j.ID, baseFile), w.runner.storedText(w.resumed, baseFile), w.spec.Base)
-	if base == "" {
-		base = workspace.CurrentBranch(ctx, origin)
+	w.base = cmp.Or(w.runner.storedText(j.ID, baseFile), w.runner.storedText(w.resumed, baseFile), w.spec.Base)
+	if w.base == "" {
+		w.base = workspace.CurrentBranch(ctx, originOf(j))
 	}
-	if err := paths.Replace(filepath.Join(w.run.Dir(), baseFile), []byte(base)); err != nil || !w.spec.Push && !w.spec.PR {
-		return ctx, release, err
+	err := w.store(baseFile, w.base)
+	if err != nil || !w.spec.Push && !w.spec.PR {
+		return err
 	}
-	if w.destination, err = openDestination(ctx, origin, pushedName(w.spec, j.ID, w.branch), base, w.spec.PR); err != nil {
-		return ctx, release, err
+	w.destination, err = openDestination(ctx, j, w.spec, w.branch, w.base)
+	if err != nil {
+		return err
 	}
-	if count := w.destination.remote.Unpushed(ctx, cmp.Or(base, "HEAD")); count > 0 {
+	if count := w.destination.remote.Unpushed(ctx, cmp.Or(w.base, "HEAD")); count > 0 {
 		w.warn(fmt.Sprintf("the branch starts after %s of yours that the remote lacks, which will be pushed with it", term.Plural(count, "commit")))
 	}
-	return environ.With(ctx, environ.Without(environ.Of(ctx), forge.TokenVariables...)), release, nil
-}
-
-// pushedName returns the remote's name for a job's branch. It is never one that an agent chose.
-func pushedName(spec Spec, id, branch string) string {
-	if spec.Branch == "" && strings.HasPrefix(branch, branchOf("")) {
-		return branch
-	}
-	return cmp.Or(spec.Branch, branchOf(id))
-}
-
-// baseOfWorktree returns the ref that the job's new worktree starts from.
-func (w *Work) baseOfWorktree(ctx context.Context) (string, error) {
-	if w.spec.Branch == "" {
-		return w.spec.Base, nil
-	}
-	w.freeBranchOfKilledJob(ctx)
-	var rm *workspace.Remote
-	if w.destination != nil {
-		rm = w.destination.remote
-	}
-	return workspace.ContinueBranch(ctx, w.spec.Dir, w.spec.Branch, w.spec.Base, rm)
+	return nil
 }
 
 // deliver pushes the branch of a job that has succeeded, and opens its pull request, if the spec asks for them.
@@ -153,8 +108,7 @@ func (w *Work) deliver(ctx context.Context, result *event.Result) {
 		result.PullRequest, err = w.runner.send(ctx, d, j, w.spec, commit, w.secrets())
 	}
 	if err != nil {
-		// Without it, a later pull request only lacks the answer.
-		_ = paths.Replace(filepath.Join(w.run.Dir(), answerFile), []byte(answerOf(*result)))
+		_ = w.store(answerFile, answerOf(*result)) // Without it, a later pull request only lacks the answer.
 		result.Fail(deliveryFailure(ctx, err, j, w.spec.PR))
 	} else if result.PullRequest != nil {
 		w.Step("pull request %s", *result.PullRequest)
@@ -166,13 +120,13 @@ func tipOf(ctx context.Context, j job.Job) (string, error) {
 	if j.Result.Branch == "" {
 		return j.Result.Commit, nil
 	}
-	tip, err := workspace.Resolve(ctx, cmp.Or(j.Origin, j.Dir), "refs/heads/"+j.Result.Branch)
+	tip, err := workspace.Resolve(ctx, originOf(j), "refs/heads/"+j.Result.Branch)
 	return cmp.Or(tip, j.Result.Commit), err
 }
 
 // addsNothing reports whether a job's commit is known to have the same files as where it left base.
 func addsNothing(ctx context.Context, j job.Job, base, commit string) bool {
-	files, err := workspace.FilesSince(ctx, cmp.Or(j.Origin, j.Dir), base, commit)
+	files, err := workspace.FilesSince(ctx, originOf(j), base, commit)
 	return err == nil && len(files) == 0
 }
 
@@ -181,7 +135,7 @@ func (r *Runner) send(ctx context.Context, d *destination, j job.Job, spec Spec,
 	if err := r.checkEarlierScopes(ctx, j, d.base, commit); err != nil {
 		return nil, err
 	}
-	secrets = slices.Concat(secrets, mask.ForRun(os.Environ(), cmp.Or(j.Origin, j.Dir)))
+	secrets = slices.Concat(secrets, mask.ForRun(os.Environ(), originOf(j)))
 	if err := d.remote.Push(ctx, commit, d.branch, workspace.Private{Secrets: secrets, Before: r.withResumed(j)[0].Created}); err != nil || d.forge == nil {
 		return nil, err
 	}
@@ -216,6 +170,7 @@ func (r *Runner) PullRequest(ctx context.Context, j job.Job) (string, error) {
 	if err := cmp.Or(checkEnded(j), err); err != nil {
 		return "", err
 	}
+	spec.PR = true
 	result := j.Result
 	switch {
 	case !spec.Worktree || result.Branch == "" && result.Commit == "":
@@ -227,10 +182,11 @@ func (r *Runner) PullRequest(ctx context.Context, j job.Job) (string, error) {
 		return "", event.Failf(event.DirtyScope, "the changes of job %s are not committed, and its warnings say why", j.ID).
 			WithHint("take them with reins jobs apply " + j.ID + ", and commit and push them with git")
 	case result.Cause != nil:
-		result.Status, result.ExitCode, result.Cause = event.Succeeded, 0, nil
+		result.Status = event.Succeeded
+		result.ExitCode = 0
+		result.Cause = nil
 		result.FinalMessage = new(r.storedText(j.ID, answerFile))
 	}
-	origin := cmp.Or(j.Origin, j.Dir)
 	commit, err := tipOf(ctx, j)
 	if err != nil {
 		return "", err
@@ -239,7 +195,7 @@ func (r *Runner) PullRequest(ctx context.Context, j job.Job) (string, error) {
 	if result.Commit == "" && addsNothing(ctx, j, base, commit) {
 		return "", event.Failf(event.NoChanges, "job %s changed nothing", j.ID)
 	}
-	d, err := openDestination(ctx, origin, pushedName(spec, j.ID, result.Branch), base, true)
+	d, err := openDestination(ctx, j, spec, result.Branch, base)
 	if err != nil {
 		return "", err
 	}
@@ -247,17 +203,32 @@ func (r *Runner) PullRequest(ctx context.Context, j job.Job) (string, error) {
 	for _, j := range r.withResumed(j) {
 		secrets = append(secrets, workspace.StoredSecrets(r.snapshots(j.ID))...)
 	}
-	if result.PullRequest, err = r.send(ctx, d, j, spec, commit, secrets); err != nil {
+	result.PullRequest, err = r.send(ctx, d, j, spec, commit, secrets)
+	if err != nil {
 		return "", deliveryFailure(ctx, err, j, true)
 	}
 	return *result.PullRequest, r.Jobs.Amend(j, *result)
 }
 
-// storedText returns the text of a file in a job's folder, or "".
-func (r *Runner) storedText(id, name string) string {
-	if id == "" {
-		return ""
+// pullRequestBody returns the Markdown that describes an ended job.
+func pullRequestBody(j job.Job, spec Spec) string {
+	var body strings.Builder
+	result := *j.Result
+	if answer := answerOf(result); answer != "" {
+		body.WriteString("The agent's answer:\n\n" + forge.Block(answer) + "\n\n")
 	}
-	text, _ := os.ReadFile(filepath.Join(r.Jobs.Dir(id), name)) // An older job has no such file.
-	return string(text)
+	check := "none"
+	if spec.Check != "" {
+		check = forge.Span(spec.Check) + " passed"
+	}
+	agent := *cmp.Or(result.Agent, &j.Agent)
+	if result.Model != nil {
+		agent += " (" + *result.Model + ")"
+	}
+	spend := term.Spend(result.Spend)
+	if result.Rehearsed {
+		spend += "; rehearsed, so not real"
+	}
+	fmt.Fprintf(&body, "- Check: %s\n- Agent: %s\n- Spend: %s\n- Job: `reins jobs show %s`\n", check, forge.Span(agent), spend, j.ID)
+	return body.String()
 }

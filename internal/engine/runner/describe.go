@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,15 +16,11 @@ import (
 // excerpt is how many characters of its prompt a job's record has.
 const excerpt = 300
 
-// promptFile, in a job's folder, has a long prompt that its spec does not.
-const promptFile = "prompt"
-
 // storePrompt keeps the start of a prompt that came from a file or from a flow's input.
 func (w *Work) storePrompt() {
 	const kept = 256 << 10
 	if w.spec.Prompt == "" && len(w.plan.prompt) > excerpt {
-		text := fmt.Appendf(nil, "%.*s", kept, w.masker().String(w.plan.prompt))
-		_ = os.WriteFile(filepath.Join(w.run.Dir(), promptFile), text, 0o600) // Without it, the excerpt is all there is.
+		_ = w.store(promptFile, fmt.Sprintf("%.*s", kept, w.mask(w.plan.prompt))) // Without it, the excerpt is all there is.
 	}
 }
 
@@ -57,10 +51,10 @@ func (w *Work) describe() job.Job {
 		prompt = w.plan.prompt
 		spec = w.seated(w.plan, first)
 		j.Agent = first.agent.Name
-		j.Model = first.model
+		j.Model = first.Model
 	}
-	j.Name = w.masker().String(j.Name)
-	j.Prompt = fmt.Sprintf("%.*s", excerpt, w.masker().String(strings.TrimSpace(prompt)))
+	j.Name = w.mask(j.Name)
+	j.Prompt = fmt.Sprintf("%.*s", excerpt, w.mask(strings.TrimSpace(prompt)))
 	j.Spec = w.storedSpec(spec)
 	return j
 }
@@ -71,19 +65,17 @@ func (w *Work) seated(p *plan, s *seat) Spec {
 	spec.Dir = w.spec.Dir
 	spec.Agent = s.agent.Name
 	spec.Dialect = s.agent.Dialect
-	spec.Model = s.model
-	spec.Effort = s.effort
-	spec.Access = s.access
+	spec.Model = s.Model
+	spec.Effort = s.Effort
+	spec.Access = s.Access
 	if w.flow != nil { // The job's spec says what the job was asked.
-		spec.Flow = w.spec.Flow
-		spec.Inputs = w.spec.Inputs
-		spec.Prompt = w.spec.Prompt
+		spec.take(w.spec, "flow", "inputs", "prompt")
 		spec.Fix = cmp.Or(w.spec.Fix, spec.Fix)
 	}
 	// The job's guards hold in every step.
 	spec.Check = cmp.Or(w.spec.Check, spec.Check)
 	spec.Only, spec.Protect = w.scopeOver(spec)
-	if s.outside {
+	if s.Wrapper != "" { // It is not in the catalog.
 		spec.Agent = ""
 	}
 	return spec
@@ -132,18 +124,18 @@ func (w *Work) maskedSpec(spec Spec) Spec {
 	for _, o := range option.Table {
 		if o.Has(option.Secret) {
 			for _, text := range option.Of(&spec).Texts(o.Key) {
-				*text = w.masker().String(*text)
+				*text = w.mask(*text)
 			}
 		}
 	}
 	for name, value := range spec.Inputs {
-		spec.Inputs[name] = w.masker().String(value)
+		spec.Inputs[name] = w.mask(value)
 	}
 	for _, document := range append(option.Of(&spec).Documents(), &spec.Flow) {
 		if document.Inline == nil {
 			continue
 		}
-		document.Inline = json.RawMessage(w.masker().String(string(document.Inline)))
+		document.Inline = json.RawMessage(w.mask(string(document.Inline)))
 		// Any other document may hold a secret that this process does not know for one.
 		if !json.Valid(document.Inline) || document != &spec.Flow && document != &spec.Schema && document != &spec.Rehearse {
 			document.Inline = json.RawMessage(`{"` + mask.Mark + `":true}`)

@@ -2,12 +2,15 @@ package runner
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/internal/engine/policy"
+	"github.com/reins/reins/internal/engine/prompts"
 )
 
 var backoff = policy.Backoff{First: 5 * time.Second, Max: 15 * time.Minute}
@@ -55,7 +58,7 @@ func (w *Work) newFallback(st *step) *policy.Fallback {
 		if !st.mayTryAgain() {
 			continue
 		}
-		if limit, ok := w.runner.Jobs.Limit(s.limitName(st.spec), s.model); ok {
+		if limit, ok := w.runner.Jobs.Limit(s.limitName(st.spec), s.Model); ok {
 			fallback.Recall(i, limit.Cause, limit.Until)
 		}
 	}
@@ -92,13 +95,13 @@ func (s *seat) reason(first, fixing bool) event.Reason {
 // trySeat is runSeat, which starts afresh if the session that was cut off is gone.
 func (w *Work) trySeat(ctx context.Context, st *step, s *seat, reason event.Reason) event.Result {
 	result := w.runSeat(ctx, st, s, reason)
-	gone := result.Cause != nil && result.Cause.Code == event.UnknownSession
 	// A session that the user asked for must not be replaced.
-	if !gone || s.session == "" || s.session == st.spec.Resume {
+	if !hasCode(result.Err(), event.UnknownSession) || s.session == "" || s.session == st.spec.Resume {
 		return result
 	}
 	w.Step("the session that was cut off is gone, so the task starts in a new one")
-	s.session, s.cutOff = "", false
+	s.session = ""
+	s.cutOff = false
 	return w.runSeat(ctx, st, s, event.ReasonRetry)
 }
 
@@ -132,25 +135,91 @@ func clock(t time.Time) string {
 // noteLimit tells later runs that a seat has met a limit, or that it has been
 // lifted. A seat that met one keeps its session for its next try.
 func (w *Work) noteLimit(st *step, s *seat, result event.Result) {
-	limit := jobstore.Limit{Agent: s.limitName(st.spec), Model: s.model}
+	limit := jobstore.Limit{Agent: s.limitName(st.spec), Model: s.Model}
 	if result.Cause == nil && s.Limit != "" {
 		_ = w.runner.Jobs.SetLimit(limit) // At worst it runs out by itself.
 	}
 	if result.Cause == nil || !result.Cause.Code.Temporary() {
 		return
 	}
-	if s.agent.Resume && result.SessionID != nil {
-		s.session = *result.SessionID
-	}
-	s.informed = st.journal.count
-
+	st.keepSession(s, result)
 	now := time.Now()
 	limit.Cause = *result.Cause
 	limit.Until = policy.LimitEnd(limit.Cause, now)
 	if !limit.Until.After(now) {
 		return
 	}
-	if err := w.runner.Jobs.SetLimit(limit); err != nil {
-		w.warn("the limit could not be remembered: " + err.Error())
+	w.warnIf(w.runner.Jobs.SetLimit(limit), "the limit could not be remembered")
+}
+
+// CarryOn goes before the task in the prompt of a session that was interrupted.
+const CarryOn = "You were interrupted. Carry on with the task below from where you stopped, and do not repeat what is done.\n\n"
+
+// A hand-over names at most so many tool calls and files.
+const (
+	callsNamed = 50
+	filesNamed = 200
+)
+
+// A journal remembers the latest tool calls made for one prompt, so that an
+// agent which takes the work over does not repeat it.
+type journal struct {
+	count int
+	calls [callsNamed]call
+}
+
+type call struct{ agent, line string }
+
+func (j *journal) add(c call) {
+	j.calls[j.count%callsNamed] = c
+	j.count++
+}
+
+// brief returns the prompt for a seat's next attempt at task.
+func (j *journal) brief(task string, s *seat, changes []event.Change) string {
+	first := 0
+	if s.session != "" {
+		first = s.informed
+		if s.cutOff || s.Failures > 0 {
+			task = CarryOn + task
+		}
 	}
+	if j.count == first {
+		return task
+	}
+	prompt := task + "\n\n<hand-over>\nAn earlier attempt at this task was cut off. Its work is in the workspace: check it, and do not repeat it.\n\nIts tool calls:\n"
+	if skipped := j.count - callsNamed - first; skipped > 0 {
+		prompt += fmt.Sprintf("- (%d earlier calls)\n", skipped)
+		first += skipped
+	}
+	var calls strings.Builder
+	for i := first; i < j.count; i++ {
+		fmt.Fprintf(&calls, "- %s: %s\n", j.calls[i%callsNamed].agent, j.calls[i%callsNamed].line)
+	}
+	prompt += calls.String()
+	if len(changes) > 0 {
+		prompt += "\nFiles changed so far, from the repository's root:\n" + listChanges(changes, filesNamed)
+	}
+	return prompt + "</hand-over>"
+}
+
+// listChanges returns a line for each of the first changes, for a prompt.
+func listChanges(changes []event.Change, limit int) string {
+	var list strings.Builder
+	for _, file := range changes[:min(len(changes), limit)] {
+		fmt.Fprintf(&list, "- %s %q\n", file.Change, file.Path)
+	}
+	if len(changes) > limit {
+		fmt.Fprintf(&list, "- (%d more)\n", len(changes)-limit)
+	}
+	return list.String()
+}
+
+// missedMessages passes on what the step's other sessions were told, and the seat's was not.
+func (w *Work) missedMessages(st *step, s *seat) string {
+	first := st.firstMessage
+	if s.session != "" {
+		first = max(first, s.messagesHeard)
+	}
+	return prompts.Messages(w.inbox.Delivered()[first:]...)
 }

@@ -124,7 +124,8 @@ func (w *Work) planFlow() (*plan, error) {
 	}
 	whole := &plan{spec: w.spec, prompt: w.flow.title()}
 	if f.BuiltIn && (f.Name == "ingest" || f.Name == "garden") {
-		if whole.prompt, err = w.findWiki(); err != nil {
+		whole.prompt, err = w.findWiki()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -134,7 +135,7 @@ func (w *Work) planFlow() (*plan, error) {
 			continue
 		}
 		p, err := w.planStep(s)
-		if err != nil && event.CauseOf(err, event.Usage).ExitCode() == 2 {
+		if isWrongCall(err) {
 			return nil, w.flow.atLine(s, err)
 		} else if err != nil {
 			unfit = cmp.Or(unfit, w.flow.atLine(s, err))
@@ -149,14 +150,13 @@ func (w *Work) planFlow() (*plan, error) {
 	} else if w.spec.Resume != "" && unfit == nil {
 		return nil, event.Failf(event.Usage, "the flow has no agent that could resume a session").WithHint("drop --resume")
 	} else {
-		whole.seats = []*seat{{agent: anyAgent{}.Describe(), access: w.spec.Access}}
+		whole.seats = []*seat{noAgent(w.spec.Access)}
 	}
-	for _, o := range option.Table {
-		if o.Has(option.ForWriting) && w.origins[o.Key] != nil && w.onlyReads() { // The settings meant it for a run that writes.
-			option.Of(&w.spec).Clear(o.Key)
-			option.Of(&w.flow.given).Clear(o.Key)
-		}
+	meantForWriting := func(o option.Option) bool {
+		return o.Has(option.ForWriting) && w.origins[o.Key] != nil && w.onlyReads()
 	}
+	w.spec.drop(meantForWriting)
+	w.flow.given.drop(meantForWriting)
 	return whole, cmp.Or(checkGuards(w.spec), unfit)
 }
 
@@ -209,18 +209,18 @@ func (r *Runner) Outline(spec Spec) ([]string, error) {
 		}
 		switch {
 		case s.Kind == flow.Command:
-			return fmt.Sprintf("run %q with %s access", strings.TrimSpace(s.Run), p.seats[0].access)
+			return fmt.Sprintf("run %q with %s access", strings.TrimSpace(s.Run), p.seats[0].Access)
 		case !runsAgent(s):
 			return "the " + s.Builtin
 		case s.Session != nil:
-			return fmt.Sprintf("the session of %s with %s access", s.Session.ID, p.seats[0].access)
+			return fmt.Sprintf("the session of %s with %s access", s.Session.ID, p.seats[0].Access)
 		case p.race != nil:
-			return fmt.Sprintf("the best of %s with %s access", strings.Join(seats, " and "), p.seats[0].access)
+			return fmt.Sprintf("the best of %s with %s access", strings.Join(seats, " and "), p.seats[0].Access)
 		}
-		return fmt.Sprintf("%s with %s access", strings.Join(seats, " or else "), p.seats[0].access)
+		return fmt.Sprintf("%s with %s access", strings.Join(seats, " or else "), p.seats[0].Access)
 	})
 	for i, line := range lines {
-		lines[i] = w.masker().String(line)
+		lines[i] = w.mask(line)
 	}
 	return lines, nil
 }

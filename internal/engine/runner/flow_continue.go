@@ -14,17 +14,10 @@ import (
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/option"
-	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/engine/flow"
 	"github.com/reins/reins/internal/engine/workspace"
 	"github.com/reins/reins/internal/parse/mask"
 	"github.com/reins/reins/job"
-)
-
-// A flow's job keeps these in its folder.
-const (
-	flowFile     = "flow.json"      // its spec, with the flow itself in it, and its secrets masked
-	progressFile = "progress.jsonl" // a [flow.Progress]
 )
 
 // wholeFlow returns a form of the flow that needs none of its files.
@@ -45,20 +38,18 @@ func (w *Work) flowToStore() Spec {
 func (w *Work) storeFlow() error {
 	text, err := w.flowToStore().encode()
 	if err == nil {
-		err = paths.Replace(filepath.Join(w.run.Dir(), flowFile), text)
+		err = w.store(flowFile, string(text))
 	}
 	if earlier := w.opts.ContinuesFlow; earlier != "" && err == nil {
 		w.history = w.opts.Earlier
-		if text, err = os.ReadFile(filepath.Join(w.runner.Jobs.Dir(earlier), progressFile)); err == nil {
-			err = paths.Replace(filepath.Join(w.run.Dir(), progressFile), text)
-		}
+		err = w.store(progressFile, w.runner.storedText(earlier, progressFile))
 	}
 	return err
 }
 
 // storedFlow returns the spec that a job's flow began with.
 func (r *Runner) storedFlow(id string) (Spec, error) {
-	text, err := os.ReadFile(filepath.Join(r.Jobs.Dir(id), flowFile))
+	text, err := os.ReadFile(r.pathIn(id, flowFile))
 	if err != nil {
 		return Spec{}, err
 	}
@@ -100,7 +91,7 @@ func (r *Runner) Continue(ctx context.Context, j job.Job, changes Spec, opts Opt
 	defer w.close()
 	switch {
 	case !j.State.Ended():
-		err = event.Failf(event.Busy, "job %s is still %s", j.ID, j.State).WithHint("wait for it with reins jobs wait " + j.ID)
+		err = checkEnded(j)
 	case errors.Is(err, fs.ErrNotExist):
 		err = event.Failf(event.Usage, "job %s did not begin a flow", j.ID).WithHint("start it again, or resume its session with reins run --resume " + j.ID)
 	case err == nil:
@@ -122,11 +113,6 @@ func (r *Runner) Continue(ctx context.Context, j job.Job, changes Spec, opts Opt
 
 // workKey is the key in a flow's progress of the paths that its finished steps have changed.
 const workKey = "work"
-
-// noteFinishedWork stores the paths that the job has changed so far.
-func (w *Work) noteFinishedWork() {
-	w.flow.progress.Put(workKey, w.outcome(event.Result{}, w.changes).Changed)
-}
 
 // checkFinishedWork refuses to go on with a flow whose work has all been taken
 // back, since the steps that did it would not run again.

@@ -24,9 +24,9 @@ func (w *Work) planStep(s *flow.Step) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{spec: spec, seats: []*seat{{access: event.AccessRead}}}
+	p := &plan{spec: spec, seats: []*seat{noAgent(event.AccessRead)}}
 	if s.Kind == flow.Command {
-		p.seats[0].access, err = w.commandAccess(s, spec)
+		p.seats[0].Access, err = w.commandAccess(s, spec)
 	} else if runsAgent(s) {
 		p, err = w.planAgent(s, spec)
 	}
@@ -49,7 +49,7 @@ func (w *Work) planAgent(s *flow.Step, spec Spec) (*plan, error) {
 		return p, err
 	}
 	chosen := !w.flow.BuiltIn && (spec.Seat != w.spec.Seat || p.race != nil)
-	if chosen && w.spec.Access != event.AccessFull && slices.ContainsFunc(p.seats, func(s *seat) bool { return s.access == event.AccessFull }) {
+	if chosen && w.spec.Access != event.AccessFull && slices.ContainsFunc(p.seats, func(s *seat) bool { return s.Access == event.AccessFull }) {
 		return nil, widens("seat, which has full access,")
 	}
 	if !p.writes() && spec.Check != "" {
@@ -93,23 +93,18 @@ func (w *Work) stepSpec(s *flow.Step) (Spec, error) {
 	if w.flow.given.Prompt != "" {
 		values.Clear("attach") // They are in the input that the prompt fills.
 	}
-	own, err := w.decodeOptions(s.Options)
-	if err != nil {
-		return spec, err
-	}
-	defaults, err := w.decodeOptions(w.flow.Defaults)
-	if err != nil {
+	own, ownErr := w.decodeOptions(s.Options)
+	defaults, defaultsErr := w.decodeOptions(w.flow.Defaults)
+	if err := cmp.Or(ownErr, defaultsErr); err != nil {
 		return spec, err
 	}
 	access := cmp.Or(own.Access, defaults.Access, spec.Access)
 	chosen := spec.Agent != "" && spec.Agent != defaults.Agent || spec.Preset != ""
-	for _, o := range option.Table {
+	defaults.drop(func(o option.Option) bool {
 		// The run's own choice of an agent takes the place of the defaults'.
 		yields := slices.Contains(seatOptions, o.Key) && (chosen || values.IsSet(o.Key))
-		if yields || !s.Kind.Takes(o.Key) || o.Has(option.ForWriting) && access == event.AccessRead {
-			option.Of(&defaults).Clear(o.Key)
-		}
-	}
+		return yields || !s.Kind.Takes(o.Key) || o.Has(option.ForWriting) && access == event.AccessRead
+	})
 	if access == event.AccessRead {
 		values.Clear("writable", "network")
 		if spec.TrustProject != nil && *spec.TrustProject && w.spec.Access != access {
@@ -125,9 +120,7 @@ func (w *Work) stepSpec(s *flow.Step) (Spec, error) {
 	}
 	if earlier := w.flow.plans[s.Session]; earlier != nil {
 		values.Clear("best_of") // The defaults may have it.
-		for _, key := range append(slices.Clone(seatOptions), "seat") {
-			values.Field(key).Set(option.Of(&earlier.spec).Field(key))
-		}
+		spec.take(earlier.spec, seatKeys...)
 	}
 	override(&spec, own)
 	if spec.Preset == "" { // The run's agent then fills every seat.

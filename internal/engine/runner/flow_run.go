@@ -4,16 +4,18 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/term"
 	"github.com/reins/reins/internal/engine/flow"
+	"github.com/reins/reins/internal/engine/live"
 	"github.com/reins/reins/internal/engine/policy"
 	"github.com/reins/reins/internal/engine/workspace"
 	"github.com/reins/reins/job"
@@ -54,15 +56,14 @@ func (w *Work) runFlow(ctx context.Context) event.Result {
 		w.checkFlow(ctx, main, &result)
 	}
 	if result.FinalMessage != nil { // The flow's answer may quote an input.
-		result.FinalMessage = new(w.masker().String(*result.FinalMessage))
+		result.FinalMessage = new(w.mask(*result.FinalMessage))
 	}
 	if result.SessionID != nil && main.Seat.Spec != nil {
 		w.sessions[*result.SessionID] = main.Seat
 	}
 	w.total.Candidates = w.flow.progress.Candidates()
-	if w.steps, err = w.flow.progress.Close(); err != nil {
-		w.warn("the flow's progress is not all stored, so --continue would repeat steps: " + err.Error())
-	}
+	w.steps, err = w.flow.progress.Close()
+	w.warnIf(err, "the flow's progress is not all stored, so --continue would repeat steps")
 	if result.Cause != nil && w.spec.kind() == "flow" && result.Cause.Code != event.Usage && result.Cause.Code != event.Rejected {
 		result.Cause = withHintToContinue(result.Cause, w.run.ID())
 	}
@@ -106,20 +107,15 @@ func (w *Work) checkFlow(ctx context.Context, main flow.Outcome, result *event.R
 // fixFlow gives the failure of the job's check to the session of main, whose step has
 // that spec. The tries keep to the step's scope, and have the job's caps and deadline.
 func (w *Work) fixFlow(ctx context.Context, spec Spec, main flow.Outcome, result event.Result) event.Result {
-	for _, key := range []string{"check", "fix", "check_access", "timeout", "max_turns", "max_tokens", "budget"} {
-		option.Of(&spec).Field(key).Set(option.Of(&w.spec).Field(key))
-	}
+	spec.take(w.spec, "check", "fix", "check_access", "timeout", "max_turns", "max_tokens", "budget")
+	option.Of(&spec).Clear("schema", "expect_changes")
 	spec.Prompt = w.plan.prompt
-	spec.Schema = Document{}
-	spec.ExpectChanges = false
-	st, err := w.stepInSession(spec, main)
+	p, err := w.planInSession(spec, main)
 	if err != nil {
-		w.warn("nothing was fixed: " + err.Error())
+		w.warnIf(err, "nothing was fixed")
 		return result
 	}
-	st.lastSeat = st.seats[0]
-	st.before = w.versionsAfterCheck(ctx)
-	result = w.fix(ctx, st, result)
+	result = w.fix(ctx, &step{plan: *p, lastSeat: p.seats[0], before: w.versionsAfterCheck(ctx)}, result)
 	if cause := w.check(ctx, Spec{ExpectChanges: w.spec.ExpectChanges}, w.changes); cause != nil && result.Cause == nil {
 		result.Fail(cause)
 	}
@@ -150,7 +146,7 @@ func (w *Work) Do(ctx context.Context, pass flow.Pass) flow.Outcome {
 		o.Output = cmp.Or(o.Output, o.Result.Cause.Message)
 		o.EndsJob = w.endsJob(ctx, cause)
 	} else if len(o.Changed) > 0 {
-		w.noteFinishedWork()
+		w.flow.progress.Put(workKey, w.pathsOf(w.changes))
 	}
 	return o
 }
@@ -169,10 +165,6 @@ func (w *Work) endsJob(ctx context.Context, cause *event.Cause) bool {
 	return ctx.Err() != nil
 }
 
-func (s Spec) caps() policy.Caps {
-	return policy.Caps{Turns: s.MaxTurns, Tokens: s.MaxTokens, Budget: s.Budget}
-}
-
 // beginPass returns how the job's changes stood when a pass first began, which may have been in an earlier run.
 func (w *Work) beginPass(ctx context.Context, pass flow.Pass) workspace.Versions {
 	now := w.versionsAfterCheck(ctx)
@@ -182,14 +174,6 @@ func (w *Work) beginPass(ctx context.Context, pass flow.Pass) workspace.Versions
 	}
 	before, _ := flow.Once(w.flow.progress, pass.Key+" before", func() (workspace.Versions, error) { return now, nil })
 	return before
-}
-
-func (w *Work) outcome(result event.Result, changes []event.Change) flow.Outcome {
-	o := flow.Outcome{Result: result}
-	for _, change := range changes {
-		o.Changed = append(o.Changed, w.masker().String(change.Path))
-	}
-	return o
 }
 
 func (w *Work) agentPass(ctx context.Context, pass flow.Pass) flow.Outcome {
@@ -203,55 +187,58 @@ func (w *Work) agentPass(ctx context.Context, pass flow.Pass) flow.Outcome {
 // runPass has an agent carry out spec. A pass that an earlier run began resumes its session.
 func (w *Work) runPass(ctx context.Context, pass flow.Pass, spec Spec) flow.Outcome {
 	before := w.beginPass(ctx, pass)
-	defer func() { w.capsFrom = nil }()
+	defer func() { w.capsFrom = 0 }()
 	if cause := w.limitStep(&spec); cause != nil {
 		return flow.Outcome{Result: failed(cause)}
 	}
-	st, err := w.stepInSession(spec, *cmp.Or(pass.Continues, &flow.Outcome{}))
+	p, err := w.planInSession(spec, *cmp.Or(pass.Continues, &flow.Outcome{}))
 	if err != nil {
 		return flow.Outcome{Result: failed(err)}
 	}
-	st.pass = pass.Key
-	st.before = before
-	st.onSession = func(seat job.Job) { w.flow.progress.Put(pass.Key+" session", seat) }
-	if cut := (job.Job{}); w.flow.progress.Get(pass.Key+" session", &cut) {
+	st := &step{plan: *p, pass: pass.Key, before: before}
+	if cut := (job.Job{}); w.recall(st, "session", &cut) {
 		st.continueSession(cut.Agent, cut.Model, cut.SessionID)
 	}
 
-	result := w.runAgent(ctx, st)
-	o := w.outcome(result, w.changedSince(before))
-	o.Wrote = st.writes()
+	o := flow.Outcome{Result: w.runAgent(ctx, st), Wrote: st.writes()}
+	o.Changed = w.pathsOf(w.changedSince(before))
 	if o.Result.SessionID != nil {
 		o.Seat = w.sessions[*o.Result.SessionID]
 	}
 	return o
 }
 
-// stepInSession returns the step that carries out spec, in the session of an earlier pass if that had one.
-func (w *Work) stepInSession(spec Spec, earlier flow.Outcome) (*step, error) {
+// planInSession returns the plan for spec, in the session of an earlier pass if that had one.
+func (w *Work) planInSession(spec Spec, earlier flow.Outcome) (*plan, error) {
 	if earlier.Result.SessionID == nil {
-		p, err := w.newPlan(spec)
-		return &step{plan: p}, err
+		return w.newPlan(spec)
 	}
 	option.Of(&spec).Clear("best_of", "resume")
 	agent, model := earlier.Seat.Agent, earlier.Seat.Model
 	p, err := w.newPlan(spec)
-	if err != nil || !slices.ContainsFunc(p.seats, func(s *seat) bool { return s.agent.Name == agent && s.model == cmp.Or(spec.Model, model) }) {
+	if err != nil || !slices.ContainsFunc(p.seats, func(s *seat) bool { return s.agent.Name == agent && s.Model == cmp.Or(spec.Model, model) }) {
 		if spec.Agent != agent {
-			spec.Dialect = ""
-			spec.Args = nil
-			spec.Model = ""
+			option.Of(&spec).Clear("dialect", "args", "model")
 		}
 		spec.Agent = agent
 		spec.Model = cmp.Or(spec.Model, model)
-		if p, err = w.newPlan(spec); err != nil {
-			return nil, err
-		}
+		p, err = w.newPlan(spec)
+	}
+	if err != nil {
+		return nil, err
 	}
 	p.continueSession(agent, model, *earlier.Result.SessionID)
 	p.seats[0].cutOff = false
 	p.spec.Resume = p.seats[0].session
-	return &step{plan: p}, nil
+	return p, nil
+}
+
+// pathsOf returns the paths of changes, with their secrets masked.
+func (w *Work) pathsOf(changes []event.Change) (names []string) {
+	for _, change := range changes {
+		names = append(names, w.mask(change.Path))
+	}
+	return names
 }
 
 // limitStep makes a step's own deadline and caps count from now, within what is left of the job's.
@@ -268,7 +255,7 @@ func (w *Work) limitStep(spec *Spec) *event.Cause {
 	spec.MaxTurns = atMost(spec.MaxTurns, left.Turns)
 	spec.MaxTokens = atMost(spec.MaxTokens, left.Tokens)
 	spec.Budget = atMost(spec.Budget, left.Budget)
-	w.capsFrom = new(len(w.total.Attempts))
+	w.capsFrom = len(w.cutOff) + len(w.total.Attempts)
 	return cause
 }
 
@@ -276,31 +263,22 @@ func (w *Work) limitStep(spec *Spec) *event.Cause {
 func atMost[T cmp.Ordered](value, limit T) T { return min(value, cmp.Or(limit, value)) }
 
 func (w *Work) commandPass(ctx context.Context, pass flow.Pass) flow.Outcome {
-	st := &step{plan: w.flow.plans[pass.Step], before: w.beginPass(ctx, pass)}
+	st := &step{plan: *w.flow.plans[pass.Step], before: w.beginPass(ctx, pass)}
 	timeout := st.spec.Timeout
 	if w.spec.Timeout > 0 {
 		left := time.Duration(w.spec.Timeout) - w.worked.Truncate(time.Millisecond)
 		timeout = min(timeout, Duration(max(left, time.Millisecond)))
 	}
 	began := time.Now()
-	output, failure := w.runShell(ctx, shellCommand{what: "command", text: pass.Run, spec: st.spec, access: st.seats[0].access, env: pass.Env, timeout: timeout})
+	output, failure := w.runShell(ctx, shellCommand{what: "command", text: pass.Run, spec: st.spec, access: st.seats[0].Access, env: pass.Env, timeout: timeout})
 	w.worked += time.Since(began)
 	w.observe(ctx)
 	changes := w.changedSince(st.before)
-	cause := cmp.Or(w.checkScope(), w.checkStepScope(st, changes), failure)
+	cause := cmp.Or(w.checkStepScope(st, changes), failure)
 	if cause == nil && st.spec.ExpectChanges && len(changes) == 0 {
 		cause = event.Failf(event.NoChanges, "the command finished without changing any file")
 	}
-	o := w.outcome(resultOf(cause), changes)
-	o.Output = output
-	return o
-}
-
-func resultOf(cause *event.Cause) event.Result {
-	if cause != nil {
-		return failed(cause)
-	}
-	return event.NewResult()
+	return flow.Outcome{Result: resultOf(cause), Output: output, Changed: w.pathsOf(changes)}
 }
 
 // checkPass runs the job's own check.
@@ -333,23 +311,21 @@ func (w *Work) verdictPass(_ context.Context, pass flow.Pass) flow.Outcome {
 
 // Variable implements [flow.Host].
 func (w *Work) Variable(ctx context.Context, name string) string {
-	text := &head{limit: textKept}
+	const named = 500
 	switch {
 	case name == "check":
 		return w.spec.Check
 	case name == "changes":
-		const named = 500
-		fmt.Fprintf(text, "It changed %s:\n", term.Plural(len(w.changes), "file"))
-		for _, file := range w.changes[:min(len(w.changes), named)] {
-			fmt.Fprintf(text, "- %s %q\n", file.Change, file.Path)
-		}
-	case len(w.changes) > 0:
-		masked := workspace.DiffOptions{Masked: true, Secrets: w.secrets()}
-		if err := workspace.DiffWith(ctx, w.runner.snapshots(w.run.ID()), text, masked); err != nil || text.cut {
-			text.kept.WriteString("\n[The diff is not complete. Read the changed files in the workspace.]")
-		}
+		return "It changed " + term.Plural(len(w.changes), "file") + ":\n" + listChanges(w.changes, named)
+	case len(w.changes) == 0:
+		return ""
 	}
-	return text.kept.String()
+	diff := &head{limit: textKept}
+	err := workspace.DiffWith(ctx, w.runner.snapshots(w.run.ID()), diff, workspace.DiffOptions{Masked: true, Secrets: w.secrets()})
+	if err != nil || diff.cut {
+		diff.kept.WriteString("\n[The diff is not complete. Read the changed files in the workspace.]")
+	}
+	return diff.kept.String()
 }
 
 // A head is a writer that keeps the first bytes written to it.
@@ -364,4 +340,47 @@ func (h *head) Write(p []byte) (int, error) {
 	h.cut = h.cut || len(p) > room
 	h.kept.Write(p[:min(len(p), room)])
 	return len(p), nil
+}
+
+// capsLeft returns what is left of the job's caps, or in a branch of its share of them.
+func (w *Work) capsLeft() (policy.Caps, *event.Cause) {
+	left, cause := w.spec.caps().Left(w.earlier())
+	if cause != nil || w.share == nil {
+		return left, cause
+	}
+	return w.share.Left(w.total.Attempts)
+}
+
+// Split implements [flow.Host]. Each host is a copy of the job that shares its log and its
+// store, cannot write, and gets no messages. It gets an equal share of what is left
+// of the caps, since some agents report a cost only when they end.
+func (w *Work) Split(ctx context.Context, n int) (hosts []flow.Host, join func() *event.Cause) {
+	w.overlookCheck(ctx)
+	left, _ := w.capsLeft()
+	copies := make([]Work, n)
+	for i := range copies {
+		own := &copies[i]
+		*own = *w
+		own.tracker = nil
+		own.opts.Transcript = nil // One writer cannot take several streams at once.
+		own.inbox = live.NewInbox()
+		own.sessions = map[string]job.Job{}
+		own.cutOff = w.earlier()
+		own.total = event.NewResult()
+		own.total.Warnings = slices.Clone(w.total.Warnings)
+		own.share = &policy.Caps{Turns: (left.Turns + n - 1) / n, Tokens: (left.Tokens + int64(n) - 1) / int64(n), Budget: left.Budget / float64(n)}
+		own.openSandboxes()
+		hosts = append(hosts, own)
+	}
+	return hosts, func() *event.Cause {
+		for _, own := range copies {
+			own.sandboxes.Close()
+			maps.Copy(w.sessions, own.sessions)
+			w.total = eventops.Then(w.total, own.total)
+			w.worked = max(w.worked, own.worked)
+			w.waited = max(w.waited, own.waited)
+		}
+		w.observe(ctx)
+		return w.spec.caps().Passed(w.earlier(), event.Attempt{})
+	}
 }

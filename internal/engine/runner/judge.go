@@ -8,6 +8,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -63,7 +64,7 @@ func (w *Work) solutionsOf(ctx context.Context, st *step, qualified []*candidate
 			diff.WriteString("\n[Some changed files cannot be shown.]")
 		}
 		place := strings.NewReplacer(paths.Resolve(w.runner.worktreeOf(c.Job)), ".", branchOf(c.Job), "[branch]", c.Job, "[job]")
-		answer := hider.inAnswer(place.Replace(*cmp.Or(c.ended.Result.FinalMessage, new(""))))
+		answer := hider.inAnswer(place.Replace(answerOf(*c.ended.Result)))
 		text := fmt.Sprintf("<answer>\n%s\n</answer>\n<diff>\n%s\n</diff>", quoted(answer, limit/4), quoted(hider.inDiff(place.Replace(diff.String())), limit*3/4))
 		solutions = append(solutions, solution{author: c, text: text, diffSize: diff.Len()})
 	}
@@ -92,49 +93,95 @@ func (w *Work) askJudge(ctx context.Context, st *step, solutions []solution) (*c
 		letters = append(letters, string(rune('A'+i)))
 		fmt.Fprintf(&prompt, "\n\n<solution letter=%q>\n%s\n</solution>", letters[i], s.text)
 	}
-	spec, cause := w.withShareOfCaps(w.judgeSpec(st.plan, prompt.String(), letters), 1)
-	if cause != nil {
-		return nil, cause
-	}
-	w.Step("judge: comparing %d candidates", len(solutions))
-	child, err := w.storeChild(spec, w.judgeLineage(), w.tellProgress("judge: "))
-	if err != nil {
+	child := w.newJudge(&st.plan, prompt.String(), letters, w.tellProgress("judge: "))
+	if err := child.start(1); err != nil {
 		return nil, err
 	}
-	result := *child.runToEnd(ctx, nil).Result
+	w.Step("judge: comparing %d candidates", len(solutions))
+	ended := child.runToEnd(ctx, nil)
 	w.worked = child.worked
-	w.addSpendOf(result)
-	err = result.Err()
+	w.addSpendOf(ended)
 	var verdict struct{ Winner, Reason string }
-	if err == nil {
-		err = json.Unmarshal([]byte(*result.FinalMessage), &verdict)
+	if err := cmp.Or(ended.Result.Err(), json.Unmarshal([]byte(answerOf(*ended.Result)), &verdict)); err != nil {
+		return nil, err
 	}
 	i := slices.Index(letters, verdict.Winner)
-	if err != nil || i < 0 {
-		return nil, cmp.Or[error](err, event.Failf(event.BadOutput, "there is no solution %q", verdict.Winner))
+	if i < 0 {
+		return nil, event.Failf(event.BadOutput, "there is no solution %q", verdict.Winner)
 	}
 	w.Step("judge: solution %s, which is %v, is best: %s", verdict.Winner, solutions[i].author, verdict.Reason)
 	return solutions[i].author, nil
 }
 
-// judgeSpec returns the spec of a judge that reads the job's workspace, and answers with one of the letters.
-func (w *Work) judgeSpec(p *plan, prompt string, letters []string) Spec {
+// newJudge returns a child that reads the job's workspace, and answers with one of the letters.
+func (w *Work) newJudge(p *plan, prompt string, letters []string, onEvents func([]event.Event)) *Work {
 	spec := w.withEntrant(w.childSpec(p), cmp.Or(p.spec.Judge, p.race.entrants[0]))
-	for _, o := range option.Table {
-		if o.Group == option.Input || o.Group == option.Guards || o.Has(option.ForWriting) {
-			option.Of(&spec).Field(o.Key).SetZero()
-		}
-	}
-	choices, _ := json.Marshal(append([]string{}, letters...)) // Strings cannot fail.
+	spec.drop(func(o option.Option) bool {
+		return o.Group == option.Input || o.Group == option.Guards || o.Has(option.ForWriting)
+	})
+	choices, _ := json.Marshal(letters) // Strings cannot fail.
 	spec.Schema.Inline = fmt.Appendf(nil, `{"type": "object", "required": ["winner", "reason"], "properties": {"winner": {"enum": %s}, "reason": {"type": "string"}}}`, choices)
 	spec.Name = strings.TrimSpace(w.stepID + " " + kindJudge)
 	spec.Prompt = prompt
 	spec.Access = event.AccessRead
 	spec.TrustProject = nil
 	spec.Worktree = false
-	return spec
+	child := w.newChild(kindJudge, spec, onEvents)
+	child.roles = []string{w.stepID + "/" + kindJudge, kindJudge}
+	return child
 }
 
-func (w *Work) judgeLineage() lineage {
-	return lineage{childKind: kindJudge, part: childPart(w.stepID, kindJudge)}
+// otherNames has what an agent may also call itself. Any agent may run another's model.
+var otherNames = map[string][]string{
+	"claude":   {"claude code", "anthropic", "opus", "sonnet", "haiku"},
+	"codex":    {"openai", "chatgpt", "gpt"},
+	"grok":     {"grok build", "xai", "x.ai"},
+	"gemini":   {"gemini cli", "google", "deepmind"},
+	"qwen":     {"qwen code", "alibaba"},
+	"copilot":  {"github copilot"},
+	"cursor":   {"anysphere", "composer"},
+	"opencode": nil,
+}
+
+// A nameHider takes out of a candidate's work the names that could tell a judge who wrote it.
+type nameHider struct {
+	answers, diffs *regexp.Regexp
+}
+
+// newNameHider returns the hider for some agents and models. Answers lose every
+// known name. Diffs lose only those of these agents that the task does not use,
+// since a word such as cursor or google may belong to the code.
+func newNameHider(own []string, task string) nameHider {
+	own = slices.Clone(own)
+	all := slices.Clone(own)
+	for agent, others := range otherNames {
+		names := append([]string{agent}, others...)
+		all = append(all, names...)
+		if slices.ContainsFunc(own, func(name string) bool { return anyOf(names).MatchString(name) }) {
+			own = append(own, names...)
+		}
+	}
+	own = slices.DeleteFunc(own, func(name string) bool { return anyOf([]string{name}).MatchString(task) })
+	return nameHider{answers: anyOf(all), diffs: anyOf(own)}
+}
+
+// anyOf matches any of the names in any case, with a version that follows it.
+func anyOf(names []string) *regexp.Regexp {
+	patterns := []string{`[^\s\S]`} // With no names, nothing matches.
+	for _, name := range slices.SortedFunc(slices.Values(names), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+		if len(name) > 3 {
+			patterns = append(patterns, regexp.QuoteMeta(name))
+		} else if name != "" { // So short a name may be part of any word.
+			patterns = append(patterns, `\b`+regexp.QuoteMeta(name)+`\b`)
+		}
+	}
+	return regexp.MustCompile(`(?i)(` + strings.Join(patterns, "|") + `)([- ]?\d+(\.\d+)*)?`)
+}
+
+func (h nameHider) inDiff(diff string) string { return h.diffs.ReplaceAllString(diff, "[name]") }
+
+// inAnswer also drops the lines with which agents sign commits, since their form alone tells who wrote them.
+func (h nameHider) inAnswer(answer string) string {
+	signature := regexp.MustCompile(`(?im)^\W*(co-authored-by:|signed-off-by:|generated (with|by) ).*\n?`)
+	return h.answers.ReplaceAllString(signature.ReplaceAllString(answer, ""), "[name]")
 }

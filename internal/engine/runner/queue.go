@@ -34,7 +34,8 @@ func (r *Runner) Submit(specs []Spec, origin Origin) ([]string, error) {
 			return nil, err
 		}
 		jobs[i] = r.newWork(spec, Options{}).describe()
-		jobs[i].Owner, jobs[i].Batch = origin.Owner, origin.Batch
+		jobs[i].Owner = origin.Owner
+		jobs[i].Batch = origin.Batch
 		jobs[i].StartedIn = startedIn
 		if jobs[i].Name == "" && origin.Labels != nil {
 			jobs[i].Name = origin.Labels[i]
@@ -49,25 +50,17 @@ func (r *Runner) Submit(specs []Spec, origin Origin) ([]string, error) {
 
 // forLater returns spec in a form that means the same at another time, to another process.
 func (r *Runner) forLater(spec Spec, startedIn string) (Spec, error) {
-	spec, err := spec.anchored()
+	err := spec.anchor()
+	if err == nil && (spec.PromptFile == "-" || slices.Contains(spec.Attach, "-")) {
+		err = newInputs().inline(&spec)
+	}
+	if err == nil && spec.Resume == "last" { // By the time it runs, the last job may be itself.
+		var last job.Job
+		last, err = r.Last(cmp.Or(spec.Dir, startedIn, noRepository), job.Filter{})
+		spec.Resume = last.ID
+	}
 	if err != nil {
 		return spec, err
-	}
-	if spec.PromptFile == "-" || slices.Contains(spec.Attach, "-") {
-		in := newInputs()
-		spec.Images = in.images(spec)
-		spec.Prompt, err = in.fullPrompt(spec)
-		if err != nil {
-			return spec, err
-		}
-		spec.PromptFile, spec.Attach = "", nil
-	}
-	if spec.Resume == "last" { // By the time it runs, the last job may be itself.
-		last, err := r.Last(cmp.Or(spec.Dir, startedIn, noRepository), job.Filter{})
-		if err != nil {
-			return spec, err
-		}
-		spec.Resume = last.ID
 	}
 	return r.WithSettings(spec)
 }
@@ -85,10 +78,7 @@ type Needs struct {
 // Needs returns what a queued job needs before it can start. A job that will
 // be refused needs nothing: [Runner.RunQueued] says why.
 func (r *Runner) Needs(id string) Needs {
-	text, err := r.Jobs.Peek(id)
-	if err != nil {
-		return Needs{}
-	}
+	text, _ := r.Jobs.Peek(id) // No text is no spec.
 	spec, err := DecodeSpec(text, Spec{})
 	w := r.newWork(spec, Options{})
 	if err != nil || w.resolve() != nil {
@@ -123,7 +113,7 @@ func (r *Runner) RunQueued(ctx context.Context, id string, opts Options) (event.
 			w.plan.continueSession(claimed.Agent, claimed.Model, claimed.SessionID)
 		}
 	}
-	if queued := string(run.Job().Spec); run.Job().Batch != "" && w.masker().String(queued) == queued {
+	if queued := string(run.Job().Spec); run.Job().Batch != "" && w.mask(queued) == queued {
 		run.AllowRetry()
 	}
 	described := w.describe() // A prompt file has been read only now.
@@ -147,7 +137,7 @@ func (r *Runner) Held(spec Spec) (first jobstore.Limit, held bool) {
 		return jobstore.Limit{}, false
 	}
 	for _, seat := range w.plan.seats {
-		limit, limited := r.Jobs.Limit(seat.limitName(spec), seat.model)
+		limit, limited := r.Jobs.Limit(seat.limitName(spec), seat.Model)
 		if !limited {
 			return jobstore.Limit{}, false
 		}
@@ -156,4 +146,67 @@ func (r *Runner) Held(spec Spec) (first jobstore.Limit, held bool) {
 		}
 	}
 	return first, held
+}
+
+// Portable returns s in a form that another machine can run: its prompt file,
+// attachments, schema and rehearsal script are read now, and its preset is
+// resolved. There is one spec for each agent that s may use, in the order to
+// try them.
+func (s Spec) Portable() ([]Spec, error) {
+	in := newInputs()
+	if err := s.inlineFlow(); err != nil {
+		return nil, err
+	}
+	bindings, _, err := in.findBindings(s, nil)
+	if err := cmp.Or(err, in.inline(&s)); err != nil {
+		return nil, err
+	}
+	if len(in.serverSecrets(s)) > 0 {
+		return nil, event.Failf(event.Usage, "the MCP servers' file holds a secret, which would be stored with the run").
+			WithHint("write ${NAME} in its place, and set that variable on the machines that run it")
+	}
+	for _, document := range option.Of(&s).Documents() {
+		text, err := in.document(*document, "name a readable JSON file, or give the object itself")
+		if err != nil {
+			return nil, err
+		}
+		*document = Document{Inline: text}
+	}
+	s.Stdin = nil
+	option.Of(&s).Clear("preset", "seat", "dialect", "model", "effort")
+
+	specs := make([]Spec, len(bindings))
+	for i, b := range bindings {
+		if b.Wrapper != "" {
+			return nil, event.Failf(event.Usage, "the preset's wrapper %s is a program on this machine", b.Wrapper).
+				WithHint("add it to adapters.json here and on the machines that run it, and name it as an agent")
+		}
+		specs[i] = s.clone()
+		option.Of(&specs[i]).Copy(option.Of(&b))
+		specs[i].Timeout = cmp.Or(s.Timeout, specs[i].Timeout)
+		if b.Agent != bindings[0].Agent { // Another agent would not know them.
+			specs[i].Args = nil
+		}
+	}
+	return specs, nil
+}
+
+// inlineFlow puts the spec's flow in it, if it has one. A bare name is never a checkout's, since there is none yet.
+func (s *Spec) inlineFlow() error {
+	if s.Flow.IsZero() {
+		return nil
+	}
+	if s.Preset != "" {
+		return event.Failf(event.Usage, "a flow's preset cannot be sent to another machine").WithHint("name the agents in the flow, and drop the preset")
+	}
+	w := new(Runner).newWork(*s, Options{})
+	w.spec.Dir = noRepository
+	if err := w.spec.anchor(); err != nil {
+		return err
+	}
+	f, _, err := w.loadFlow()
+	if err == nil {
+		s.Flow = wholeFlow(f)
+	}
+	return err
 }

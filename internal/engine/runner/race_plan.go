@@ -9,17 +9,10 @@ import (
 	"strings"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/paths"
 )
 
 const maxCandidates = 16
-
-// The ways to pick a race's winner.
-const (
-	pickJudge = "judge"
-	pickFirst = "first"
-)
 
 // Entrants say who races. Each is an agent, AGENT:MODEL, a seat of the preset, or
 // a number, which stands for that many of the run's agent. It is a [flag.Value].
@@ -60,6 +53,8 @@ type racePlan struct {
 	entrants []string
 	// judged is unset if the first candidate to qualify wins.
 	judged bool
+	// base and setup are the candidates', if they do not start from the job's files as they are.
+	base, setup string
 }
 
 // planRace checks each candidate and the judge. The plan's seats are the candidates' first ones.
@@ -73,37 +68,36 @@ func (w *Work) planRace(p *plan) (*plan, error) {
 		return nil, needsGit("--best-of", w.spec.Dir)
 	case spec.Resume != "":
 		return nil, event.Failf(event.Usage, "a session cannot go on in several candidates").WithHint("drop --best-of to resume, or start a new run")
-	case spec.Pick != "" && spec.Pick != pickJudge && spec.Pick != pickFirst:
+	case spec.Pick != "" && spec.Pick != "judge" && spec.Pick != "first":
 		return nil, event.Failf(event.Usage, "unknown way to pick: %q", spec.Pick).WithHint("give --pick judge or first")
 	}
-	p.race = &racePlan{entrants: entrants, judged: spec.Pick != pickFirst && len(entrants) > 1}
-	check := func(spec Spec, from lineage) (*plan, error) {
-		if _, cause := w.shareOfCaps(spec, p.race.shares(), nil); cause != nil {
-			return nil, event.Failf(event.Usage, "%s", cause.Message).WithHint("raise the cap, or race fewer candidates")
+	p.race = &racePlan{entrants: entrants, judged: spec.Pick != "first" && len(entrants) > 1}
+	check := func(child *Work) error {
+		defer child.close()
+		if err := child.resolve(); err != nil {
+			return err
 		}
-		child, err := w.newChild(spec, from, nil)
-		child.close()
-		if err == nil {
-			err = w.checkInstalled(child.plan)
-		}
-		return child.plan, err
+		return w.checkInstalled(child.plan)
+	}
+	if err := spec.shareCaps(p.race.shares(), nil); err != nil {
+		return nil, event.Failf(event.Usage, "%s", event.CauseOf(err, event.Usage).Message).WithHint("raise the cap, or race fewer candidates")
 	}
 	for i := range entrants {
-		own, err := check(w.candidateSpec(p, i), lineage{childKind: kindCandidate})
-		if err != nil {
+		child := w.newCandidate(p, event.Candidate{Number: i + 1}, nil)
+		if err := check(child); err != nil {
 			return nil, err
 		}
-		p.seats = append(p.seats, own.seats[0])
+		p.seats = append(p.seats, child.plan.seats[0])
 	}
 	if spec.Model != "" && spec.Agent == "" && !slices.Contains(entrants, "") {
 		p.warnings = append(p.warnings, "no candidate uses the model "+spec.Model+": name each one's as AGENT:MODEL")
 	}
-	if p.race.judged {
-		if _, err := check(w.judgeSpec(p, "any", nil), w.judgeLineage()); err != nil {
-			cause := *event.CauseOf(err, event.Usage)
-			cause.Message = "the judge cannot serve: " + cause.Message
-			return nil, cause.WithHint("name another with --judge, or use --pick first")
-		}
+	if !p.race.judged {
+		return p, nil
+	}
+	if err := check(w.newJudge(p, "any", []string{}, nil)); err != nil {
+		cause := event.CauseOf(err, event.Usage)
+		return nil, event.Failf(cause.Code, "the judge cannot serve: %s", cause.Message).WithHint("name another with --judge, or use --pick first")
 	}
 	return p, nil
 }
@@ -135,10 +129,6 @@ func (r *racePlan) shares() int {
 	return len(r.entrants)
 }
 
-func (w *Work) candidateSpec(p *plan, index int) Spec {
-	return w.withEntrant(w.childSpec(p), p.race.entrants[index])
-}
-
 // seatKeys are the options that choose an agent.
 var seatKeys = []string{"agent", "dialect", "model", "effort", "preset", "seat", "args"}
 
@@ -160,30 +150,6 @@ func (w *Work) withEntrant(spec Spec, entrant string) Spec {
 			chosen = Spec{Preset: spec.Preset, Seat: entrant, Effort: spec.Effort}
 		}
 	}
-	for _, key := range seatKeys {
-		option.Of(&spec).Field(key).Set(option.Of(&chosen).Field(key))
-	}
+	spec.take(chosen, seatKeys...)
 	return spec
-}
-
-// withShareOfCaps returns spec with one of n equal shares of what is left of its caps.
-// Some agents report a cost only when they end, so a running total could not hold several to one budget.
-func (w *Work) withShareOfCaps(spec Spec, n int) (Spec, *event.Cause) {
-	return w.shareOfCaps(spec, n, w.earlier())
-}
-
-func (w *Work) shareOfCaps(spec Spec, n int, earlier []event.Attempt) (Spec, *event.Cause) {
-	left, cause := spec.caps().Left(earlier)
-	switch {
-	case cause != nil:
-		return spec, cause
-	case spec.MaxTurns > 0 && left.Turns < n:
-		return spec, event.Failf(event.MaxTurns, "%d turns are too few to share among %d agents", left.Turns, n)
-	case spec.MaxTokens > 0 && left.Tokens < int64(n):
-		return spec, event.Failf(event.Budget, "%d tokens are too few to share among %d agents", left.Tokens, n)
-	}
-	spec.MaxTurns = left.Turns / n
-	spec.MaxTokens = left.Tokens / int64(n)
-	spec.Budget = left.Budget / float64(n)
-	return spec, nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -55,24 +54,15 @@ type cleaner struct {
 // clean removes the worktrees and branches of a job and of its children.
 func (c *cleaner) clean(ctx context.Context, j job.Job, force bool) error {
 	children, err := c.Jobs.List(job.Filter{Parent: j.ID})
-	if err != nil {
-		return err
-	}
-	// If the job took one child's branch for its own, the work of the others was rejected.
-	var rejected []job.Job
 	for _, child := range children {
-		if err := checkEnded(child); err != nil {
-			return err
-		} else if j.Result.Branch != "" && child.Result.Branch != j.Result.Branch {
-			rejected = append(rejected, child)
-		} else if err := c.cleanOwn(ctx, child, force); err != nil {
-			return err
-		}
+		err = cmp.Or(err, checkEnded(child))
 	}
-	err = c.cleanOwn(ctx, j, force)
-	for _, child := range rejected {
-		if err == nil {
-			err = c.cleanOwn(ctx, child, true)
+	if err == nil {
+		err = c.cleanOwn(ctx, j, force)
+	}
+	for _, child := range children {
+		if err == nil { // If the job has a branch, the work that it did not take from its children was rejected.
+			err = c.cleanOwn(ctx, child, force || j.Result.Branch != "")
 		}
 	}
 	return err
@@ -80,8 +70,8 @@ func (c *cleaner) clean(ctx context.Context, j job.Job, force bool) error {
 
 // cleanOwn removes a job's own worktree and branch.
 func (c *cleaner) cleanOwn(ctx context.Context, j job.Job, force bool) error {
-	path := paths.Resolve(filepath.Join(c.Jobs.Dir(j.ID), worktreeFolder))
-	origin := cmp.Or(j.Origin, j.Dir)
+	path := paths.Resolve(c.pathIn(j.ID, worktreeFolder))
+	origin := originOf(j)
 	if !paths.Exists(path) && j.Result.Branch == "" { // A removal that was killed may have left a part of the worktree.
 		return workspace.RemoveWorktree(ctx, path, branchOf(j.ID))
 	}
@@ -154,7 +144,7 @@ func (c *cleaner) checkMerged(ctx context.Context, j job.Job, origin, path, bran
 
 // othersOnBranch returns the ended jobs, outside j's family, that have their work on a branch of its repository.
 func (r *Runner) othersOnBranch(j job.Job, branch string) ([]job.Job, error) {
-	root := rootOf(cmp.Or(j.Origin, j.Dir))
+	root := rootOf(originOf(j))
 	jobs, err := r.Jobs.List(job.Filter{Dir: cmp.Or(root, j.Dir)})
 	return slices.DeleteFunc(jobs, func(other job.Job) bool {
 		family := other.ID == j.ID || other.ID == j.Parent || other.Parent == j.ID

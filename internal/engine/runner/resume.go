@@ -11,7 +11,6 @@ import (
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/option"
-	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/parse/mask"
 	"github.com/reins/reins/job"
 )
@@ -19,11 +18,14 @@ import (
 // shortestPrefix keeps a short session id from being taken for the start of a job's.
 const shortestPrefix = 4
 
-// resolveResume turns the spec's Resume into a session id. A job's settings
+// resolveResume turns the spec's Resume, if it has one, into a session id. A job's settings
 // carry over where the spec has none. A bare session id brings only its agent
 // and its guards, because its earlier access may be wider than its user now expects.
 func (w *Work) resolveResume() error {
 	spec := &w.spec
+	if spec.Resume == "" {
+		return nil
+	}
 	earlier, err := w.resumedJob()
 	if err == nil && earlier != nil {
 		err = w.carryOver(*earlier)
@@ -44,18 +46,15 @@ func (w *Work) resolveResume() error {
 	if !latest.State.Ended() {
 		w.sessionHolder = latest.ID
 	}
-	for _, attempt := range w.history {
-		if attempt.SessionID == spec.Resume {
-			latest.Agent = attempt.Agent
-		}
+	for _, attempt := range w.attemptsIn(spec.Resume) {
+		latest.Agent = attempt.Agent
 	}
 	if spec.Preset == "" {
 		spec.Agent = cmp.Or(spec.Agent, latest.Agent)
 	}
 	// Some agents compact a session that has overflowed, so it gets one resume on each model.
-	if n := len(w.history); n >= 2 && spec.Model == latest.Model && !slices.ContainsFunc(w.history[n-2:], func(a event.Attempt) bool {
-		return a.Cause != event.ContextOverflow
-	}) {
+	n := len(w.history)
+	if n >= 2 && spec.Model == latest.Model && w.history[n-2].Cause == event.ContextOverflow && w.history[n-1].Cause == event.ContextOverflow {
 		return event.Failf(event.ContextOverflow, "the session is unfit to resume: its last two attempts both overflowed the model's context").
 			WithHint("start a new session, or resume it with a --model that has a larger context")
 	}
@@ -101,12 +100,8 @@ func (w *Work) readSession() (*job.Job, error) {
 // billed returns what has been billed for a session so far, which must not be
 // billed again when its agent gives a running total. It is nil if nothing has.
 func (w *Work) billed(session string) (total *event.Spend) {
-	if session == "" {
-		return nil
-	}
-	for _, attempt := range slices.Concat(w.history, w.cutOff, w.total.Attempts) {
+	for _, attempt := range w.attemptsIn(session) {
 		switch {
-		case attempt.SessionID != session:
 		case attempt.SessionTotal != nil:
 			total = attempt.SessionTotal
 		case total != nil: // The attempt ended before the agent gave its total.
@@ -118,12 +113,21 @@ func (w *Work) billed(session string) (total *event.Spend) {
 	return total
 }
 
+// attemptsIn returns the attempts that this job and those before it have made in a session.
+func (w *Work) attemptsIn(session string) []event.Attempt {
+	if session == "" {
+		return nil
+	}
+	all := slices.Concat(w.history, w.cutOff, w.total.Attempts)
+	return slices.DeleteFunc(all, func(a event.Attempt) bool { return a.SessionID != session })
+}
+
 func (w *Work) carryOver(earlier job.Job) error {
 	spec := &w.spec
 	was, err := DecodeSpec(earlier.Spec, Spec{})
 	switch {
 	case earlier.SessionID == "" && !earlier.State.Ended():
-		return event.Failf(event.Busy, "job %s is %s", earlier.ID, earlier.State).WithHint("wait for it with reins jobs wait " + earlier.ID)
+		return checkEnded(earlier)
 	case earlier.SessionID == "":
 		return event.Failf(event.UnknownSession, "job %s has no session to resume", earlier.ID).WithHint("start a new run without --resume")
 	case err != nil:
@@ -139,7 +143,6 @@ func (w *Work) carryOver(earlier job.Job) error {
 		return event.Failf(event.Usage, "--base says where a new worktree starts, and job %s stays in its folder", earlier.ID).WithHint("drop --base")
 	}
 	w.carriedFrom = earlier.ID
-	w.carriedRehearsal = !was.Rehearse.IsZero()
 	spec.Resume = earlier.SessionID
 	spec.Agent = earlier.Agent
 	if err := w.inheritFrom(earlier.ID, was, option.ByResume); err != nil {
@@ -151,7 +154,8 @@ func (w *Work) carryOver(earlier job.Job) error {
 		spec.Agent = ""
 	}
 	if was.Worktree && (spec.Dir == "" || spec.Worktree) {
-		spec.Dir, spec.Worktree = earlier.Dir, true
+		spec.Dir = earlier.Dir
+		spec.Worktree = true
 		w.branch = branchOf(earlier.ID)
 		if earlier.Result != nil && earlier.Result.Branch != "" {
 			w.branch = earlier.Result.Branch
@@ -161,26 +165,13 @@ func (w *Work) carryOver(earlier job.Job) error {
 	return nil
 }
 
-// keepRehearsalsApart refuses a real resume of a rehearsed job, and the reverse.
-// It needs the settings applied, since a file may name the script.
-func (w *Work) keepRehearsalsApart() error {
-	if w.carriedFrom == "" || w.carriedRehearsal == !w.spec.Rehearse.IsZero() {
-		return nil
-	}
-	return event.Failf(event.Usage, "rehearsed and real sessions are kept apart, and job %s is of the other kind", w.carriedFrom).
-		WithHint("pass --rehearse exactly if the job had it")
-}
-
 // keepSessionGuards has a resume by session id keep the guards of that session's
 // latest job, if it works in the same workspace.
 func (w *Work) keepSessionGuards(id string) error {
 	latest, err := w.runner.Jobs.Get(id)
-	if err != nil || latest.Spec == nil {
+	dir, root := locate(w.spec.Dir)
+	if err != nil || latest.Spec == nil || cmp.Or(root, dir) != cmp.Or(rootOf(latest.Dir), latest.Dir) {
 		return err
-	}
-	dir, err := paths.Real(cmp.Or(w.spec.Dir, "."))
-	if err != nil || cmp.Or(rootOf(dir), dir) != cmp.Or(rootOf(latest.Dir), latest.Dir) {
-		return nil // A folder that is missing is reported later.
 	}
 	was, err := DecodeSpec(latest.Spec, Spec{})
 	if err != nil {
@@ -191,30 +182,37 @@ func (w *Work) keepSessionGuards(id string) error {
 
 // inheritFrom fills in the job's spec from was, the stored spec of the job id.
 func (w *Work) inheritFrom(id string, was Spec, way option.Way) error {
-	if w.spec.Check == "" && strings.Contains(was.Check, mask.Mark) {
+	spec := &w.spec
+	if spec.Check == "" && strings.Contains(was.Check, mask.Mark) {
 		return event.Failf(event.Usage, "the check of job %s held a secret, which was not stored", id).WithHint("give --check again")
 	}
-	if len(w.spec.Only) == 0 {
-		folder, err := os.ReadFile(filepath.Join(w.runner.Jobs.Dir(id), confinedFile))
+	if len(spec.Only) == 0 {
+		folder, err := os.ReadFile(w.runner.pathIn(id, confinedFile))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return event.CauseOf(err, event.StartFailed)
 		}
 		w.confined = string(folder)
 	}
-	w.hadServers = !was.MCP.IsZero()
-	w.spec.inherit(was, way)
+	w.resumedSpec = was
+	option.Of(spec).Inherit(option.Of(&was), way)
+	// Of the environment only the bare names pass on, since no value is stored.
+	if way == option.ByResume && spec.Access == was.Access && !slices.ContainsFunc(spec.Env, passesOn) {
+		names := slices.DeleteFunc(slices.Clone(was.Env), func(entry string) bool { return !passesOn(entry) })
+		spec.Env = append(names, spec.Env...)
+	}
 	return nil
 }
 
-// confinedFile, in a job's folder, names the folder that its workflow was confined to.
-const confinedFile = "confined"
-
-// storeConfinement keeps that folder for a resume of the job.
-func (w *Work) storeConfinement() {
-	if w.confined == "" {
-		return
+// joinSession leaves what a later job of the session needs to know of this one.
+func (w *Work) joinSession() error {
+	if w.resumed != "" && w.resumed != w.run.ID() {
+		// A job that was cut off has the link already.
+		if err := os.Symlink(w.resumed, filepath.Join(w.run.Dir(), resumesLink)); err != nil && !os.IsExist(err) {
+			return err
+		}
 	}
-	if err := os.WriteFile(filepath.Join(w.run.Dir(), confinedFile), []byte(w.confined), 0o600); err != nil {
-		w.warn("a resume of this job will not be confined to " + w.confined + ": " + err.Error())
+	if w.onlyReads() {
+		return os.WriteFile(w.runner.pathIn(w.run.ID(), readerMark), nil, 0o600)
 	}
+	return nil
 }

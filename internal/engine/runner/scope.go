@@ -4,18 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/engine/workspace"
 	"github.com/reins/reins/job"
 )
-
-// outsideFile, in a job's folder, lists the files that it changed outside its scope. A NUL ends each path.
-const outsideFile = "outside"
 
 // checkScope returns the cause if the job has changed what it must not, or cannot tell.
 func (w *Work) checkScope() *event.Cause {
@@ -29,11 +24,13 @@ func (w *Work) checkScope() *event.Cause {
 	return nil
 }
 
+// checkStepScope is checkScope, and also holds a step's own changes to its own scope.
 func (w *Work) checkStepScope(st *step, changes []event.Change) *event.Cause {
+	cause := w.checkScope()
 	if files := st.spec.scope().Violations(changes); len(files) > 0 {
-		return w.outOfScope("step", files)
+		return cmp.Or(cause, w.outOfScope("step", files))
 	}
-	return nil
+	return cause
 }
 
 // checkBranchScope holds what a worktree's branch has gained to the job's scope.
@@ -74,9 +71,7 @@ func (w *Work) outsideScope(changes []event.Change) []string {
 // changed. It notes them for [Runner.checkEarlierScopes].
 func (w *Work) outOfScope(whose string, files []string) *event.Cause {
 	noted := w.runner.storedText(w.run.ID(), outsideFile) + strings.Join(files, "\x00") + "\x00"
-	if err := paths.Replace(filepath.Join(w.run.Dir(), outsideFile), []byte(noted)); err != nil {
-		w.warn("a later job could push the changes that are out of scope: " + err.Error())
-	}
+	w.warnIf(w.store(outsideFile, noted), "a later job could push the changes that are out of scope")
 	return event.Failf(event.OutOfScope, "files outside the %s's scope were changed: %s", whose, workspace.NameFiles(files))
 }
 
@@ -89,7 +84,7 @@ func (r *Runner) checkEarlierScopes(ctx context.Context, j job.Job, base, commit
 		if noted == "" {
 			continue
 		}
-		files, err := workspace.FilesSince(ctx, cmp.Or(j.Origin, j.Dir), base, commit)
+		files, err := workspace.FilesSince(ctx, originOf(j), base, commit)
 		if err != nil {
 			return err
 		}

@@ -3,12 +3,16 @@ package runner
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/harness"
+	"github.com/reins/reins/internal/base/environ"
 	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/base/userfile"
@@ -18,14 +22,9 @@ import (
 
 // A seat is one agent that may do a run's work, and how it has fared so far.
 type seat struct {
-	harness       reins.Harness
-	agent         reins.Agent
-	model, effort string
-	access        event.Access
-	timeout       time.Duration
-	// outside is set for a wrapper that is not in the catalog.
-	outside bool
-
+	presets.Binding
+	harness reins.Harness
+	agent   reins.Agent
 	// anyDialect is set for a built-in agent whose dialect nobody chose.
 	anyDialect bool
 	prices     map[string]event.Price
@@ -80,35 +79,33 @@ func (in *inputs) findBindings(spec Spec, given reins.Harness) (bindings []prese
 	return bindings, warnings, nil
 }
 
-// findSeats returns a seat for each of spec's bindings, and its preset's warnings.
-func (in *inputs) findSeats(spec Spec, given reins.Harness) ([]*seat, []string, error) {
-	bindings, warnings, err := in.findBindings(spec, given)
-	if err != nil {
-		return nil, nil, err
-	}
-	seats := make([]*seat, len(bindings))
-	for i, binding := range bindings {
-		h := given
-		if h == nil {
-			if h, err = in.harness(binding); err != nil {
-				return nil, nil, err
-			}
+// findSeats gives a plan a seat for each of its spec's bindings, and its preset's warnings.
+func (w *Work) findSeats(p *plan) error {
+	given := w.opts.Harness
+	bindings, warnings, err := w.inputs.findBindings(p.spec, given)
+	p.warnings = warnings
+	for _, binding := range bindings {
+		s := &seat{Binding: binding, harness: given}
+		if given == nil {
+			s.harness, err = w.inputs.harness(binding)
 		}
-		seats[i] = &seat{
-			harness: h, agent: h.Describe(), model: binding.Model, effort: binding.Effort,
-			access: cmp.Or(binding.Access, event.AccessWorkspace), timeout: binding.Timeout, outside: binding.Wrapper != "",
-		}
-		_, custom := h.(harness.Custom)
-		seats[i].anyDialect = given == nil && !custom && binding.Dialect == ""
-		seats[i].prices, err = in.pricesOf(seats[i].agent)
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
-		if seats[i].agent.Name == seats[0].agent.Name {
-			seats[i].args = spec.Args
+		_, custom := s.harness.(harness.Custom)
+		s.anyDialect = given == nil && !custom && binding.Dialect == ""
+		s.agent = s.harness.Describe()
+		s.Access = cmp.Or(s.Access, event.AccessWorkspace)
+		s.prices, err = w.inputs.pricesOf(s.agent)
+		if err != nil {
+			return err
+		}
+		p.seats = append(p.seats, s)
+		if s.agent.Name == p.seats[0].agent.Name {
+			s.args = p.spec.Args
 		}
 	}
-	return seats, warnings, nil
+	return err
 }
 
 // pricesOf returns the catalog's prices for an agent. Its own entry's outrank the others'.
@@ -210,8 +207,45 @@ func (s *seat) limitName(spec Spec) string {
 }
 
 func (s *seat) String() string {
-	if s.model == "" {
+	if s.Model == "" {
 		return s.agent.Name
 	}
-	return s.agent.Name + " (" + s.model + ")"
+	return s.agent.Name + " (" + s.Model + ")"
+}
+
+// SeatHomeVariable gives a wrapper a state folder for the length of one attempt.
+// If that wrapper is itself reins, the workspace's lock and the bill thereby
+// stay with the run that started it.
+const SeatHomeVariable = "REINS_SEAT_HOME"
+
+// maxWrapperPrompt is the longest text that goes in one argument on every system.
+const maxWrapperPrompt = 64 << 10
+
+// A wrapper is an outside program that obeys spec/WRAPPER-CONTRACT.md. The
+// contract gives the agent full access, and requires a model.
+type wrapper struct{ harness.Custom }
+
+func (w wrapper) Describe() reins.Agent {
+	return reins.Agent{Name: w.Name, Dialect: cmp.Or(w.Dialect, event.Plain), Access: []event.Access{event.AccessFull}, Model: true, Resume: true}
+}
+
+func (w wrapper) Command(ctx context.Context, req reins.Request) (reins.Command, error) {
+	switch {
+	case eventops.TwoWay(w.Dialect):
+		return reins.Command{}, event.Failf(event.Usage, "a wrapper has no input, so it cannot speak %s", w.Dialect).WithHint("name the dialect that it prints, or none")
+	case req.Model == "":
+		return reins.Command{}, event.Failf(event.Usage, "the wrapper %s needs a model", w.Name).WithHint("add --model")
+	case len(req.Prompt) > maxWrapperPrompt || strings.ContainsRune(req.Prompt, 0):
+		return reins.Command{}, event.Failf(event.Unsupported, "a wrapper takes its prompt as one argument of at most %d KiB with no NUL byte, and this one has %d bytes", maxWrapperPrompt>>10, len(req.Prompt)).
+			WithHint("leave long text in the workspace and name it in the prompt, or use a built-in agent")
+	}
+	seconds := int(math.Ceil(cmp.Or(req.Timeout, reins.DefaultTimeout).Seconds()))
+	args := []string{"--workspace", req.Dir, "--trust", req.Prompt, "--task-slug", "reins", "--model", req.Model, "--timeout", strconv.Itoa(seconds)}
+	if req.Resume != "" {
+		args = append(args, "--resume", req.Resume)
+	}
+	home, scratchErr := req.Scratch()
+	found, err := w.Custom.Command(ctx, req)
+	env := environ.Merge(req.Env, []string{SeatHomeVariable + "=" + home})
+	return reins.Command{Path: found.Path, Args: append(args, req.Args...), Env: env, Wrapper: true}, cmp.Or(err, scratchErr)
 }

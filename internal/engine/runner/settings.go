@@ -3,15 +3,19 @@ package runner
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/paths"
+	"github.com/reins/reins/internal/base/userfile"
 	"github.com/reins/reins/internal/engine/workspace"
+	"github.com/reins/reins/internal/process/sandbox"
 )
 
 // CheckoutOf returns the folder whose settings and flows apply to a run in dir:
@@ -37,34 +41,30 @@ func (r *Runner) checkoutAt(dir, root string) string {
 	return cmp.Or(root, dir)
 }
 
-// applySettings fills in the job's spec from the settings files, and leaves it
-// in a form that needs none. It notes the origin of each value that it adds.
+// applySettings fills in the job's spec from the settings files of the user and of the checkout
+// at root, and leaves it in a form that needs none. It notes the origin of each value that it adds.
 // The values of a checkout that is not trusted are added too, with an error.
-func (w *Work) applySettings(root string) (err error) {
+func (w *Work) applySettings(root string) error {
 	named := w.spec.Config
 	usual := w.runner.Settings && !w.spec.NoConfig
-	if !usual && named == "" {
-		return nil
-	}
 	var user, project settingsFile
+	var userErr, err error
 	if usual {
-		if user, err = readUserSettings(); err != nil {
-			return err
-		}
+		user, userErr = readUserSettings()
 	}
-	if named != "" {
+	switch {
+	case named != "":
 		named, _ = filepath.Abs(named) // An empty name is reported as unreadable.
 		project, err = readSettings(named)
-	} else {
+	case usual:
 		project, err = readCheckoutSettings(root)
-	}
-	if err != nil {
-		return err
+	default:
+		return nil
 	}
 	w.spec.Config = ""
 	w.spec.NoConfig = true
-	if project.yaml.File == "" && user.yaml.File == "" {
-		return nil
+	if err := cmp.Or(userErr, err); err != nil || project.yaml.File == "" && user.yaml.File == "" {
+		return err
 	}
 	if named == "" {
 		err = w.runner.checkTrust(root, project, user)
@@ -85,9 +85,9 @@ func (w *Work) takeSettings(f settingsFile) {
 	values, defaults := option.Of(&w.spec), option.Of(&f.spec)
 	for o := range defaults.Set() {
 		if o.Has(option.AddsUp) && values.IsSet(o.Key) {
-			own := values.Field(o.Key).Interface().([]string)
-			added := slices.DeleteFunc(slices.Clone(defaults.Field(o.Key).Interface().([]string)), func(entry string) bool { return slices.Contains(own, entry) })
-			values.Field(o.Key).Set(reflect.ValueOf(append(added, own...)))
+			own := values.Field(o.Key).Addr().Interface().(*[]string)
+			added := slices.Clone(defaults.Field(o.Key).Interface().([]string))
+			*own = append(slices.DeleteFunc(added, func(entry string) bool { return slices.Contains(*own, entry) }), *own...)
 			w.origins[o.Key] = append(w.origins[o.Key], f.origin(o.Key))
 		}
 	}
@@ -123,8 +123,7 @@ func (w *Work) dropUnsuitedSettings(onlyShorter bool) {
 	for _, o := range option.Table {
 		drop(o.Key, o.Has(option.ForWriting) && access == event.AccessRead)
 	}
-	delivered := *spec
-	drop("base", delivered.resolveDelivery() == nil && !delivered.Worktree && len(spec.BestOf) == 0)
+	drop("base", !spec.needsWorktree() && len(spec.BestOf) == 0)
 	drop("fix", spec.Check == "")
 }
 
@@ -161,7 +160,7 @@ func (s Spec) changesSettings(path string) bool {
 // it now, so that no later change to them alters the job.
 func (r *Runner) WithSettings(spec Spec) (Spec, error) {
 	w := r.newWork(spec, Options{})
-	if spec.Resume != "" && r.Settings && w.resolveResume() != nil {
+	if r.Settings && w.resolveResume() != nil {
 		return spec, nil // The job will try again, and say why it cannot resume.
 	}
 	if err := w.applySettings(r.CheckoutOf(w.spec.Dir)); err != nil {
@@ -169,11 +168,10 @@ func (r *Runner) WithSettings(spec Spec) (Spec, error) {
 	}
 	for key := range w.origins {
 		o, _ := option.Find(key)
-		option.Of(&spec).Field(key).Set(option.Of(&w.spec).Field(key))
+		spec.take(w.spec, key)
 		option.Of(&spec).Give(o)
 	}
-	spec.Config = w.spec.Config
-	spec.NoConfig = w.spec.NoConfig
+	spec.take(w.spec, "config", "no_config")
 	return spec, nil
 }
 
@@ -205,10 +203,8 @@ type Setting struct {
 // secrets masked. It may return both them and the cause that refuses them.
 func (r *Runner) Explain(spec Spec) (settings []Setting, err error) {
 	w := r.newWork(spec, Options{})
-	if spec.Resume != "" {
-		if err := w.resolveResume(); err != nil {
-			return nil, err
-		}
+	if err := w.resolveResume(); err != nil {
+		return nil, err
 	}
 	resumed := w.spec.clone()
 	err = w.applySettings(r.CheckoutOf(w.spec.Dir))
@@ -232,4 +228,116 @@ func (r *Runner) Explain(spec Spec) (settings []Setting, err error) {
 		settings = append(settings, setting)
 	}
 	return settings, err
+}
+
+// CheckoutSettings is the path of a checkout's settings file, from its root.
+const CheckoutSettings = ".reins/config.yaml"
+
+// A settingsFile holds defaults for runs. The zero value is a file that does not exist.
+type settingsFile struct {
+	yaml userfile.YAML
+	// spec has its values, with absolute paths.
+	spec Spec
+}
+
+// origin names the place where the file sets a key.
+func (f *settingsFile) origin(key string) string {
+	return fmt.Sprintf("%s, line %d", f.yaml.File, f.yaml.At(key).Line)
+}
+
+func readUserSettings() (settingsFile, error) {
+	path := userfile.ConfigPath("config.yaml")
+	if !paths.Exists(path) {
+		return settingsFile{}, nil
+	}
+	return readSettings(path)
+}
+
+// readCheckoutSettings reads the file of the checkout at root. A link must stay
+// inside it, or a checkout could have any of the user's files read and quoted.
+func readCheckoutSettings(root string) (settingsFile, error) {
+	path := filepath.Join(root, CheckoutSettings)
+	if !paths.Exists(path) {
+		return settingsFile{}, nil
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || !paths.Within(root, paths.Resolve(path)) {
+		return settingsFile{}, event.Failf(event.Usage, "%s is not a file inside its checkout", path).
+			WithHint("replace it with one, name the file that you mean with --config, or skip it with --no-config")
+	}
+	f, err := readSettings(path)
+	for o := range option.Of(&f.spec).Set() {
+		if o.Has(option.UserOnly) && err == nil {
+			err = event.Failf(event.Usage, "%s: a checkout cannot set %s", f.origin(o.Key), o.Key).
+				WithHint("move it to your own settings file, or skip this one with --no-config")
+		}
+	}
+	return f, err
+}
+
+// readSettings reads the file at an absolute path.
+func readSettings(path string) (f settingsFile, err error) {
+	f.yaml, err = userfile.ReadYAML(path)
+	if err == nil {
+		err = f.decode()
+	}
+	if err != nil {
+		return f, event.Failf(event.Usage, "%v", err).WithHint("correct the file, whose keys are the flags of reins run with underscores; docs/settings.md describes it")
+	}
+	base := filepath.Dir(path)
+	if filepath.Base(base) == filepath.Dir(CheckoutSettings) {
+		base = filepath.Dir(base)
+	}
+	err = option.Of(&f.spec).Anchor(func(name string) (string, error) {
+		return paths.From(base, paths.ExpandHome(name, os.Getenv("HOME"))), nil
+	})
+	return f, err
+}
+
+// commandsAtRoot has a checkout's commands go up to its root, for a run in a folder below that.
+func (f *settingsFile) commandsAtRoot(dir string) {
+	up, err := filepath.Rel(locate(dir))
+	if err != nil || up == "." || !strings.HasSuffix(f.yaml.File, "/"+CheckoutSettings) {
+		return
+	}
+	values := option.Of(&f.spec)
+	for o := range values.Set() {
+		if o.Has(option.Command) {
+			values.Field(o.Key).SetString("cd " + up + " || exit; " + values.Field(o.Key).String())
+		}
+	}
+}
+
+// decode fills in the file's spec. As in any spec, an empty value counts as left out.
+func (f *settingsFile) decode() error {
+	given := f.yaml.Only(func(key string) bool { return !new(Spec).leavesOut(key, []byte(f.yaml.At(key).JSON)) })
+	if err := given.Decode(&f.spec); err != nil {
+		return err
+	}
+	for _, key := range given.Keys {
+		o, _ := option.Find(key) // Decode has refused unknown keys.
+		if fault := f.faultIn(o); fault != "" {
+			return given.At(key).Faultf("%s %s", key, fault)
+		}
+	}
+	return nil
+}
+
+// faultIn says what is wrong with the value of an option that the file gives, or returns "".
+func (f *settingsFile) faultIn(o option.Option) string {
+	values := option.Of(&f.spec)
+	switch {
+	case o.Has(option.PerRun):
+		return "belongs to one run, so a settings file cannot have it"
+	case !values.Give(o):
+		return "must be above 0"
+	case o.Choices != nil && !slices.Contains(o.Choices, values.Field(o.Key).String()):
+		return "must be one of " + strings.Join(o.Choices, ", ")
+	}
+	var alone Spec
+	alone.take(f.spec, o.Key)
+	if err := cmp.Or(alone.scope().Validate(), sandbox.CheckAllowNet(alone.AllowNet), eventops.CheckDialect(cmp.Or(alone.Dialect, event.Plain))); err != nil {
+		cause := option.Reword(event.CauseOf(err, event.Usage))
+		return "is wrong: " + cause.Message + "; " + cause.Hint
+	}
+	return ""
 }

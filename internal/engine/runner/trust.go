@@ -2,7 +2,10 @@ package runner
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -14,13 +17,11 @@ import (
 	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/base/shell"
 	"github.com/reins/reins/internal/base/userfile"
-	"github.com/reins/reins/internal/engine/trust"
+	"github.com/reins/reins/internal/process/sandbox"
 )
 
 // checkoutFlows is the folder of a checkout's flows, from its root.
 const checkoutFlows = ".reins/flows"
-
-func (r *Runner) trusted() trust.Store { return trust.Store{Home: r.Jobs.Home()} }
 
 // needingTrust returns the options of a checkout's file that could widen a run
 // or run a command. These are all but the ones that narrow what the user's file allows.
@@ -73,17 +74,17 @@ func (f *settingsFile) digest(root string, options []option.Option) string {
 			}
 			fmt.Fprintf(&text, "%q\n", target)
 			if o.Has(option.File) && values.Field(o.Key).Kind() != reflect.Slice {
-				fmt.Fprintln(&text, trust.Digest(userfile.Settings(*path)))
+				fmt.Fprintln(&text, digestOf(userfile.Settings(*path)))
 			}
 		}
 	}
-	return trust.Digest([]byte(text.String()))
+	return digestOf([]byte(text.String()))
 }
 
 // checkTrust returns the cause if the file of the checkout at root needs trust and does not have it.
 func (r *Runner) checkTrust(root string, checkout, user settingsFile) error {
 	options := needingTrust(checkout.spec, user.spec)
-	if len(options) == 0 || r.trusted().Holds(root, CheckoutSettings, checkout.digest(root, options)) {
+	if len(options) == 0 || r.trusts(root, CheckoutSettings, checkout.digest(root, options)) {
 		return nil
 	}
 	slices.SortFunc(options, func(a, b option.Option) int { return checkout.yaml.At(a.Key).Line - checkout.yaml.At(b.Key).Line })
@@ -97,19 +98,16 @@ func (r *Runner) checkTrust(root string, checkout, user settingsFile) error {
 
 // checkFlowsTrusted returns the cause unless all of the flows of the checkout at root are as they were trusted.
 func (r *Runner) checkFlowsTrusted(root string) error {
-	_, digest, err := trust.Folder(root, checkoutFlows)
-	if err != nil {
-		return event.Failf(event.Usage, "%v", err).WithHint("replace it with a plain file, or name the flow by its path")
+	_, digest, err := readFlows(root)
+	if err != nil || r.Jobs != nil && r.trusts(root, checkoutFlows, digest) {
+		return err
 	}
-	if r.Jobs == nil || !r.trusted().Holds(root, checkoutFlows, digest) {
-		return event.Failf(event.Usage, "the flows in %s are not trusted as they are now", filepath.Join(root, checkoutFlows)).
-			WithHint("read them, and if you agree run " + trustCommand(root))
-	}
-	return nil
+	return event.Failf(event.Usage, "the flows in %s are not trusted as they are now", filepath.Join(root, checkoutFlows)).
+		WithHint("read them, and if you agree run " + trustCommand(root))
 }
 
 func trustCommand(root string) string {
-	if here, err := os.Getwd(); err == nil && cmp.Or(rootOf(here), paths.Resolve(here)) == root {
+	if here, hereRoot := locate("."); cmp.Or(hereRoot, here) == root {
 		return "reins trust"
 	}
 	return "reins trust " + shell.Word(root)
@@ -118,25 +116,87 @@ func trustCommand(root string) string {
 // Trust records that the user trusts the present settings and flows of the checkout
 // at root. It returns a line for each key and file that this has allowed.
 func (r *Runner) Trust(root string) (allowed []string, err error) {
-	user, err := readUserSettings()
-	if err != nil {
+	user, userErr := readUserSettings()
+	checkout, checkoutErr := readCheckoutSettings(root)
+	flows, flowsDigest, flowsErr := readFlows(root)
+	if err := cmp.Or(userErr, checkoutErr, flowsErr); err != nil {
 		return nil, err
-	}
-	checkout, err := readCheckoutSettings(root)
-	if err != nil {
-		return nil, err
-	}
-	flows, flowsDigest, err := trust.Folder(root, checkoutFlows)
-	if err != nil {
-		return nil, event.Failf(event.Usage, "%v", err).WithHint("replace it with a plain file")
 	}
 	options := needingTrust(checkout.spec, user.spec)
 	for _, o := range options {
 		allowed = append(allowed, fmt.Sprintf("%s: %s", o.Key, checkout.yaml.At(o.Key).JSON))
 	}
 	digests := map[string]string{CheckoutSettings: checkout.digest(root, options), checkoutFlows: flowsDigest}
-	return slices.Concat(allowed, flows), r.trusted().Record(root, digests)
+	return slices.Concat(allowed, flows), r.recordTrust(root, digests)
 }
 
 // Distrust takes back what [Runner.Trust] has recorded.
-func (r *Runner) Distrust(root string) error { return r.trusted().Record(root, nil) }
+func (r *Runner) Distrust(root string) error { return r.recordTrust(root, nil) }
+
+// A trustRecord has the digest of each trusted part of a checkout, by its path from the root.
+type trustRecord struct {
+	Root    string            `json:"root"`
+	Digests map[string]string `json:"digests"`
+}
+
+// trustMode is one that git gives to no file, so a checkout cannot bring a record of its own.
+const trustMode = 0o400
+
+func digestOf(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
+
+func (r *Runner) trustFile(root string) string {
+	return filepath.Join(r.Jobs.Home(), "trust", digestOf([]byte(root)))
+}
+
+// recordTrust replaces what is trusted in the checkout at root, a real path.
+func (r *Runner) recordTrust(root string, digests map[string]string) error {
+	text, _ := json.Marshal(trustRecord{root, digests}) // Strings cannot fail.
+	if err := paths.Replace(r.trustFile(root), text); err != nil {
+		return err
+	}
+	return os.Chmod(r.trustFile(root), trustMode)
+}
+
+// trusts reports whether a part of the checkout at root was trusted with this
+// digest, there or in the main checkout of the same repository.
+func (r *Runner) trusts(root, part, digest string) bool {
+	recorded := func(root string) bool {
+		info, err := os.Stat(r.trustFile(root))
+		if err != nil || info.Mode().Perm() != trustMode && paths.Within(root, paths.Resolve(r.Jobs.Home())) {
+			return false
+		}
+		var record trustRecord
+		_ = json.Unmarshal(userfile.Settings(r.trustFile(root)), &record) // A damaged record trusts nothing.
+		return record.Digests[part] == digest
+	}
+	if recorded(root) {
+		return true
+	}
+	folders := sandbox.FindRepository(root).Folders
+	return len(folders) > 1 && recorded(filepath.Dir(folders[0]))
+}
+
+// readFlows returns the files among the flows of the checkout at root, by their
+// paths from the root, and one digest of their names and contents. A link is an error.
+func readFlows(root string) (files []string, digest string, err error) {
+	var sums []byte
+	err = fs.WalkDir(os.DirFS(root), checkoutFlows, func(name string, entry fs.DirEntry, err error) error {
+		path := filepath.Join(root, name)
+		switch {
+		case err != nil:
+			return err
+		case paths.Resolve(path) != path || !entry.IsDir() && !entry.Type().IsRegular():
+			return fmt.Errorf("%s is a link or a special file, which could change unseen", path)
+		case entry.IsDir():
+			return nil
+		}
+		text, err := userfile.Read(path)
+		files = append(files, name)
+		sums = fmt.Appendf(sums, "%q %s\n", name, digestOf(text))
+		return err
+	})
+	if err != nil && (len(files) > 0 || !userfile.Absent(err)) {
+		return nil, "", event.Failf(event.Usage, "%v", err).WithHint("replace it with a plain file, or name the flow by its path")
+	}
+	return files, digestOf(sums), nil
+}

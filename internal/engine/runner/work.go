@@ -1,8 +1,6 @@
 package runner
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -11,7 +9,6 @@ import (
 	"time"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/base/environ"
 	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/internal/engine/live"
@@ -42,35 +39,41 @@ type Work struct {
 	stepID string
 	round  int
 
-	lineage
+	// A child job has a parent, and a kind. roles names its steps in a rehearsal's script, with the most exact name first.
+	parent    *Work
+	childKind string
+	roles     []string
+	// A job shares these with its children. inherited is the environment that the caller gave its agents.
+	inputs    *inputs
+	stages    *stages
+	inherited []string
 
 	// These are set by resolve.
-	inputs        *inputs
-	flow          *flowJob
-	sources       *wiki.Sources
-	plan          *plan
-	script        rehearse.Script
-	sessionHolder string
-	root, branch  string
+	flow         *flowJob
+	sources      *wiki.Sources
+	plan         *plan
+	script       rehearse.Script
+	root, branch string
 	// origins has, for each option that settings files gave, the places where they did.
 	origins map[string][]string
-	// resumed is the latest job of the session that this one resumes.
-	resumed string
-	// hadServers says that the resumed job was given MCP servers, which do not pass on.
-	hadServers bool
-	// carriedFrom is the job that the resume named, if it named one, and carriedRehearsal whether that had a script.
-	carriedFrom      string
-	carriedRehearsal bool
+	// resumed is the latest job of the session that this one resumes, and sessionHolder too if it has not ended.
+	resumed, sessionHolder string
+	// carriedFrom is the job that the resume named, if it named one. resumedSpec is the spec that it inherits from.
+	carriedFrom string
+	resumedSpec Spec
 	// history has the attempts of that session's jobs, and cutOff this job's own
 	// from before it was put back in the queue.
 	history, cutOff []event.Attempt
 
-	run     *jobstore.Run
-	stages  *stages
-	inbox   *live.Inbox
-	tracker *workspace.Tracker
-	// worktree says what the workspace is lent, if it is a job's worktree.
+	run          *jobstore.Run
+	held         []func()
+	inbox        *live.Inbox
+	tracker      *workspace.Tracker
+	sandboxes    *sandbox.Job
+	knownSecrets *[]string
+	// worktree says what the workspace is lent, if it is a job's worktree. base is the branch or ref that it started from.
 	worktree lend.Worktree
+	base     string
 	// newWorktree says that the job has just made it, and copied that it was given uncommitted files.
 	newWorktree, copied bool
 	// destination is nil unless the job's branch is to be pushed.
@@ -78,18 +81,15 @@ type Work struct {
 	// changes is the workspace's state after the last agent, if it is tracked.
 	changes  []event.Change
 	trackErr error
-	// inherited is the environment that the caller gave the job's agents.
-	inherited    []string
-	knownSecrets *[]string
 	// checked says that a check has run since the last agent, and checkPassed that the job's own holds.
 	checked, checkPassed bool
 	// continued says that the job goes on with the flow that it stored.
 	continued bool
 	// steps has the passes of its flow.
 	steps []event.Step
-	// capsFrom, if set, is the first attempt that counts against the caps of the step that is running.
-	capsFrom *int
-	// share, in a [branch], is its part of the job's caps.
+	// capsFrom is the first attempt that counts against the caps of the step that is running.
+	capsFrom int
+	// share is set while steps run side by side, to this one's part of the job's caps.
 	share *policy.Caps
 	// confined is the prefix that a workflow allows changed paths to have.
 	confined string
@@ -131,80 +131,14 @@ func (w *Work) secrets() []string {
 // forgetSecrets is for when the workspace has moved, or its files may have changed.
 func (w *Work) forgetSecrets() { w.knownSecrets = nil }
 
-// resolve checks the spec and works out what it means. It changes nothing.
-func (w *Work) resolve() error {
-	if err := w.spec.resolveDelivery(); err != nil {
-		return err
-	}
-	if os.Getenv(environ.Delegated) != "" {
-		return DelegatedAgain()
-	}
-	if w.spec.Resume != "" {
-		if err := w.resolveResume(); err != nil {
-			return err
-		}
-	}
-	w.spec.Dir, w.root = locate(w.spec.Dir)
-	if err := w.applySettings(w.runner.checkoutAt(w.spec.Dir, w.root)); err != nil {
-		return err
-	}
-	if err := w.keepRehearsalsApart(); err != nil {
-		return err
-	}
-	if err := w.spec.resolveDelivery(); err != nil { // A settings file may have asked for it.
-		return err
-	}
-	var err error
-	w.spec, err = w.spec.anchored()
-	if err != nil {
-		return event.CauseOf(err, event.Usage)
-	}
-	if !w.spec.Rehearse.IsZero() {
-		text, err := w.inputs.document(w.spec.Rehearse)
-		if err != nil {
-			return event.Failf(event.Usage, "%v", err).WithHint("give --rehearse a script file, as docs/rehearsal.md describes")
-		}
-		w.script, err = rehearse.Parse(cmp.Or(w.spec.Rehearse.Path, "the rehearsal script"), text)
-		if err != nil {
-			return err
-		}
-	}
-	w.spec.Images = w.inputs.images(w.spec) // Every step gets them, whatever its prompt.
-	if len(w.spec.BestOf) > 0 && w.spec.Flow.IsZero() && !w.opts.OwnCheckout {
-		w.spec.Worktree = true
-	}
-	switch {
-	case !w.spec.Flow.IsZero():
-		w.plan, err = w.planFlow()
-	case len(w.spec.Inputs) > 0:
-		err = event.Failf(event.Usage, "inputs are for a flow").WithHint("name the flow, or drop them")
-	default:
-		w.plan, err = w.newPlan(w.spec)
-	}
-	if w.plan != nil {
-		w.dialect = w.plan.seats[0].agent.Dialect
-	}
-	if err != nil && event.CauseOf(err, event.Usage).ExitCode() == 2 {
-		return err
-	}
-	return cmp.Or(w.resolveWorkspace(), err)
-}
-
-// prepare is resolve for a job that starts now. It also reads what can be read only once.
-func (w *Work) prepare(ctx context.Context) error {
-	w.inherited = environ.Of(ctx)
-	if err := w.resolve(); err != nil {
-		return err
-	}
-	return w.sources.Gather(ctx)
-}
-
 // close returns when every event has been delivered.
 func (w *Work) close() {
 	w.sources.Remove()
 	w.events.Close()
-	if !w.isChild() {
-		w.stages.close()
+	if w.parent == nil {
+		for _, stage := range w.stages.started {
+			_ = stage.Close() // Its agents have ended.
+		}
 	}
 }
 
@@ -229,6 +163,20 @@ func (w *Work) warn(text string) {
 	w.send(note)
 }
 
+// warnIf warns of what an error means for the user, unless it is nil.
+func (w *Work) warnIf(err error, meaning string) {
+	if err != nil {
+		w.warn(meaning + ": " + err.Error())
+	}
+}
+
+// warnOfFiles warns of some files, unless there are none.
+func (w *Work) warnOfFiles(names []string, meaning string) {
+	if len(names) > 0 {
+		w.warn(meaning + ": " + workspace.NameFiles(names))
+	}
+}
+
 // warnOnce adds those of the warnings that the job does not have yet.
 func (w *Work) warnOnce(warnings ...string) {
 	for _, warning := range warnings {
@@ -239,5 +187,32 @@ func (w *Work) warnOnce(warnings ...string) {
 }
 
 func (w *Work) note(kind event.Kind, text string) event.Event {
-	return eventops.Note(w.dialect, kind, w.masker().String(text))
+	return eventops.Note(w.dialect, kind, w.mask(text))
 }
+
+// openInbox lets the job accept messages, and logs them as events of the step that is running.
+func (w *Work) openInbox() {
+	w.masker() // Its first call reads the job's fields, so it must be on this goroutine.
+	logger := &Work{masker: w.masker, events: w.events, dialect: w.dialect, stepID: w.stepID, round: w.round}
+	w.inbox.Open(func(text string) { logger.Step("%s", text) })
+}
+
+// closeInbox refuses further messages, and warns of those that no agent got.
+func (w *Work) closeInbox() {
+	for _, warning := range w.inbox.Close() {
+		w.warn(warning)
+	}
+}
+
+// mask returns a text without the job's secrets.
+func (w *Work) mask(text string) string { return w.masker().String(text) }
+
+// DelegatedOwner marks the stored jobs that an agent has handed to another.
+const DelegatedOwner = "mcp"
+
+// DelegatedAgain is the cause of a run that a delegated agent asks for.
+func DelegatedAgain() *event.Cause {
+	return event.Failf(event.Usage, "a delegated agent cannot delegate again").WithHint("do the work yourself")
+}
+
+func (w *Work) delegated() bool { return w.run.Job().Owner == DelegatedOwner }

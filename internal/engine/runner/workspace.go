@@ -4,20 +4,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/base/option"
+	"github.com/reins/reins/internal/base/paths"
+	"github.com/reins/reins/internal/engine/jobstore"
+	"github.com/reins/reins/internal/engine/remote"
 	"github.com/reins/reins/internal/engine/workspace"
-	"github.com/reins/reins/job"
 )
-
-func (s Spec) scope() workspace.Scope { return workspace.Scope{Only: s.Only, Protect: s.Protect} }
 
 // gitNeed names the first thing in the job that needs changes to be tracked, if any.
 func (w *Work) gitNeed() string {
@@ -32,19 +31,19 @@ func (w *Work) gitNeed() string {
 	return ""
 }
 
-func (w *Work) resolveWorkspace() error {
-	if w.spec.Base != "" && !w.spec.Worktree {
+// checkWorkspace returns the cause if the spec asks for a branch, a commit or a scope that cannot be had.
+func (w *Work) checkWorkspace() error {
+	switch spec, invalid := &w.spec, w.spec.scope().Validate(); {
+	case spec.Branch != "" && !remote.IsBranchName(spec.Branch):
+		return event.Failf(event.Usage, "%q is not a name for a branch", spec.Branch).WithHint("give --branch a name such as deps/weekly")
+	case spec.Base != "" && !spec.Worktree:
 		return event.Failf(event.Usage, "--base says where a worktree starts").WithHint("add --worktree, or drop --base")
-	}
-	if w.spec.Message != "" && !w.spec.Worktree && !w.spec.Commit {
+	case spec.Message != "" && !spec.Worktree && !spec.Commit:
 		return event.Failf(event.Usage, "--message is for a commit, and this run makes none").WithHint("add --commit or --worktree; the prompt is the argument")
-	}
-	if err := w.spec.scope().Validate(); err != nil {
-		return event.CauseOf(err, event.Usage)
-	}
-	// A runner without a store only checks a spec for another machine, which will have the repository.
-	if w.root == "" && w.runner.Jobs != nil && w.gitNeed() != "" {
-		return needsGit(w.gitNeed(), w.spec.Dir)
+	case invalid != nil:
+		return invalid
+	case w.root == "" && w.runner.Jobs != nil && w.gitNeed() != "": // Without a store, the spec is for another machine.
+		return needsGit(w.gitNeed(), spec.Dir)
 	}
 	return nil
 }
@@ -55,66 +54,39 @@ func needsGit(what, dir string) error {
 }
 
 // enterWorkspace makes the worktree, takes the locks, runs the set-up and takes the first snapshot.
-// The caller must call release, also after an error.
-func (w *Work) enterWorkspace(ctx context.Context) (release func(), err error) {
-	var held []func()
-	release = func() {
-		for _, letGo := range slices.Backward(held) {
-			letGo()
+func (w *Work) enterWorkspace(ctx context.Context) error {
+	for _, enter := range []func(context.Context) error{w.awaitSession, w.addWorktree, w.takeLocks, w.enterWorktree, w.setUp} {
+		if err := enter(ctx); err != nil {
+			return err
 		}
-	}
-	if err := w.awaitSession(ctx); err != nil {
-		return release, err
-	}
-	if w.spec.Worktree && w.branch == "" {
-		if err := w.addWorktree(ctx); err != nil {
-			return release, err
-		}
-	}
-	for _, key := range w.lockKeys() {
-		if slices.Contains(w.opts.Locked, key) {
-			continue
-		}
-		unlock, err := w.lock(ctx, key)
-		if err != nil {
-			return release, err
-		}
-		held = append(held, unlock)
 	}
 	if w.root == "" {
-		return release, w.setUp(ctx)
-	}
-	if !w.spec.Worktree && slices.Contains(w.lockKeys(), w.root) {
-		held = append(held, w.runner.takeOver(ctx, w.root, w.run.ID()))
-	}
-	leave, err := w.enterWorktree(ctx)
-	held = append(held, leave)
-	if err != nil {
-		return release, err
-	}
-	if err := w.setUp(ctx); err != nil {
-		w.markLeftovers()
-		return release, err
+		return nil
 	}
 	if err := w.joinSession(); err != nil {
-		return release, err
+		return err
 	}
 	if w.onlyReads() && !w.spec.Commit && !w.spec.Worktree {
 		w.changes = []event.Change{}
-		return release, nil
+		return nil
 	}
 	if err := w.takeSnapshot(ctx); err != nil {
-		return release, err
+		return err
 	}
-	held = append(held, func() { _ = w.tracker.Close() }) // It only frees space.
 	if w.tracker.Continued() {
 		if err := w.checkFinishedWork(); err != nil {
-			return release, err
+			return err
 		}
 		w.observe(ctx)
 		w.warnOfCaveats(w.run.ID())
 	}
-	return release, w.buildOnSession(ctx)
+	return w.buildOnSession(ctx)
+}
+
+func (w *Work) warnOfCaveats(id string) {
+	for _, caveat := range workspace.Caveats(w.runner.snapshots(id)) {
+		w.warn("job " + id + " was cut off; " + caveat)
+	}
 }
 
 // onlyReads reports whether the job's agents cannot write, so that whatever changes is other people's work.
@@ -133,9 +105,16 @@ func (w *Work) protected() []string {
 	return w.spec.Protect
 }
 
-// ownFiles returns what reins and its caller write during a run, which is no change of the run's.
+// ownFiles returns what is no change of the run's: what reins and its caller write, and the lent folders that are not tracked.
 func (w *Work) ownFiles() []string {
-	return slices.Concat([]string{w.runner.Jobs.Home()}, w.opts.Own, w.untrackedFolders())
+	own := append([]string{w.runner.Jobs.Home()}, w.opts.Own...)
+	for _, folder := range w.worktree.Folders {
+		path := filepath.Join(w.worktree.Root, folder)
+		if !w.tracksLent(folder) && paths.Resolve(path) == path { // A link in its place could lead to the project's files.
+			own = append(own, path)
+		}
+	}
+	return own
 }
 
 // takeSnapshot starts the tracker. Without it no agent may start, since nothing could be undone.
@@ -150,46 +129,11 @@ func (w *Work) takeSnapshot(ctx context.Context) (err error) {
 		return event.Failf(event.StartFailed, "no agent was started, because the workspace's snapshot failed: %v", err).
 			WithHint("install git or repair the repository, so that git status works in it")
 	}
+	w.hold(func() { _ = w.tracker.Close() }) // It only frees space.
 	w.tracker.MarkSecrets(w.secrets())
 	w.tracker.NewWorktree = w.newWorktree && !w.copied
-	if large := w.tracker.PastLimit(); len(large) > 0 {
-		w.warn("undo may be unable to bring these back, as they pass the limit of 1 GiB or 100,000 files: " + workspace.NameFiles(large))
-	}
+	w.warnOfFiles(w.tracker.PastLimit(), "undo may be unable to bring these back, as they pass the limit of 1 GiB or 100,000 files")
 	w.changes = []event.Change{}
-	return nil
-}
-
-func (w *Work) addWorktree(ctx context.Context) error {
-	branch := cmp.Or(w.spec.Branch, branchOf(w.run.ID()))
-	path := w.runner.worktreeOf(w.run.ID())
-	dir := w.run.Job().Dir // A job that was cut off has its worktree already.
-	if made, err := filepath.EvalSymlinks(path); err != nil || !strings.HasPrefix(dir, made) {
-		if _, noStart := os.Stat(w.runner.snapshots(w.run.ID())); err == nil && noStart != nil {
-			// The cut came during the checkout, before any agent. What stays in the way is reported below.
-			_, _ = workspace.RemoveWorktree(ctx, path, branch), os.RemoveAll(path)
-		}
-		base, err := w.baseOfWorktree(ctx)
-		if err == nil {
-			dir, err = workspace.AddWorktree(ctx, w.spec.Dir, path, branch, base)
-		}
-		if err != nil {
-			return event.CauseOf(err, event.Usage)
-		}
-		if err := w.lendTo(ctx, dir); err != nil {
-			return errors.Join(err, workspace.FreeBranch(context.WithoutCancel(ctx), path))
-		}
-		w.newWorktree = true
-		if from := cmp.Or(w.copyFrom, w.callersCheckout()); from != "" {
-			w.copied, err = workspace.CopyUncommitted(ctx, from, path, w.ownFiles()...)
-			if err != nil {
-				return fmt.Errorf("copy the uncommitted files of %s: %w", from, err)
-			}
-		}
-	}
-	w.spec.Dir, w.branch = dir, branch
-	w.root, _ = workspace.Root(dir)
-	w.run.Update(job.Job{Dir: dir})
-	w.Step("working in %s, on the branch %s", dir, branch)
 	return nil
 }
 
@@ -215,44 +159,109 @@ func (w *Work) observe(ctx context.Context) {
 	w.trackErr = w.tracker.Losses().Repository
 }
 
-// warnOfLosses names what the job destroyed that its changed files do not show.
-func (w *Work) warnOfLosses() {
-	losses := w.tracker.Losses()
-	if len(losses.Ignored) > 0 {
-		w.warn(fmt.Sprintf("ignored files were deleted, moved or overwritten, and reins jobs undo %s brings them back: %s", w.run.ID(), workspace.NameFiles(losses.Ignored)))
-	}
-	if len(losses.ForGood) > 0 {
-		w.warn("ignored files that were too large to keep were deleted or overwritten: " + workspace.NameFiles(losses.ForGood))
-	}
-	if losses.Repository != nil {
-		w.warn("undo brings back the files, but not git's own data: " + losses.Repository.Error())
-	}
-}
-
-// warnOfOwnCommits names the user's content that the agent's own commits hold. reins does not rewrite those.
-func (w *Work) warnOfOwnCommits(ctx context.Context) {
-	names, err := w.tracker.TakenIn(ctx)
-	if err != nil && w.trackErr == nil {
-		w.warn("the agent's own commits could not be read, so look at them before you push: " + err.Error())
-	} else if len(names) > 0 {
-		w.warn("the agent itself committed content that was ignored or uncommitted before the run, so look before you push: " + workspace.NameFiles(names))
-	}
-}
-
-// leaveWorkspace commits the job's changes if it should, and notes for undo what the check wrote.
+// leaveWorkspace commits the job's changes if it should, notes for undo what the
+// check wrote, and warns of what the job did that its changed files do not show.
 func (w *Work) leaveWorkspace(ctx context.Context, result *event.Result) {
-	if w.tracker == nil {
-		return
-	}
 	if !w.onlyReads() {
-		w.warnOfOwnCommits(context.WithoutCancel(ctx))
+		names, err := w.tracker.TakenIn(ctx) // reins does not rewrite the agent's commits.
+		w.warnOfFiles(names, "the agent itself committed content that was ignored or uncommitted before the run, so look before you push")
+		if w.trackErr == nil {
+			w.warnIf(err, "the agent's own commits could not be read, so look at them before you push")
+		}
 	}
 	w.commit(ctx, result)
-	if cause := w.checkBranchScope(context.WithoutCancel(ctx)); cause != nil && result.Cause == nil {
+	if cause := w.checkBranchScope(ctx); cause != nil && result.Cause == nil {
 		result.Fail(cause)
 	}
 	w.overlookCheck(ctx)
-	if !w.onlyReads() {
-		w.warnOfLosses()
+	if losses := w.tracker.Losses(); !w.onlyReads() {
+		w.warnOfFiles(losses.Ignored, "ignored files were deleted, moved or overwritten, and reins jobs undo "+w.run.ID()+" brings them back")
+		w.warnOfFiles(losses.ForGood, "ignored files that were too large to keep were deleted or overwritten")
+		w.warnIf(losses.Repository, "undo brings back the files, but not git's own data")
 	}
+	w.followBranch(ctx)
+}
+
+// lockKeys names what the job must have to itself. A worktree that is yet to be made is nobody else's.
+func (w *Work) lockKeys() (keys []string) {
+	apart := w.spec.Worktree && w.branch == ""
+	if !apart && (!w.onlyReads() || w.spec.Commit || w.spec.Setup != "") {
+		keys = append(keys, cmp.Or(w.root, w.spec.Dir))
+	}
+	if w.spec.Resume != "" {
+		keys = append(keys, "session "+w.spec.Resume)
+	}
+	return keys
+}
+
+// takeLocks takes those of the job's locks that its caller does not hold for it.
+func (w *Work) takeLocks(ctx context.Context) (err error) {
+	keys := w.lockKeys()
+	for _, key := range keys {
+		if err == nil && !slices.Contains(w.opts.Locked, key) {
+			err = w.lock(ctx, key)
+		}
+	}
+	if err == nil && !w.spec.Worktree && slices.Contains(keys, w.root) {
+		w.hold(w.runner.takeOver(ctx, w.root, w.run.ID()))
+	}
+	if err == nil && w.spec.Resume != "" && w.spec.Queue { // Other jobs may have used the session meanwhile.
+		_, err = w.readSession()
+	}
+	return err
+}
+
+// awaitSession deals with a resumed session that its first job is still using.
+func (w *Work) awaitSession(ctx context.Context) error {
+	if w.sessionHolder == "" || w.sessionHolder == w.run.ID() {
+		return nil
+	}
+	if err := jobstore.RefuseParent(w.sessionHolder, "the session"); err != nil {
+		return err
+	}
+	if !w.spec.Queue {
+		return event.Failf(event.Busy, "job %s is still using the session", w.sessionHolder).WithHint("wait for your turn with --queue")
+	}
+	return w.waitInLine(ctx, "job "+w.sessionHolder+" is still using the session", func(ctx context.Context, inLine func()) error {
+		inLine()
+		_, err := w.runner.Jobs.Wait(ctx, w.sessionHolder)
+		return err
+	})
+}
+
+// lock gives the job the sole use of key.
+func (w *Work) lock(ctx context.Context, key string) error {
+	unlock, err := w.runner.Jobs.Lock(ctx, key, w.run.ID(), false)
+	if err != nil && w.spec.Queue && !errors.Is(err, jobstore.ErrParent) {
+		err = w.waitInLine(ctx, event.CauseOf(err, event.Busy).Message, func(ctx context.Context, inLine func()) (err error) {
+			unlock, err = w.runner.Jobs.LockInOrder(ctx, key, w.run.ID(), inLine)
+			return err
+		})
+	}
+	if err == nil {
+		w.hold(unlock)
+	}
+	return err
+}
+
+// QueuedStep starts the step in which a job says what it waits for.
+const QueuedStep = "queued: "
+
+// waitInLine shows the job as waiting while wait runs, within the queue's limit.
+// wait calls inLine once the job has its place, which --detach returns on.
+func (w *Work) waitInLine(ctx context.Context, why string, wait func(ctx context.Context, inLine func()) error) error {
+	w.run.SetWaiting(true)
+	defer w.run.SetWaiting(false)
+	defer w.forgetSecrets()
+	if limit := w.opts.QueueLimit; limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, event.Failf(event.Busy, "no turn came in %v: %s", limit, why).
+			WithHint("try again when that job has ended, or give each run a workspace of its own"))
+		defer cancel()
+	}
+	err := wait(ctx, func() { w.Step("%s%s", QueuedStep, why) })
+	if err != nil && ctx.Err() != nil {
+		return eventops.Interruption(ctx)
+	}
+	return err
 }

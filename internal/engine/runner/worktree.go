@@ -1,97 +1,66 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/engine/workspace"
 	"github.com/reins/reins/internal/process/lend"
 	"github.com/reins/reins/internal/process/sandbox"
+	"github.com/reins/reins/job"
 )
-
-// lendTo gives the new worktree that holds dir the dependencies of the job's workspace.
-func (w *Work) lendTo(ctx context.Context, dir string) error {
-	origin, err := w.runner.worktreeAt(w.root)
-	if err == nil {
-		err = workspace.Lend(ctx, origin, rootOf(dir))
-	}
-	if err != nil {
-		return lend.Failure(ctx, err)
-	}
-	return nil
-}
-
-// worktreeAt returns what the checkout at root is lent, which is nothing unless it is a job's worktree.
-func (r *Runner) worktreeAt(root string) (lend.Worktree, error) {
-	if !r.isWorktree(root) {
-		return lend.Worktree{Root: root}, nil
-	}
-	return lend.Open(root)
-}
 
 func (r *Runner) isWorktree(root string) bool {
 	id := filepath.Base(filepath.Dir(root))
 	return filepath.Base(root) == worktreeFolder && paths.Resolve(r.Jobs.Dir(id)) == filepath.Dir(root)
 }
 
-// enterWorktree readies the workspace if it is this job's worktree or an earlier
-// one's. The caller must call leave, also after an error.
-func (w *Work) enterWorktree(ctx context.Context) (leave func(), err error) {
-	leave = func() {}
+// enterWorktree readies the workspace if it is this job's worktree or an earlier one's.
+func (w *Work) enterWorktree(ctx context.Context) (err error) {
 	if !w.runner.isWorktree(w.root) {
-		return leave, nil
+		return nil
 	}
 	w.forgetSecrets()
 	w.worktree, err = lend.Open(w.root)
 	if err == nil {
-		err = w.worktree.Copy(ctx, w.needsCopy)
+		needsCopy := func(folder string) bool { return w.tracksLent(folder) || !sandbox.HoldsLayers(lend.StateOf(w.root)) }
+		err = w.worktree.Copy(ctx, needsCopy)
 	}
 	if err != nil {
-		return leave, lend.Failure(ctx, err)
+		return lend.Failure(ctx, err)
 	}
 	if !w.spec.Worktree && !slices.Contains(w.lockKeys(), w.root) {
-		return leave, nil
+		return nil
 	}
 	branch, why, err := workspace.RetakeBranch(ctx, w.root, branchOf(w.run.ID()))
 	if err != nil {
-		return leave, event.Failf(event.StartFailed, "the worktree cannot have its branch back: %v", err).
+		return event.Failf(event.StartFailed, "the worktree cannot have its branch back: %v", err).
 			WithHint("check the branch out in " + w.root + " yourself, or start a new run")
 	}
 	if why != "" {
 		w.warn(why + ", so the work goes on at " + branch)
 	}
-	if w.spec.Worktree && branch != "" {
-		w.branch = branch
+	if w.spec.Worktree {
+		w.branch = cmp.Or(branch, w.branch)
 	}
 	if w.spec.Worktree || branch != "" {
-		leave = func() { w.freeBranch(context.WithoutCancel(ctx)) }
+		w.hold(func() { w.freeBranch(ctx) })
 	}
-	return leave, nil
-}
-
-// needsCopy reports whether a lent folder cannot be an overlay.
-func (w *Work) needsCopy(folder string) bool {
-	return w.tracksLent(folder) || !sandbox.HoldsLayers(lend.StateOf(w.root))
+	return nil
 }
 
 // tracksLent reports whether the tracker follows a lent folder as it does any
 // ignored one. It does not see into an overlay, so such a folder is copied.
 func (w *Work) tracksLent(folder string) bool {
 	return workspace.Scope{Protect: w.protected()}.ProtectsLent(folder) || w.worktree.GetsRemoved(folder)
-}
-
-// untrackedFolders returns the lent folders that the tracker leaves out.
-func (w *Work) untrackedFolders() (folders []string) {
-	for _, folder := range w.worktree.Folders {
-		path := filepath.Join(w.worktree.Root, folder)
-		if !w.tracksLent(folder) && paths.Resolve(path) == path { // A link in its place could lead to the project's files.
-			folders = append(folders, path)
-		}
-	}
-	return folders
 }
 
 // markLeftovers is for a job whose work is all committed. What was copied in, or left by its set-up
@@ -103,37 +72,78 @@ func (w *Work) markLeftovers() {
 }
 
 func (w *Work) freeBranch(ctx context.Context) {
-	if err := workspace.FreeBranch(ctx, w.root); err != nil {
-		w.warn("the branch is still checked out in the worktree: " + err.Error())
-	}
+	w.warnIf(workspace.FreeBranch(context.WithoutCancel(ctx), w.root), "the branch is still checked out in the worktree")
 }
 
-// freeBranchOfKilledJob frees the named branch if a job was killed with it checked
-// out. That job's uncommitted work stays in its worktree. A branch that stays is refused later.
-func (w *Work) freeBranchOfKilledJob(ctx context.Context) {
-	root := workspace.HolderOf(ctx, w.spec.Dir, w.spec.Branch)
-	if !w.runner.isWorktree(root) {
-		return
+// addWorktree moves the job to a worktree of its own, if it asks for one and has not resumed one.
+func (w *Work) addWorktree(ctx context.Context) error {
+	if !w.spec.Worktree || w.branch != "" {
+		return nil
 	}
-	if unlock, err := w.runner.Jobs.Lock(ctx, root, w.run.ID(), false); err == nil {
-		defer unlock()
-		_ = workspace.FreeBranch(ctx, root)
-	}
-}
-
-// keepCheckFromOrigin sees to it that a check tests the worktree's code, and returns its environment.
-func (w *Work) keepCheckFromOrigin(ctx context.Context, env []string, access event.Access) ([]string, error) {
-	if w.tracker != nil {
-		if err := w.tracker.OutdateBuilds(w.worktree); err != nil {
-			return nil, err
+	branch := cmp.Or(w.spec.Branch, branchOf(w.run.ID()))
+	path := w.runner.worktreeOf(w.run.ID())
+	dir := w.run.Job().Dir // A job that was cut off has its worktree already.
+	if made, err := filepath.EvalSymlinks(path); err != nil || !strings.HasPrefix(dir, made) {
+		if err == nil && !paths.Exists(w.runner.snapshots(w.run.ID())) {
+			// The cut came during the checkout, before any agent. What stays in the way is reported below.
+			_ = workspace.RemoveWorktree(ctx, path, branch)
+			_ = os.RemoveAll(path)
+		}
+		dir, err = w.makeWorktree(ctx, path, branch)
+		if err != nil {
+			return err
 		}
 	}
-	if access != event.AccessFull && sandbox.Unavailable() == "" {
-		return env, nil
+	w.spec.Dir = dir
+	w.branch = branch
+	w.root = rootOf(dir)
+	w.run.Update(job.Job{Dir: dir})
+	w.Step("working in %s, on the branch %s", dir, branch)
+	return nil
+}
+
+// makeWorktree checks a new worktree out at path, and gives it the dependencies of
+// the job's workspace. It returns the folder there that corresponds to the workspace.
+func (w *Work) makeWorktree(ctx context.Context, path, branch string) (dir string, err error) {
+	base, err := w.baseOfWorktree(ctx)
+	if err == nil {
+		dir, err = workspace.AddWorktree(ctx, w.spec.Dir, path, branch, base)
 	}
-	if link := w.worktree.LinkToOrigin(); link != "" {
-		return nil, event.Failf(event.CheckFailed, "the check was not run, because the link %s leads out of the worktree to the origin's code", link).
-			WithHint("commit it as a relative link, or run without --worktree")
+	if err != nil {
+		return "", event.CauseOf(err, event.Usage)
 	}
-	return w.worktree.Outside(ctx, env)
+	origin := lend.Worktree{Root: w.root}
+	if w.runner.isWorktree(w.root) { // It passes on what it is lent.
+		origin, err = lend.Open(w.root)
+	}
+	if err == nil {
+		err = workspace.Lend(ctx, origin, rootOf(dir))
+	}
+	if err != nil {
+		return "", errors.Join(lend.Failure(ctx, err), workspace.FreeBranch(context.WithoutCancel(ctx), path))
+	}
+	w.newWorktree = true
+	// A step's child builds on its flow's uncommitted files, and a delegated job on its caller's.
+	if owner := w.owner(); owner.parent != nil || owner.delegated() && owner.spec.Base == "" {
+		w.copied, err = workspace.CopyUncommitted(ctx, w.root, path, w.ownFiles()...)
+	}
+	if err != nil {
+		return "", fmt.Errorf("copy the uncommitted files of %s: %w", w.root, err)
+	}
+	return dir, nil
+}
+
+// baseOfWorktree returns the ref that the job's new worktree starts from.
+func (w *Work) baseOfWorktree(ctx context.Context) (string, error) {
+	if w.spec.Branch == "" {
+		return w.spec.Base, nil
+	}
+	// A job may have been killed with the branch checked out. Its uncommitted work stays in its worktree.
+	if root := workspace.HolderOf(ctx, w.spec.Dir, w.spec.Branch); w.runner.isWorktree(root) {
+		if unlock, err := w.runner.Jobs.Lock(ctx, root, w.run.ID(), false); err == nil {
+			_ = workspace.FreeBranch(ctx, root) // A branch that stays is refused below.
+			unlock()
+		}
+	}
+	return workspace.ContinueBranch(ctx, w.spec.Dir, w.spec.Branch, w.spec.Base, cmp.Or(w.destination, &destination{}).remote)
 }

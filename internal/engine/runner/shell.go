@@ -16,6 +16,7 @@ import (
 	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/paths"
+	"github.com/reins/reins/internal/engine/workspace"
 	"github.com/reins/reins/internal/process/command"
 	"github.com/reins/reins/internal/process/proc"
 	"github.com/reins/reins/internal/process/sandbox"
@@ -34,7 +35,7 @@ func (w *Work) check(ctx context.Context, spec Spec, changes []event.Change) *ev
 		return nil
 	}
 	w.checked = true
-	access := checkAccess(spec, w.plan.seats[0].access)
+	access := checkAccess(spec, w.plan.seats[0].Access)
 	_, cause := w.runShell(ctx, shellCommand{what: "check", text: spec.Check, spec: spec, access: access})
 	return cause
 }
@@ -59,16 +60,15 @@ func (w *Work) runShell(ctx context.Context, c shellCommand) (output string, cau
 		return "", event.CauseOf(err, event.CheckFailed)
 	}
 	launch := w.shell(c.text, w.withoutSignIn(env))
-	if c.access == event.AccessFull {
-		w.Step("%s: %s", c.what, c.text)
+	if c.access != event.AccessFull && sandbox.Unavailable() != "" {
+		w.Step("%s, not confined since %s: %s", c.what, sandbox.Unavailable(), c.text)
 		return w.runProcess(ctx, c, launch)
 	}
-	if why := sandbox.Unavailable(); why != "" {
-		w.Step("%s, not confined since %s: %s", c.what, why, c.text)
+	w.Step("%s: %s", c.what, c.text)
+	if c.access == event.AccessFull {
 		return w.runProcess(ctx, c, launch)
 	}
 
-	w.Step("%s: %s", c.what, c.text)
 	confinement := option.Of(&c.spec).Confinement()
 	confinement.Access = c.access
 	confinement.Dir = w.spec.Dir
@@ -77,7 +77,7 @@ func (w *Work) runShell(ctx context.Context, c shellCommand) (output string, cau
 	}
 	box := sandbox.New(sandbox.Policy{Confinement: confinement, Env: env, Given: given})
 	defer box.Close()
-	if err := box.Confine(sandbox.JobOf(ctx), &launch); err != nil {
+	if err := box.Confine(w.sandboxes, &launch); err != nil {
 		return "", event.Failf(event.CheckFailed, "the %s could not start: %s", c.what, event.CauseOf(err, event.Unsupported).Message).WithHint(unconfinedCheckHint)
 	}
 	output, cause = w.runProcess(ctx, c, launch)
@@ -96,19 +96,16 @@ func checkAccess(spec Spec, seat event.Access) event.Access {
 
 // checkGuards returns the cause if the check cannot be run as spec asks.
 func checkGuards(spec Spec) error {
-	if spec.Fix > 0 && spec.Check == "" {
+	switch {
+	case spec.Fix > 0 && spec.Check == "":
 		return event.Failf(event.Usage, "--fix needs a check to fix").WithHint("add --check COMMAND, or drop --fix")
+	case spec.CheckAccess == "" || spec.CheckAccess == event.AccessFull:
+	case spec.CheckAccess != event.AccessWorkspace:
+		return event.Failf(event.Usage, "a check cannot have %q access", spec.CheckAccess).WithHint("give --check-access workspace or full")
+	case spec.Check != "" && sandbox.Unavailable() != "":
+		return cannotConfine("check", sandbox.Unavailable())
 	}
-	switch spec.CheckAccess {
-	case "", event.AccessFull:
-		return nil
-	case event.AccessWorkspace:
-		if why := sandbox.Unavailable(); why != "" && spec.Check != "" {
-			return cannotConfine("check", why)
-		}
-		return nil
-	}
-	return event.Failf(event.Usage, "a check cannot have %q access", spec.CheckAccess).WithHint("give --check-access workspace or full")
+	return nil
 }
 
 // cannotConfine is the cause of a command that must be confined where there is no sandbox.
@@ -122,7 +119,7 @@ func (w *Work) accountForCheck(box *sandbox.Box, what string, cause *event.Cause
 	if failed {
 		box.ObserveFailure(cause.Message)
 	}
-	report := box.Report(w.masker().String)
+	report := box.Report(w.mask)
 	report.By = event.SandboxReins // If an agent has run, the result names its sandbox instead.
 	report.Withheld = nil          // The result lists what the agent did not get.
 	w.total.Sandbox = eventops.AddRefusals(w.total.Sandbox, &report.Sandbox)
@@ -154,7 +151,7 @@ func (w *Work) runProcess(ctx context.Context, c shellCommand, launch proc.Spec)
 
 	out, err := command.Run(ctx, launch, command.Options{Keep: textKept})
 	w.forgetSecrets()
-	output = w.masker().String(out.Stdout)
+	output = w.mask(out.Stdout)
 	if err != nil {
 		output = output[max(len(output)-checkKept, 0):]
 	} else if len(out.Stdout) >= textKept {
@@ -179,9 +176,7 @@ func (w *Work) runProcess(ctx context.Context, c shellCommand, launch proc.Spec)
 // overlookCheck keeps what the check wrote from counting as the next agent's work.
 func (w *Work) overlookCheck(ctx context.Context) {
 	if w.checked && w.tracker != nil {
-		if err := w.tracker.Overlook(context.WithoutCancel(ctx)); err != nil {
-			w.warn("what the check wrote counts among the changed files: " + err.Error())
-		}
+		w.warnIf(w.tracker.Overlook(context.WithoutCancel(ctx)), "what the check wrote counts among the changed files")
 	}
 	w.checked = false
 }
@@ -200,4 +195,63 @@ func (w *Work) withoutSignIn(env []string) []string {
 		credentials = append(credentials, seat.agent.Credentials...)
 	}
 	return environ.Without(env, credentials...)
+}
+
+// keepCheckFromOrigin sees to it that a check tests the worktree's code, and returns its environment.
+func (w *Work) keepCheckFromOrigin(ctx context.Context, env []string, access event.Access) ([]string, error) {
+	if w.tracker != nil {
+		if err := w.tracker.OutdateBuilds(w.worktree); err != nil {
+			return nil, err
+		}
+	}
+	if access != event.AccessFull && sandbox.Unavailable() == "" {
+		return env, nil
+	}
+	if link := w.worktree.LinkToOrigin(); link != "" {
+		return nil, event.Failf(event.CheckFailed, "the check was not run, because the link %s leads out of the worktree to the origin's code", link).
+			WithHint("commit it as a relative link, or run without --worktree")
+	}
+	return w.worktree.Outside(ctx, env)
+}
+
+// setUp runs the spec's set-up command. The command is not confined, so it never runs
+// on files that the job's agents have had, nor on what earlier jobs have put on its branch.
+func (w *Work) setUp(ctx context.Context) (err error) {
+	if w.spec.Setup == "" {
+		return nil
+	}
+	if w.spec.Resume != "" || paths.Exists(w.runner.snapshots(w.run.ID())) {
+		w.Step("set-up: not run, since the agent has already worked here")
+		return nil
+	}
+	w.Step("set-up: %s", w.spec.Setup)
+	w.changes = []event.Change{}
+	if owner := w.owner(); owner.spec.Branch == "" {
+		err = w.runSetup(ctx)
+	} else if commit, resolveErr := workspace.Resolve(ctx, originOf(owner.run.Job()), cmp.Or(owner.base, "HEAD")); resolveErr != nil {
+		err = resolveErr
+	} else {
+		err = workspace.WithFilesOfBase(ctx, w.root, commit, func() error { return w.runSetup(ctx) })
+	}
+	if err != nil {
+		w.markLeftovers()
+	}
+	return err
+}
+
+func (w *Work) runSetup(ctx context.Context) error {
+	env, _ := environ.ForRun(ctx, w.spec.Env, w.spec.Dir)
+	env, err := w.worktree.Outside(ctx, env)
+	if err != nil {
+		return err
+	}
+	_, cause := w.runProcess(ctx, shellCommand{what: "set-up"}, w.shell(w.spec.Setup, env))
+	if cause == nil || ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	failure := event.Failf(event.SetupFailed, "%s", cause.Message)
+	if cause.Code == event.Timeout {
+		failure.Hint = cause.Hint
+	}
+	return failure.WithHint(failure.Hint + "; what it wrote is still in " + w.spec.Dir)
 }
