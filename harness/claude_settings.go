@@ -57,12 +57,14 @@ func passClaudeSettings(req *request) {
 			put(s.settings, "env.CLAUDE_CODE_USE_"+provider, "")
 		}
 	}
-	switch text := encode(s.settings); {
-	case s.copied || !fitsArgument(text): // The user's settings may hold secrets, which arguments would show.
-		req.option("--settings", req.save("claude-settings.json", text))
-	case len(s.settings) > 0:
-		req.option("--settings", text)
+	if len(s.settings) == 0 {
+		return
 	}
+	text := encode(s.settings)
+	if s.copied || !fitsArgument(text) { // The user's settings may hold secrets, which arguments would show.
+		text = req.save("claude-settings.json", text)
+	}
+	req.option("--settings", text)
 }
 
 // restateRules adds the rules that can only narrow the run, from the files that Claude Code does not load.

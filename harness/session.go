@@ -3,7 +3,6 @@ package harness
 import (
 	"bufio"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +18,9 @@ import (
 )
 
 // This file reads what agents keep outside their streams, and corrects results by it.
+
+// maxRecord is the length of the longest line that is read.
+const maxRecord = 128 << 20
 
 // isUUID accepts only the usual spelling, with four dashes and nothing around it.
 func isUUID(id string) bool { return len(id) == 36 && uuid.Validate(id) == nil }
@@ -61,7 +63,7 @@ func eachRecord(path string, offset int64, visit func(record jsonv.Value)) (whol
 	readFrom(path, offset, func(content io.Reader) {
 		var doc jsonv.Doc
 		lines := bufio.NewScanner(content)
-		lines.Buffer(nil, math.MaxInt32)
+		lines.Buffer(nil, maxRecord)
 		for lines.Scan() {
 			visit(doc.Parse(lines.Bytes()))
 		}

@@ -19,10 +19,9 @@ import (
 type object = map[string]any
 
 // readJSON returns a file's settings, or nil if it is missing or malformed, as its agent will then say.
-func readJSON(path string) object { return parseJSON(userfile.Settings(path)) }
-
-func parseJSON(text []byte) (settings object) {
-	if json.Unmarshal(withoutComments(text), &settings, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil {
+func readJSON(path string) (settings object) {
+	text := withoutComments(userfile.Settings(path))
+	if len(text) == 0 || json.Unmarshal(text, &settings, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil {
 		return nil
 	}
 	return settings

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -78,20 +76,19 @@ func AgentMain() {
 		fmt.Fprintln(os.Stderr, "the scripted agent cannot start:", err)
 		os.Exit(2)
 	}
-	a := actor{out: os.Stdout, dir: dir, session: newID("session")}
+	a := actor{dir: dir, session: newID("session")}
 	os.Exit(a.play(player{steps: script.Steps}))
 }
 
 // An actor carries out a script, and tells of it in the claude dialect.
 type actor struct {
-	out          io.Writer
 	dir, session string
 	responses    int
 }
 
 func (a *actor) emit(frame object) {
 	frame["session_id"] = a.session
-	fmt.Fprintln(a.out, encode(frame))
+	fmt.Println(encode(frame))
 }
 
 // play returns the process's exit code.
@@ -157,26 +154,13 @@ func (a *actor) perform(step Step) (string, error) {
 }
 
 func (a *actor) fail(r reply) {
-	status, kind := r.last.Fail.status(), "unknown"
-	result := object{"is_error": true, "terminal_reason": "api_error", "api_error_status": status}
-	words := "API Error: " + strconv.Itoa(status) + " " + http.StatusText(status)
-	switch {
-	case r.last.Fail == failUsageLimit:
+	status := r.last.Fail.status()
+	result := object{"is_error": true, "terminal_reason": "api_error", "api_error_status": status, "result": fmt.Sprint("API Error: ", status, " ", http.StatusText(status))}
+	if r.last.Fail == failUsageLimit {
 		a.emit(object{"type": "rate_limit_event", "rate_limit_info": object{"status": "rejected", "rateLimitType": "five_hour", "resetsAt": r.resetAt()}})
-		kind = "rate_limit"
-		words = "The usage limit has been reached"
+		result["result"] = "The usage limit has been reached"
 		result["api_error"] = "usage_limit_reached"
-	case status == 429:
-		kind = "rate_limit"
-	case status == 402:
-		kind = "billing_error"
-	case status == 401:
-		kind = "authentication_failed"
-	case status >= 500:
-		kind = "server_error"
 	}
-	a.emit(object{"type": "assistant", "error": kind, "message": object{"model": "<synthetic>", "content": []object{{"type": "text", "text": words}}}})
-	result["result"] = words
 	a.finish(result)
 }
 
