@@ -50,7 +50,7 @@ type Delegation struct {
 	// defaults come from the person, and so may be wider than any request.
 	defaults  runner.Spec
 	maxAccess event.Access
-	batch     *batch
+	batch     *queue
 	// nested says that the caller is itself a delegated agent.
 	nested bool
 
@@ -79,7 +79,7 @@ func (s Service) Delegate(defaults runner.Spec, ceilings Ceilings) (*Delegation,
 		return nil, err
 	}
 	settings := batchSettings{Jobs: ceilings.Jobs, TotalBudget: ceilings.TotalBudget, Dir: defaults.Dir, Grants: fmt.Sprintf("%x", sha256.Sum256(given))}
-	d := &Delegation{Service: s, defaults: defaults, maxAccess: ceilings.MaxAccess, batch: s.newBatch(newBatchID(), settings, Observer{})}
+	d := &Delegation{Service: s, defaults: defaults, maxAccess: ceilings.MaxAccess, batch: s.newQueue(newBatchID(), settings, Observer{})}
 	d.batch.open = true
 	// Some agents give their MCP servers only a few of their own variables.
 	d.nested = proc.AncestorHas(environ.Delegated)
@@ -97,7 +97,7 @@ func (d *Delegation) Work(ctx context.Context) {
 }
 
 // Close says that no more jobs will be started.
-func (d *Delegation) Close() { d.batch.queue.Close() }
+func (d *Delegation) Close() { d.batch.change(func() { d.batch.closed = true }) }
 
 // Start queues a job for request, or says why it may not or cannot run.
 func (d *Delegation) Start(ctx context.Context, request Request) (id string, err error) {
@@ -131,7 +131,7 @@ func (d *Delegation) Start(ctx context.Context, request Request) (id string, err
 		return "", err
 	}
 	d.last = ids[0]
-	b.queue.Add(d.last)
+	b.add(context.WithoutCancel(ctx), job.Job{ID: d.last})
 	return d.last, nil
 }
 

@@ -13,21 +13,17 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/internal/engine/runner"
-	"github.com/reins/reins/internal/engine/schedule"
 	"github.com/reins/reins/job"
 )
 
 const (
 	// serverOwner marks the stored jobs that a server is to run.
 	serverOwner = "serve"
-	// retryClaim is how long a job is put off when the state folder fails.
-	retryClaim = 5 * time.Second
 	// requestFile, in the folder of a job that was posted with a key, holds the digest of its spec.
 	requestFile = "request.sha256"
 )
@@ -36,32 +32,31 @@ const (
 // posted jobs that it has not started stay stored for the next one.
 type Server struct {
 	Service
-	// Queue has the posted jobs.
-	Queue *schedule.Queue
-	ctx   context.Context
-	log   *log.Logger
+	posted *queue
+	ctx    context.Context
 	// continued counts the batches and flows that are running.
 	continued sync.WaitGroup
 	// posting lets one use of a key go at a time.
 	posting sync.Mutex
 }
 
-// NewServer returns a server whose queue has the jobs that earlier ones left. The batches and
-// flows that it continues stop when ctx ends. The log hears of the failures that no client does.
+// NewServer returns a server whose queue has the jobs that earlier ones left. All its work
+// stops when ctx ends. The log hears of the failures that no client does.
 func (s Service) NewServer(ctx context.Context, slots int, log *log.Logger) (*Server, error) {
-	v := &Server{Service: s, ctx: ctx, log: log}
-	v.Queue = schedule.New(schedule.Config{Runner: s.Runner, Slots: slots, Ended: func(id string, result event.Result, err error) {
-		if result.Job == nil && !errors.Is(err, job.ErrState) && !errors.Is(err, job.ErrNotFound) {
-			log.Printf("job %s stays queued: %v", id, err)
-			time.AfterFunc(retryClaim, func() { v.Queue.Add(id) })
-		}
-	}})
+	server := &Server{Service: s, ctx: ctx}
+	server.posted = s.newQueue("", batchSettings{Jobs: slots}, Observer{Warned: func(err error) { log.Print(err) }})
+	server.posted.open = true
 	left, err := s.Jobs.List(job.Filter{State: job.Queued, Owner: serverOwner})
-	for _, j := range slices.Backward(left) {
-		v.Queue.Add(j.ID)
-	}
-	return v, err
+	slices.Reverse(left)
+	server.posted.add(ctx, left...)
+	return server, err
 }
+
+// Work runs the posted jobs. It returns when the server's context has ended, and they have too.
+func (s *Server) Work() { s.posted.run(s.ctx) }
+
+// Running returns the number of slots in use.
+func (s *Server) Running() int { return int(s.posted.busy.Load()) }
 
 // Errors of posting, to test for with [errors.Is]. Each comes with an [*event.Cause].
 var (
@@ -97,7 +92,7 @@ func (s *Server) Post(text []byte, key string) (id string, err error) {
 		// Without the file, the key alone identifies the request.
 		_ = os.WriteFile(filepath.Join(s.Jobs.Dir(ids[0]), requestFile), []byte(digest), 0o600)
 	}
-	s.Queue.Add(ids[0])
+	s.posted.add(s.ctx, job.Job{ID: ids[0]})
 	return ids[0], nil
 }
 
@@ -155,7 +150,7 @@ func (s *Server) StartBatch(b BatchState, retry bool) error {
 	}
 	return s.inBackground(func(underWay func()) error {
 		var skipped error
-		warn := func(err error) { s.log.Printf("batch %s: %v", b.ID, err) }
+		warn := func(err error) { s.posted.warn(fmt.Errorf("batch %s: %w", b.ID, err)) }
 		_, err := s.ContinueBatch(s.ctx, b.ID, BatchOptions{Retry: retry, Observer: Observer{
 			Started: func(string, string) { underWay() },
 			Held:    func(jobstore.Limit) { underWay() },

@@ -7,7 +7,6 @@ import (
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/engine/runner"
-	"github.com/reins/reins/internal/engine/schedule"
 	"github.com/reins/reins/job"
 )
 
@@ -24,13 +23,13 @@ type Wait struct {
 // Waits explains many jobs, and looks up once what they share. It is for one moment and one goroutine.
 type Waits struct {
 	service Service
-	limits  schedule.Limits
+	limits  limitCache
 	holders map[string]string
 }
 
 // Waits returns a new [Waits].
 func (s Service) Waits() *Waits {
-	return &Waits{s, schedule.Limits{}, map[string]string{}}
+	return &Waits{s, limitCache{}, map[string]string{}}
 }
 
 // Of returns what a job waits for.
@@ -44,10 +43,10 @@ func (w *Waits) Of(ctx context.Context, j job.Job) Wait {
 	if wait := w.logged(ctx, j); wait.Why != "" || j.State == job.Running {
 		return wait
 	}
-	spec := schedule.Spec(w.service.Runner, j.ID)
+	spec := w.service.queuedSpec(j.ID)
 	stopped := j.Owner == batchOwner && w.holder(batchKey(j.Batch)) == ""
 	wait := Wait{Why: "it is waiting for a free slot"}
-	if limit := w.limits.On(w.service.Runner, spec); !limit.Until.IsZero() {
+	if limit := w.limits.on(w.service.Runner, spec); !limit.Until.IsZero() {
 		wait = limited(limit.Agent, limit.Cause.Code, limit.Until)
 	} else if stopped {
 		wait.Why = "its batch stopped before its turn"

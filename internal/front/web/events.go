@@ -42,7 +42,7 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request, j job.Job)
 			return nil
 		} else if len(frames) == 0 {
 			frames = []byte(": keep-alive\n\n")
-		} else if s.service.Queue.Running() > 0 {
+		} else if s.service.Running() > 0 {
 			_ = s.sending.WaitN(r.Context(), min(len(frames), busyBurst)) // The write finds a client gone.
 		}
 		_, err := w.Write(frames)

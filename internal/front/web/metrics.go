@@ -60,7 +60,7 @@ func (s *server) sendMetrics(w http.ResponseWriter, _ *http.Request) error {
 	e.metric("slots", "gauge", "Jobs that this server may run at once.")
 	e.sample(float64(s.Jobs))
 	e.metric("slots_busy", "gauge", "Jobs that this server is running.")
-	e.sample(float64(s.service.Queue.Running()))
+	e.sample(float64(s.service.Running()))
 
 	byAgent := func(name, help string, value func(job.Total) *float64) {
 		e.metric(name, "counter", help)

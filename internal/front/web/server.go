@@ -76,7 +76,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 		served <- front.Serve(listener)
 		stop(event.Failf(event.CancelledRun, "the server could not go on listening"))
 	}()
-	backend.Queue.Run(ctx)
+	backend.Work()
 
 	// Followers of the jobs just cancelled get their results in this time.
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)

@@ -1,4 +1,4 @@
-package schedule
+package service
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/internal/engine/workspace"
+	"github.com/reins/reins/job"
 )
 
 // A line holds the jobs that wait. Jobs that wait for the same things are in one
@@ -17,8 +18,8 @@ type line struct {
 	// groups are in the order of their oldest jobs.
 	groups []*group
 	byKey  map[groupKey]*group
-	// joined counts the jobs that have ever joined.
-	joined int
+	// joined counts the jobs that have ever joined, and length those that have not left.
+	joined, length int
 }
 
 // A groupKey is what decides when a job can start.
@@ -37,7 +38,7 @@ type group struct {
 }
 
 type waiter struct {
-	id string
+	id, name string
 	// number says how many jobs joined the line before it.
 	number int
 	// needs is nil until the job is first offered a slot.
@@ -45,7 +46,7 @@ type waiter struct {
 }
 
 // join puts a job at the end of the line. roots remembers each folder's workspace.
-func (l *line) join(id string, spec runner.Spec, roots map[string]string) {
+func (l *line) join(j job.Job, spec runner.Spec, roots map[string]string) {
 	if _, known := roots[spec.Dir]; !known {
 		root, _ := workspace.Root(spec.Dir)
 		roots[spec.Dir] = cmp.Or(root, spec.Dir)
@@ -58,8 +59,9 @@ func (l *line) join(id string, spec runner.Spec, roots map[string]string) {
 		l.byKey[key] = g
 		l.groups = append(l.groups, g)
 	}
-	g.jobs = append(g.jobs, waiter{id: id, number: l.joined})
+	g.jobs = append(g.jobs, waiter{id: j.ID, name: j.Name, number: l.joined})
 	l.joined++
+	l.length++
 }
 
 // leave takes the oldest job of groups[i] out of the line. The groups before it keep their places.
@@ -67,6 +69,7 @@ func (l *line) leave(i int) {
 	g := l.groups[i]
 	l.groups = slices.Delete(l.groups, i, i+1)
 	g.jobs = g.jobs[1:]
+	l.length--
 	if len(g.jobs) == 0 {
 		delete(l.byKey, g.key)
 		return
@@ -75,9 +78,9 @@ func (l *line) leave(i int) {
 	l.groups = slices.Insert(l.groups, at, g)
 }
 
-// Spec returns the spec of a queued job. If that cannot be read, it is empty, and the job's run says why.
-func Spec(r *runner.Runner, id string) runner.Spec {
-	text, _ := r.Jobs.Peek(id)
+// queuedSpec returns the spec of a queued job. If that cannot be read, it is empty, and the job's run says why.
+func (s Service) queuedSpec(id string) runner.Spec {
+	text, _ := s.Jobs.Peek(id)
 	spec, _ := runner.DecodeSpec(text, runner.Spec{})
 	return spec
 }
@@ -93,11 +96,11 @@ func seatKeyOf(spec runner.Spec) seatKey {
 	return seatKey{spec.Agent, spec.Model, spec.Preset, spec.Seat, spec.Resume, spec.Access, !spec.Rehearse.IsZero(), spec.Budget > 0}
 }
 
-// Limits saves looking up the same limit for each of thousands of jobs. It is for one moment.
-type Limits map[seatKey]jobstore.Limit
+// A limitCache saves looking up the same limit for each of thousands of jobs. It is for one moment.
+type limitCache map[seatKey]jobstore.Limit
 
-// On returns the limit that is in force on spec, or the zero value.
-func (l Limits) On(r *runner.Runner, spec runner.Spec) jobstore.Limit {
+// on returns the limit that is in force on spec, or the zero value.
+func (l limitCache) on(r *runner.Runner, spec runner.Spec) jobstore.Limit {
 	key := seatKeyOf(spec)
 	if _, known := l[key]; !known {
 		l[key], _ = r.Held(spec)
