@@ -36,6 +36,14 @@ func checkPlaceless(spec runner.Spec) error {
 // can write an order.
 func admit(spec runner.Spec, from source, limit event.Access) error {
 	access := cmp.Or(spec.Access, event.AccessWorkspace)
+	if strings.HasPrefix(spec.Preset, "{") {
+		widest, err := presetAccess(spec.Preset)
+		if err != nil {
+			return err
+		}
+		access = cmp.Or(spec.Access, widest, access)
+		spec.Preset, spec.Seat = "", ""
+	}
 	if err := cmp.Or(from.check(), checkPlaceless(spec), eventops.CheckAccess(access)); err != nil {
 		return err
 	}

@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/reins/reins/event"
@@ -58,4 +60,65 @@ func TestAFlowGoesOnAfterALimit(t *testing.T) {
 	s.equal("cost", fmt.Sprint(*result.Spend.CostUSD), "0.75")
 	s.contains("the agent's arguments", s.read("args"), "s1")
 	s.equal("the patch", s.apply(run, "cat one.txt first.txt second.txt"), "one\nfirst\nsecond")
+}
+
+// bySeat is a prompt on which each model writes a file of its own name.
+const bySeat = `init; model=$(printf '%s\n' "$@" | sed -n 's/^--model=//p'); echo $model >$model.txt; result $model`
+
+const team = `{"version": "preset/v1", "seats": {
+	"coder": {"agent": "codex", "model": "missing", "fallback": [{"agent": "claude", "model": "sonnet"}]},
+	"fixer": {"agent": "claude", "model": "opus"}}}`
+
+func TestAFlowTakesItsPresetAlong(t *testing.T) {
+	s := newScene(t)
+	s.write("team.json", team)
+	s.write("wide.json", `{"version": "preset/v1", "seats": {"coder": {"agent": "claude", "model": "opus", "access": "full"}}}`)
+	s.start(worker{name: "w"})
+	flow := spec{"version": "flow/v1", "steps": []spec{{"id": "one", "prompt": bySeat}, {"id": "two", "seat": "coder", "prompt": bySeat}}}
+	run := s.submit(spec{"agent": "", "preset": "team.json", "seat": "fixer", "flow": flow})
+	s.equal("passes", passes(s.result(run, "")), "[one:succeeded two:succeeded]")
+	s.equal("the patch", s.apply(run, "cat opus.txt sonnet.txt"), "opus\nsonnet")
+
+	refused := s.result(s.submit(spec{"preset": "wide.json", "flow": spec{"version": "flow/v1", "steps": []spec{{"prompt": "x"}}}}), event.Unsupported)
+	s.contains("the refusal", refused.Cause.Message, "rules out full access")
+	s.equal("what is left on the worker", s.sh("ls w/state/fleet/work"), "")
+}
+
+func TestARaceRunsOnAWorker(t *testing.T) {
+	s := newScene(t)
+	s.write("team.json", team)
+	s.start(worker{name: "w"})
+	waits := `init; case "$*" in *opus*) say waiting; sleep 600; esac; ` + bySeat
+	run := s.submit(spec{"agent": "", "preset": "team.json", "best_of": "fixer,claude:haiku", "pick": "first", "prompt": waits, "push_branch": "raced"})
+	result := s.result(run, "")
+	s.equal("candidates", len(result.Candidates), 2)
+	s.equal("the pushed files", s.sh("git -C origin.git show --name-only --format= raced"), "haiku.txt")
+	s.contains("the log", s.fleet("logs", run), "candidate 2 (claude): wins")
+
+	lost := s.result(s.submit(spec{"best_of": 2, "prompt": "init; echo x >>a.txt; result ok", "protect": []string{"a.txt"}}), event.OutOfScope)
+	s.contains("the hint", lost.Cause.Hint, "on the worker w: see its work with reins jobs diff")
+	s.equal("worktrees", s.sh("find w/state -name a.txt"), "")
+}
+
+func TestARaceStartsAgainAfterALimit(t *testing.T) {
+	s := newScene(t)
+	s.start(worker{name: "w"})
+	run := s.submit(spec{"best_of": 2, "pick": "first", "prompt": `init; echo x >>$SCENE/starts; echo new >a.txt
+		[ $(wc -l <$SCENE/starts) -gt 2 ] || fail "Claude AI usage limit reached|$(($(date +%s) + 3))"; result ok`})
+	result := s.result(run, "")
+	s.equal("the first attempts", attempts(result)[:2], "[start:failed start:failed]")
+	s.equal("the patch", s.apply(run, "cat a.txt"), "new")
+}
+
+func TestALostRaceIsPaidFor(t *testing.T) {
+	s := newScene(t)
+	first := s.start(worker{name: "first"})
+	run := s.submit(spec{"best_of": 2, "pick": "first", "prompt": `init; [ $WORKER = second ] || { say hello; tool; sleep 600; }; echo new >a.txt; result ok`})
+	s.await("a heartbeat with both candidates' tokens", func() bool {
+		described, err := s.temporal.DescribeWorkflowExecution(s.Context(), run, "")
+		return err == nil && strings.Contains(fmt.Sprint(described.GetPendingActivities()), `input_tokens\":200`)
+	})
+	first.stop(syscall.SIGKILL)
+	s.start(worker{name: "second"})
+	s.equal("the lost try's tokens", *s.result(run, "").Attempts[0].Spend.InputTokens, 200)
 }

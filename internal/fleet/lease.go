@@ -37,13 +37,15 @@ type lease struct {
 
 	mu        sync.Mutex
 	heartbeat heartbeat
+	// candidates has what each one of a race has spent, by its job.
+	candidates map[string]event.Spend
 }
 
 // lease returns a context that ends, with the cause for the run's result, when
 // the run is cancelled, the worker stops, or the server may soon give the
 // activity to another. Heartbeats go on until the lease's end is called.
 func (w *worker) lease(ctx context.Context, token []byte) (context.Context, *lease) {
-	l := &lease{temporal: w.temporal, token: token, heartbeat: heartbeat{Place: w.place}}
+	l := &lease{temporal: w.temporal, token: token, heartbeat: heartbeat{Place: w.place}, candidates: map[string]event.Spend{}}
 	l.beating, l.end = context.WithCancel(context.WithoutCancel(ctx))
 	l.working, l.stop = context.WithCancelCause(l.beating)
 	l.expiry = time.AfterFunc(leaseTerm, func() { l.lose("the worker lost the server") })
@@ -77,6 +79,9 @@ func (l *lease) renew(activityDone, workerStopping <-chan struct{}) {
 func (l *lease) beat() (answered bool) {
 	l.mu.Lock()
 	details := l.heartbeat
+	for _, spend := range l.candidates {
+		details.Spend = details.Spend.Add(spend)
+	}
 	l.mu.Unlock()
 	sent := time.Now()
 	call, cancel := context.WithTimeout(l.beating, leaseTerm/4)
@@ -120,6 +125,9 @@ func (l *lease) observe(events []event.Event) {
 			}
 			if e.Kind == event.KindUsage && e.Usage != nil {
 				p.Spend = p.Spend.Add(*e.Usage)
+			}
+			if e.Candidate != nil {
+				l.candidates[e.Candidate.Job] = e.Candidate.Spend
 			}
 		}
 	})

@@ -23,6 +23,7 @@ import (
 	"github.com/reins/reins/internal/parse/mask"
 	"github.com/reins/reins/internal/process/sandbox"
 	"github.com/reins/reins/job"
+	"github.com/reins/reins/presets"
 )
 
 const (
@@ -67,7 +68,7 @@ func readOrder(line []byte, hidden secrets) (Order, error) {
 	}
 	order := Order{Version: wireVersion, Name: spec.Name, Source: from, Wait: cmp.Or(time.Duration(spec.Wait), defaultWait)}
 	spec.Wait = 0
-	specs, err := spec.Portable()
+	specs, preset, err := portable(spec)
 	if err != nil {
 		return Order{}, err
 	}
@@ -85,12 +86,19 @@ func readOrder(line []byte, hidden secrets) (Order, error) {
 			order.Warnings = append(order.Warnings, hidden.hide(policy.Skipped(spec.Agent, err)))
 			continue
 		}
+		agent := firstAgent(spec, preset)
 		spec.Prompt = ""
+		if spec.Preset != "" {
+			spec.Preset, err = presetText(preset)
+			if err != nil {
+				return Order{}, err
+			}
+		}
 		text, err := json.Marshal(spec)
 		if err != nil {
 			return Order{}, err
 		}
-		s := seat{Agent: spec.Agent, Spec: compress(text)}
+		s := seat{Agent: agent, Spec: compress(text)}
 		order.Seats = append(order.Seats, s)
 		size += len(s.Spec.Gzip)
 		leaks = leaks || hidden.in(text)
@@ -107,6 +115,23 @@ func readOrder(line []byte, hidden secrets) (Order, error) {
 			WithHint("take it out, and keep credentials in the workers' environment")
 	}
 	return order, nil
+}
+
+// portable returns a spec for each agent to try. A flow or a race has one, which keeps its preset, and that is returned too.
+func portable(spec runner.Spec) (specs []runner.Spec, preset presets.Preset, err error) {
+	name, seat := spec.Preset, spec.Seat
+	if name == "" || spec.Flow.IsZero() && len(spec.BestOf) == 0 {
+		specs, err = spec.Portable()
+		return specs, preset, err
+	}
+	spec.Preset, spec.Seat = "", ""
+	specs, err = spec.Portable()
+	if err != nil {
+		return nil, preset, err
+	}
+	specs[0].Preset, specs[0].Seat = name, seat
+	preset, err = presets.Load(name)
+	return specs, preset, err
 }
 
 // decodeLine splits a line into a run spec and the fleet's own keys.

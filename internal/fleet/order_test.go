@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -126,31 +127,37 @@ func TestFaultySpecs(t *testing.T) {
 }
 
 func TestWorkerAdmits(t *testing.T) {
+	withSeat := func(members string) string {
+		return fmt.Sprintf(`{"seat":"coder","preset":%q}`, `{"seats":{"coder":{"low":{`+members+`}}}}`)
+	}
 	// Each spec has the lowest --max-access that runs it, if any does.
 	for text, needs := range map[string]event.Access{
 		`{"access":"read","trust_project":false,"only":["a"],"budget":1,"schema":{}}`: event.AccessRead,
 
-		`{}`:                                     event.AccessWorkspace,
-		`{"access":"full"}`:                      event.AccessFull,
-		`{"check":"make"}`:                       event.AccessFull,
-		`{"env":["A=b"]}`:                        event.AccessFull,
-		`{"args":["--yolo"]}`:                    event.AccessFull,
-		`{"writable":["/"]}`:                     event.AccessFull,
-		`{"network":true}`:                       event.AccessFull,
-		`{"trust_project":true}`:                 event.AccessFull,
-		`{"check":"make","check_access":"full"}`: event.AccessFull,
-		`{"allow_net":["registries"]}`:           event.AccessFull,
-		`{"readable":["/etc"]}`:                  event.AccessFull,
-		`{"sandbox":"agent"}`:                    event.AccessFull,
-		`{"sandbox":"reins"}`:                    event.AccessWorkspace,
-		`{"access":"root"}`:                      "",
-		`{"prompt_file":"/a"}`:                   "",
-		`{"attach":["/a"]}`:                      "",
-		`{"schema":"/a"}`:                        "",
-		`{"rehearse":"/a"}`:                      "",
-		`{"preset":"mixed"}`:                     "",
-		`{"resume":"last"}`:                      "",
-		`{"dir":"/"}`:                            "",
+		`{}`:                                       event.AccessWorkspace,
+		`{"access":"full"}`:                        event.AccessFull,
+		`{"check":"make"}`:                         event.AccessFull,
+		`{"env":["A=b"]}`:                          event.AccessFull,
+		`{"args":["--yolo"]}`:                      event.AccessFull,
+		`{"writable":["/"]}`:                       event.AccessFull,
+		`{"network":true}`:                         event.AccessFull,
+		`{"trust_project":true}`:                   event.AccessFull,
+		`{"check":"make","check_access":"full"}`:   event.AccessFull,
+		`{"allow_net":["registries"]}`:             event.AccessFull,
+		`{"readable":["/etc"]}`:                    event.AccessFull,
+		`{"sandbox":"agent"}`:                      event.AccessFull,
+		`{"sandbox":"reins"}`:                      event.AccessWorkspace,
+		withSeat(`"agent":"claude"`):               event.AccessWorkspace,
+		withSeat(`"fallback":[{"access":"full"}]`): event.AccessFull,
+		withSeat(`"wrapper":"/bin/sh"`):            "",
+		`{"access":"root"}`:                        "",
+		`{"prompt_file":"/a"}`:                     "",
+		`{"attach":["/a"]}`:                        "",
+		`{"schema":"/a"}`:                          "",
+		`{"rehearse":"/a"}`:                        "",
+		`{"preset":"mixed"}`:                       "",
+		`{"resume":"last"}`:                        "",
+		`{"dir":"/"}`:                              "",
 	} {
 		var spec runner.Spec
 		if err := json.Unmarshal([]byte(text), &spec); err != nil {

@@ -5,8 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"reflect"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/reins/reins/event"
@@ -19,7 +19,7 @@ const sendDeadline = 10 * time.Minute
 
 // conclude fills in the report. A cancelled try has a result and a patch too.
 func (t *activeTry) conclude(ctx context.Context, result event.Result) {
-	t.report.Try.Attempts = slices.Clone(result.Attempts)
+	t.report.Try.Attempts = result.Attempts
 	t.report.Try.Code = event.Lost // unless all of it can be sent
 	if result.Cause != nil && result.Cause.Code == event.Lost {
 		return
@@ -29,7 +29,7 @@ func (t *activeTry) conclude(ctx context.Context, result event.Result) {
 	changes, err := t.patch(ctx, &result)
 	var text []byte
 	if err == nil {
-		t.secrets.hideIn(&result)
+		t.secrets.hideIn(reflect.ValueOf(&result))
 		text, err = json.Marshal(result)
 	}
 	if err == nil {
@@ -93,6 +93,10 @@ func remedy(cause *event.Cause, run, worker string) string {
 	const again = ", and submit the run again"
 	work := "; reins-fleet patch " + run + " has the work so far"
 	hint := option.AsKeys(regexp.MustCompile(`(,? (and|or) )?continue with --resume(; )?|(; |,? (and|or) )?continue with reins flow --continue \w+`).ReplaceAllString(cause.Hint, ""))
+	// A race that nobody won has no patch.
+	if furthest := regexp.MustCompile(`see its work with reins jobs diff \w+`).FindString(hint); furthest != "" {
+		return "on the worker " + worker + ": " + furthest
+	}
 	switch cause.Code {
 	case event.NotInstalled, event.StartFailed, event.Auth, event.UnknownModel, event.Unsupported:
 		return "on the worker " + worker + ": " + hint

@@ -1,9 +1,9 @@
 package fleet
 
 import (
+	"reflect"
 	"strings"
 
-	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/engine/remote"
 	"github.com/reins/reins/internal/parse/mask"
 )
@@ -46,23 +46,24 @@ func (s secrets) hide(text string) string {
 	return text
 }
 
-// hideIn masks every text of a result that came from an agent, a check or git.
-func (s secrets) hideIn(r *event.Result) {
-	texts := []*string{r.FinalMessage, r.Summary, r.Diagnostic}
-	if r.Cause != nil {
-		texts = append(texts, &r.Cause.Message, &r.Cause.Hint)
-	}
-	for _, list := range [][]string{r.Warnings, r.KilledWork} {
-		for i := range list {
-			texts = append(texts, &list[i])
+// hideIn masks every plain string that a pointer leads to. A type of its own, such as a status, is not from outside.
+func (s secrets) hideIn(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		s.hideIn(v.Elem())
+	case reflect.Slice:
+		for i := range v.Len() {
+			s.hideIn(v.Index(i))
 		}
-	}
-	for i := range r.ChangedFiles {
-		texts = append(texts, &r.ChangedFiles[i].Path)
-	}
-	for _, text := range texts {
-		if text != nil {
-			*text = s.hide(*text)
+	case reflect.Struct:
+		for _, field := range v.Fields() {
+			if field.CanSet() {
+				s.hideIn(field)
+			}
+		}
+	case reflect.String:
+		if v.Type() == reflect.TypeFor[string]() {
+			v.SetString(s.hide(v.String()))
 		}
 	}
 }

@@ -96,6 +96,13 @@ func (t *activeTry) perform(ctx context.Context) (result event.Result, err error
 	}
 
 	spec.Dir = dir
+	if text := spec.Preset; text != "" {
+		spec.Preset = dir + ".preset.json"
+		defer t.remove(spec.Preset)
+		if err := paths.Replace(spec.Preset, []byte(text)); err != nil {
+			return result, err
+		}
+	}
 	if t.task.Source.PushBranch != "" {
 		// The try commits in its own checkout, which decides what its patch holds, or fails it. The push
 		// repeats that in a checkout that no agent has been in. Neither has a filter for the files.

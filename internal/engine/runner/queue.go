@@ -196,9 +196,6 @@ func (s *Spec) inlineFlow() error {
 	if s.Flow.IsZero() {
 		return nil
 	}
-	if s.Preset != "" {
-		return event.Failf(event.Usage, "a flow's preset cannot be sent to another machine").WithHint("name the agents in the flow, and drop the preset")
-	}
 	w := new(Runner).newWork(*s, Options{})
 	w.spec.Dir = noRepository
 	if err := w.spec.anchor(); err != nil {
