@@ -32,9 +32,9 @@ func TestReadingNeedsNoWritableFolder(t *testing.T) {
 	paidJob(store, jobstore.Job{})
 	must(store.Prune(time.Now(), nil))
 	lost, _ := started(t, "hold", store.Home())
-	kill(t, lost)
 	paidJob(store, jobstore.Job{})
 	check(store.Close())
+	kill(t, lost) // Only now, since a new job may bring the index up to date, and so end a lost one.
 
 	check(os.Chmod(filepath.Dir(top), 0o755))
 	walk(top, func(path string, _ fs.FileInfo) { check(os.Chmod(path, 0o555)) })
