@@ -55,6 +55,8 @@ type Outcome struct {
 	Result  event.Result `json:"result"`
 	Output  string       `json:"output,omitempty"`
 	Changed []string     `json:"changed,omitempty"`
+	// StderrSize is how much of the end of Output is a command's standard error.
+	StderrSize int `json:"stderr_size,omitempty"`
 	// Seat has what a resume of its session must repeat. Wrote says that its agent could write.
 	Seat  job.Job `json:"seat,omitzero"`
 	Wrote bool    `json:"wrote,omitempty"`
@@ -280,7 +282,7 @@ func (b *branch) remember(s *Step, o *Outcome) {
 	if o.Result.Cause != nil {
 		values["cause"] = string(o.Result.Cause.Code)
 	}
-	text := o.Output
+	text := o.Output[:max(len(o.Output)-o.StderrSize, 0)]
 	if o.Result.FinalMessage != nil {
 		text = *o.Result.FinalMessage
 		values["answer"] = text

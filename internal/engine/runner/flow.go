@@ -39,14 +39,45 @@ const taskInput = "task"
 
 // kind names the job in listings.
 func (s Spec) kind() string {
-	name := strings.TrimPrefix(s.Flow.Path, flow.BuiltinPrefix)
-	switch {
+	switch name := s.builtinFlow(); {
 	case s.Flow.IsZero():
 		return "run"
 	case name == "task" || name == "ingest" || name == "garden":
 		return name
 	}
 	return "flow"
+}
+
+// builtinFlow returns the name of the spec's flow if that is a built-in one, and else "".
+func (s Spec) builtinFlow() string {
+	if s.Flow.Path == "" {
+		return ""
+	}
+	if from, _ := flow.Find(s.Flow.Path, userfile.ConfigPath("flows"), noRepository); from.BuiltIn {
+		return from.Name
+	}
+	return ""
+}
+
+// isTask reports whether the spec's flow codes, checks, reviews and fixes in rounds.
+func (s Spec) isTask() bool { return slices.Contains([]string{"task", "plan"}, s.builtinFlow()) }
+
+// checkTask refuses inputs that the language has no way to rule out, and options that a task has no use for.
+func checkTask(spec Spec, inputs map[string]string) error {
+	rounds, _ := strconv.Atoi(cmp.Or(inputs["rounds"], "1"))
+	switch tier := cmp.Or(inputs["tier"], "medium"); {
+	case strings.TrimSpace(inputs[taskInput]) == "":
+		return event.Failf(event.Usage, "the prompt is empty").WithHint("say what is to be done")
+	case !slices.Contains([]string{"low", "medium", "high"}, tier):
+		return event.Failf(event.Usage, "unknown tier %q", tier).WithHint("use low, medium or high")
+	case rounds < 1:
+		return event.Failf(event.Usage, "a task needs at least one round").WithHint("give rounds a number above 0")
+	case spec.Seat != "" || !spec.Schema.IsZero():
+		return event.Failf(event.Usage, "a task chooses its own seats and answers").WithHint("drop --seat and --schema; the tier picks the coder")
+	case spec.Fix > 0:
+		return event.Failf(event.Usage, "in a task, the rounds take the place of --fix").WithHint("drop --fix, and give it more rounds")
+	}
+	return nil
 }
 
 // loadFlow finds and checks the spec's flow. It returns the spec's whole prompt too.
@@ -75,8 +106,8 @@ func (w *Work) loadFlow() (f *flow.Flow, prompt string, err error) {
 	} else if prompt != "" {
 		inputs[taskInput] = prompt
 	}
-	if from.BuiltIn {
-		if err := checkBuiltin(from.Name, w.spec, inputs); err != nil {
+	if w.spec.isTask() {
+		if err := checkTask(w.spec, inputs); err != nil {
 			return nil, "", err
 		}
 	}
@@ -87,24 +118,6 @@ func (w *Work) loadFlow() (f *flow.Flow, prompt string, err error) {
 		return nil, "", event.Failf(event.Usage, "%v", err).WithHint("docs/flows.md describes flows")
 	}
 	return f, prompt, nil
-}
-
-// checkBuiltin refuses inputs that the language has no way to rule out.
-func checkBuiltin(name string, spec Spec, inputs map[string]string) error {
-	rounds, _ := strconv.Atoi(cmp.Or(inputs["rounds"], "1"))
-	switch tier := cmp.Or(inputs["tier"], "medium"); {
-	case name != "task" && name != "plan":
-		return nil
-	case strings.TrimSpace(inputs[taskInput]) == "":
-		return event.Failf(event.Usage, "the prompt is empty").WithHint("say what is to be done")
-	case !slices.Contains([]string{"low", "medium", "high"}, tier):
-		return event.Failf(event.Usage, "unknown tier %q", tier).WithHint("use low, medium or high")
-	case rounds < 1:
-		return event.Failf(event.Usage, "a task needs at least one round").WithHint("give rounds a number above 0")
-	case spec.Seat != "" || !spec.Schema.IsZero():
-		return event.Failf(event.Usage, "a task chooses its own seats and answers").WithHint("drop --seat and --schema; the tier picks the coder")
-	}
-	return nil
 }
 
 // planFlow checks every step of the job's flow. The plan that it returns stands
@@ -157,6 +170,9 @@ func (w *Work) planFlow() (*plan, error) {
 	}
 	w.spec.drop(meantForWriting)
 	w.flow.given.drop(meantForWriting)
+	if !w.spec.MCP.IsZero() && w.onlyReads() && unfit == nil {
+		return nil, event.Failf(event.Usage, "--mcp is for agents that may write, and the flow has none").WithHint("drop --mcp")
+	}
 	return whole, cmp.Or(checkGuards(w.spec), unfit)
 }
 

@@ -106,7 +106,7 @@ func (w *Work) stepSpec(s *flow.Step) (Spec, error) {
 		return yields || !s.Kind.Takes(o.Key) || o.Has(option.ForWriting) && access == event.AccessRead
 	})
 	if access == event.AccessRead {
-		values.Clear("writable", "network")
+		values.Clear("writable", "network", "mcp")
 		if spec.TrustProject != nil && *spec.TrustProject && w.spec.Access != access {
 			values.Clear("trust_project")
 		}

@@ -94,6 +94,9 @@ func (w *Work) checkFlow(ctx context.Context, main flow.Outcome, result *event.R
 	}
 	answer := result.FinalMessage
 	result.Fail(cause)
+	if w.spec.Fix > 0 && !main.Wrote && cause.Code == event.CheckFailed {
+		w.warn("nothing was fixed: no agent of the flow could write")
+	}
 	for s, p := range w.flow.plans {
 		if s.ID == main.ID && main.Wrote && w.spec.Fix > 0 {
 			*result = w.fixFlow(ctx, p.spec, main, *result)
@@ -270,7 +273,7 @@ func (w *Work) commandPass(ctx context.Context, pass flow.Pass) flow.Outcome {
 		timeout = min(timeout, Duration(max(left, time.Millisecond)))
 	}
 	began := time.Now()
-	output, failure := w.runShell(ctx, shellCommand{what: "command", text: pass.Run, spec: st.spec, access: st.seats[0].Access, env: pass.Env, timeout: timeout})
+	output, failure := w.runShell(ctx, shellCommand{what: "command", text: pass.Run, spec: st.spec, access: st.seats[0].Access, env: pass.Env, timeout: timeout, apart: true})
 	w.worked += time.Since(began)
 	w.observe(ctx)
 	changes := w.changedSince(st.before)
@@ -278,7 +281,7 @@ func (w *Work) commandPass(ctx context.Context, pass flow.Pass) flow.Outcome {
 	if cause == nil && st.spec.ExpectChanges && len(changes) == 0 {
 		cause = event.Failf(event.NoChanges, "the command finished without changing any file")
 	}
-	return flow.Outcome{Result: resultOf(cause), Output: output, Changed: w.pathsOf(changes)}
+	return flow.Outcome{Result: resultOf(cause), Output: output.Stdout + output.Stderr, StderrSize: len(output.Stderr), Changed: w.pathsOf(changes)}
 }
 
 // checkPass runs the job's own check.
@@ -297,7 +300,7 @@ func (w *Work) verdictPass(_ context.Context, pass flow.Pass) flow.Outcome {
 	if err := json.Unmarshal([]byte(pass.Prompt), &review); err != nil {
 		return flow.Outcome{Result: failed(event.Failf(event.BadOutput, "the review cannot be read: %v", err))}
 	}
-	if review.Approved {
+	if review.Approved && len(review.Findings) == 0 {
 		w.Step("reviewer: approved")
 		return flow.Outcome{Result: event.NewResult()}
 	}

@@ -50,7 +50,7 @@ func (w *Work) newPlan(spec Spec) (*plan, error) {
 		}
 		return nil, err
 	}
-	if w.plan != nil && !p.writes() { // A step that only reads does without the job's servers.
+	if w.flow != nil && !w.spec.MCP.IsZero() && !p.writes() { // A step that only reads does without the job's servers.
 		p.mcp = nil
 	}
 	if !w.resumedSpec.MCP.IsZero() && spec.Resume != "" && p.mcp == nil && p.writes() {
@@ -169,6 +169,8 @@ func (w *Work) resolve() error {
 		w.plan, err = w.planFlow()
 	case len(w.spec.Inputs) > 0:
 		err = event.Failf(event.Usage, "inputs are for a flow").WithHint("name the flow, or drop them")
+	case len(w.spec.BestOf) == 0 && w.spec.Pick+w.spec.Judge != "":
+		err = event.Failf(event.Usage, "--pick and --judge are for a race").WithHint("add --best-of, or drop them")
 	default:
 		w.plan, err = w.newPlan(w.spec)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/paths"
 )
 
@@ -89,8 +90,10 @@ func (w *Work) planRace(p *plan) (*plan, error) {
 		}
 		p.seats = append(p.seats, child.plan.seats[0])
 	}
-	if spec.Model != "" && spec.Agent == "" && !slices.Contains(entrants, "") {
-		p.warnings = append(p.warnings, "no candidate uses the model "+spec.Model+": name each one's as AGENT:MODEL")
+	unused := slices.DeleteFunc([]string{"dialect", "model", "args"}, func(key string) bool { return !option.Of(&spec).IsSet(key) })
+	isRunsAgent := func(entrant string) bool { return entrant == "" || strings.HasPrefix(entrant+":", spec.Agent+":") }
+	if len(unused) > 0 && !slices.ContainsFunc(entrants, isRunsAgent) {
+		p.warnings = append(p.warnings, "no candidate uses the "+strings.Join(unused, " and ")+" of the run's own agent: name each one's model as AGENT:MODEL")
 	}
 	if !p.race.judged {
 		return p, nil

@@ -193,6 +193,9 @@ func (w *Work) inheritFrom(id string, was Spec, way option.Way) error {
 		}
 		w.confined = string(folder)
 	}
+	if spec.isTask() {
+		was.Fix = 0
+	}
 	w.resumedSpec = was
 	option.Of(spec).Inherit(option.Of(&was), way)
 	// Of the environment only the bare names pass on, since no value is stored.

@@ -35,12 +35,20 @@ func (w *Work) checkStepScope(st *step, changes []event.Change) *event.Cause {
 
 // checkBranchScope holds what a worktree's branch has gained to the job's scope.
 // That can be more than the job's changes: an agent may commit what it
-// did not write, and a resume commits the work of a job that was killed.
+// did not write, and a resume builds on the commits and the work of a job that was killed.
 func (w *Work) checkBranchScope(ctx context.Context) *event.Cause {
 	if !w.spec.Worktree {
 		return nil
 	}
 	committed, err := w.tracker.Committed(ctx)
+	if err == nil && w.afterKill {
+		head, _ := workspace.Resolve(ctx, w.root, "HEAD") // The tracker has just read it.
+		var files []string
+		files, err = workspace.FilesSince(ctx, w.runner.CheckoutOf(w.root), w.base, head)
+		for _, file := range files {
+			committed = append(committed, event.Change{Path: file})
+		}
+	}
 	if err != nil {
 		return w.unsoundRepository(err)
 	}
@@ -55,9 +63,12 @@ func (w *Work) unsoundRepository(err error) *event.Cause {
 		WithHint("inspect the repository by hand: the agent may have damaged it")
 }
 
-// outsideScope returns the paths of the changes that the job must not make.
+// outsideScope returns the paths of the changes that the job must not make. A child has its parent's scope too.
 func (w *Work) outsideScope(changes []event.Change) []string {
 	files := w.spec.scope().Violations(changes)
+	if w.parent != nil {
+		files = append(files, w.parent.outsideScope(changes)...)
+	}
 	for _, file := range changes {
 		if !strings.HasPrefix(file.Path, w.confined) || w.spec.changesSettings(file.Path) {
 			files = append(files, file.Path)

@@ -124,7 +124,9 @@ func (w *Work) dropUnsuitedSettings(onlyShorter bool) {
 		drop(o.Key, o.Has(option.ForWriting) && access == event.AccessRead)
 	}
 	drop("base", !spec.needsWorktree() && len(spec.BestOf) == 0)
-	drop("fix", spec.Check == "")
+	drop("fix", spec.Check == "" || spec.isTask())
+	drop("pick", len(spec.BestOf) == 0 && spec.Flow.IsZero())
+	drop("judge", len(spec.BestOf) == 0 && spec.Flow.IsZero())
 }
 
 // protectSettings protects a file that lies in the repository under another
@@ -165,6 +167,10 @@ func (r *Runner) WithSettings(spec Spec) (Spec, error) {
 	}
 	if err := w.applySettings(r.CheckoutOf(w.spec.Dir)); err != nil {
 		return spec, err
+	}
+	if !spec.Flow.IsZero() && w.spec.anchor() == nil { // Only its steps tell whether it writes. The job reports any fault in them.
+		w.inputs.later = true
+		_, _ = w.planFlow()
 	}
 	for key := range w.origins {
 		o, _ := option.Find(key)

@@ -40,7 +40,7 @@ func (w *Work) check(ctx context.Context, spec Spec, changes []event.Change) *ev
 	return cause
 }
 
-// A shellCommand is a check, or a flow's run step. It runs code that an agent may have written.
+// A shellCommand is a check, a flow's run step or a set-up.
 type shellCommand struct {
 	// what names it in messages.
 	what, text string
@@ -50,14 +50,16 @@ type shellCommand struct {
 	timeout Duration
 	// env is added last, so that it has no say in how the command is confined.
 	env []string
+	// apart keeps its standard error out of its standard output.
+	apart bool
 }
 
 // runShell runs a command with its access, and returns the end of its output with the secrets masked.
-func (w *Work) runShell(ctx context.Context, c shellCommand) (output string, cause *event.Cause) {
+func (w *Work) runShell(ctx context.Context, c shellCommand) (output command.Output, cause *event.Cause) {
 	env, given := environ.ForRun(ctx, c.spec.Env, w.spec.Dir)
 	env, err := w.keepCheckFromOrigin(ctx, sandbox.WithHome(env), c.access)
 	if err != nil {
-		return "", event.CauseOf(err, event.CheckFailed)
+		return output, event.CauseOf(err, event.CheckFailed)
 	}
 	launch := w.shell(c.text, w.withoutSignIn(env))
 	if c.access != event.AccessFull && sandbox.Unavailable() != "" {
@@ -78,7 +80,7 @@ func (w *Work) runShell(ctx context.Context, c shellCommand) (output string, cau
 	box := sandbox.New(sandbox.Policy{Confinement: confinement, Env: env, Given: given})
 	defer box.Close()
 	if err := box.Confine(w.sandboxes, &launch); err != nil {
-		return "", event.Failf(event.CheckFailed, "the %s could not start: %s", c.what, event.CauseOf(err, event.Unsupported).Message).WithHint(unconfinedCheckHint)
+		return output, event.Failf(event.CheckFailed, "the %s could not start: %s", c.what, event.CauseOf(err, event.Unsupported).Message).WithHint(unconfinedCheckHint)
 	}
 	output, cause = w.runProcess(ctx, c, launch)
 	return output, w.accountForCheck(box, c.what, cause)
@@ -138,39 +140,41 @@ func (w *Work) accountForCheck(box *sandbox.Box, what string, cause *event.Cause
 
 // shell returns the process for a command of the user's in the workspace.
 func (w *Work) shell(line string, env []string) proc.Spec {
-	return proc.Spec{Path: "/bin/sh", Args: []string{"-c", line}, Dir: w.spec.Dir, Env: env, MergeOutput: true, Hold: w.run.Hold(), Grace: w.opts.Grace}
+	return proc.Spec{Path: "/bin/sh", Args: []string{"-c", line}, Dir: w.spec.Dir, Env: env, Hold: w.run.Hold(), Grace: w.opts.Grace}
 }
 
-// runProcess runs a command's process to its end.
-func (w *Work) runProcess(ctx context.Context, c shellCommand, launch proc.Spec) (output string, cause *event.Cause) {
+// runProcess runs a command's process to its end, and returns the end of what it printed, with the secrets masked.
+func (w *Work) runProcess(ctx context.Context, c shellCommand, launch proc.Spec) (out command.Output, cause *event.Cause) {
 	limit := cmp.Or(time.Duration(c.timeout), time.Duration(w.spec.Timeout), reins.DefaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, event.Failf(event.Timeout, "the %s was still running after %v", c.what, limit).
 		WithHint("raise --timeout, or make the "+c.what+" quicker"))
 	defer cancel()
 	launch.Env = environ.Merge(launch.Env, c.env)
+	launch.MergeOutput = !c.apart
 
 	out, err := command.Run(ctx, launch, command.Options{Keep: textKept})
 	w.forgetSecrets()
-	output = w.mask(out.Stdout)
-	if err != nil {
-		output = output[max(len(output)-checkKept, 0):]
-	} else if len(out.Stdout) >= textKept {
-		output = "[The start of the output is left out.]\n" + output
+	for _, text := range []*string{&out.Stdout, &out.Stderr} {
+		wasCut := len(*text) >= textKept
+		*text = w.mask(*text)
+		if err != nil {
+			*text = (*text)[max(len(*text)-checkKept, 0):]
+		} else if wasCut {
+			*text = "[The start of the output is left out.]\n" + *text
+		}
+		*text = strings.ToValidUTF8(strings.ReplaceAll(*text, "\x00", "\uFFFD"), "\uFFFD")
 	}
-	output = strings.ToValidUTF8(strings.ReplaceAll(output, "\x00", "\uFFFD"), "\uFFFD")
 	if exit, ok := errors.AsType[*command.ExitError](err); ok {
 		w.Step("%s failed with exit %d", c.what, exit.Code)
-		return output, event.Failf(event.CheckFailed, "%s", strings.TrimSpace(fmt.Sprintf("the %s exited %d\n%s", c.what, exit.Code, output)))
+		return out, event.Failf(event.CheckFailed, "%s", strings.TrimSpace(fmt.Sprintf("the %s exited %d\n%s%s", c.what, exit.Code, out.Stdout, out.Stderr)))
 	}
-	if cause, ok := errors.AsType[*event.Cause](err); ok {
-		return output, cause
-	} else if errors.Is(err, syscall.E2BIG) {
-		return output, event.Failf(event.Usage, "the %s could not run, as a value in its environment is too long", c.what).WithHint("pass a long text through a file")
+	if errors.Is(err, syscall.E2BIG) {
+		return out, event.Failf(event.Usage, "the %s could not run, as a value in its environment is too long", c.what).WithHint("pass a long text through a file")
 	} else if err != nil {
-		return output, event.Failf(event.CheckFailed, "the %s could not run: %v", c.what, err)
+		return out, event.CauseOf(fmt.Errorf("the %s could not run: %w", c.what, err), event.CheckFailed)
 	}
 	w.Step("%s passed", c.what)
-	return output, nil
+	return out, nil
 }
 
 // overlookCheck keeps what the check wrote from counting as the next agent's work.

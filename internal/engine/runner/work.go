@@ -75,7 +75,8 @@ type Work struct {
 	worktree lend.Worktree
 	base     string
 	// newWorktree says that the job has just made it, and copied that it was given uncommitted files.
-	newWorktree, copied bool
+	// afterKill says that a job was killed in it, so that the branch may have commits which nobody has checked.
+	newWorktree, copied, afterKill bool
 	// destination is nil unless the job's branch is to be pushed.
 	destination *destination
 	// changes is the workspace's state after the last agent, if it is tracked.

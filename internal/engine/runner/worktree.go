@@ -45,6 +45,7 @@ func (w *Work) enterWorktree(ctx context.Context) (err error) {
 		return event.Failf(event.StartFailed, "the worktree cannot have its branch back: %v", err).
 			WithHint("check the branch out in " + w.root + " yourself, or start a new run")
 	}
+	w.afterKill = branch == "" && !w.newWorktree // Any other job has freed the branch.
 	if why != "" {
 		w.warn(why + ", so the work goes on at " + branch)
 	}
