@@ -111,7 +111,7 @@ func (r *run) runProcess(ctx context.Context, spec Spec, messages []*live.Messag
 		command.Env = spec.Env
 	}
 	launch := proc.Spec{
-		Path: command.Path, Args: command.Args, Env: command.Env, Dir: spec.Dir, Hold: live.JobOf(ctx).Hold, Grace: spec.Grace, Scratch: scratch.Path,
+		Path: command.Path, Args: command.Args, Env: command.Env, Dir: spec.Dir, Hold: r.job.Hold, Grace: spec.Grace, Scratch: scratch.Path,
 		Stdin: command.Input != "" || eventops.TwoWay(r.agent.Dialect),
 	}
 	if err == nil {

@@ -44,11 +44,13 @@ func (r *run) chooseSandbox() error {
 
 	var why, remedy string
 	if !r.agent.Confinable {
-		why, remedy = r.agent.Name+" does not say what it needs in a sandbox", `list its "hosts", "state" and "env" in adapters.json`
+		why = r.agent.Name + " does not say what it needs in a sandbox"
+		remedy = `list its "hosts", "state" and "env" in adapters.json`
 	} else if why = sandbox.Unavailable(); why != "" {
 		remedy = sandbox.Remedy()
 	} else if asked == "auto" && r.agent.Unconfinable != nil {
-		why, remedy = r.agent.Unconfinable(*s), "sign in with a key, or use --sandbox reins and show what it needs with --readable"
+		why = r.agent.Unconfinable(*s)
+		remedy = "sign in with a key, or use --sandbox reins and show what it needs with --readable"
 	}
 	switch {
 	case why == "":
@@ -72,27 +74,23 @@ func (r *run) policy() sandbox.Policy {
 
 // enclose returns the box that watches over an attempt's process, or nil at full
 // access. If the sandbox is ours, it changes process to start inside.
-func (r *run) enclose(ctx context.Context, process *proc.Spec, needs Needs) (*sandbox.Box, error) {
+func (r *run) enclose(ctx context.Context, process *proc.Spec, needs Needs) (box *sandbox.Box, err error) {
 	if !r.confined() {
-		env, err := sandbox.JobOf(ctx).Worktree.Outside(ctx, process.Env)
-		if err != nil {
-			return nil, err
-		}
-		process.Env = env
+		process.Env, err = r.sandboxes.Worktree.Outside(ctx, process.Env)
 	}
-	if r.sandbox.By == event.SandboxNone {
-		return nil, nil
+	if err != nil || r.sandbox.By == event.SandboxNone {
+		return nil, err
 	}
 	policy := r.policy()
 	policy.Agent = needs
 	policy.ServerHosts = r.servers.Hosts()
 	policy.ServerPrograms = r.servers.Programs()
 	policy.Agent.SignIn = slices.Concat(needs.SignIn, r.agent.Credentials)
-	box := sandbox.New(policy)
-	if !r.confined() {
-		return box, nil
+	box = sandbox.New(policy)
+	if r.confined() {
+		err = box.Confine(r.sandboxes, process)
 	}
-	return box, box.Confine(sandbox.JobOf(ctx), process)
+	return box, err
 }
 
 // account adds to an attempt's result what its sandbox refused.

@@ -39,7 +39,8 @@ func (r *run) prepare(ctx context.Context) error {
 		return err
 	}
 	if s.Access == event.AccessFull {
-		s.Writable, s.Network = nil, false // There is nothing left to widen.
+		s.Writable = nil // There is nothing left to widen.
+		s.Network = false
 	}
 	if s.Access == event.AccessFull || s.Network {
 		s.AllowNet = nil
@@ -51,7 +52,8 @@ func (r *run) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	s.Prompt, s.Instructions = strings.ToValidUTF8(s.Prompt, "\uFFFD"), strings.ToValidUTF8(s.Instructions, "\uFFFD")
+	s.Prompt = strings.ToValidUTF8(s.Prompt, "\uFFFD")
+	s.Instructions = strings.ToValidUTF8(s.Instructions, "\uFFFD")
 	s.Env, r.given = environ.ForRun(ctx, s.Env, s.Dir)
 	s.Env = sandbox.WithHome(s.Env)
 	if err := cmp.Or(images.Check(s.Images), r.resolveServers(), r.chooseSandbox()); err != nil {
@@ -139,10 +141,7 @@ func folder(name, role string) (string, error) {
 	if !info.IsDir() {
 		return "", event.Failf(event.Usage, "the %s %s is not a folder", role, name).WithHint("name a folder")
 	}
-	if name, err = filepath.Abs(name); err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(name)
+	return paths.Real(name)
 }
 
 // otherAccess is the hint for an agent that cannot enforce a run's access.

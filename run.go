@@ -33,8 +33,8 @@ func Run(ctx context.Context, h Harness, spec Spec) (Result, error) {
 // Start begins what [Run] does, and returns at once. Until the run ends, the
 // caller must not change the slices of spec.
 func Start(ctx context.Context, h Harness, spec Spec) Handle {
-	r := &run{harness: h, agent: h.Describe(), spec: spec, result: event.NewResult()}
-	r.inbox = cmp.Or(live.JobOf(ctx).Inbox, live.NewInbox())
+	r := &run{harness: h, agent: h.Describe(), spec: spec, job: live.JobOf(ctx), sandboxes: sandbox.JobOf(ctx), result: event.NewResult()}
+	r.inbox = cmp.Or(r.job.Inbox, live.NewInbox())
 	return live.Go(ctx, r.inbox.Send, r.execute)
 }
 
@@ -69,27 +69,23 @@ func (r *run) execute(ctx context.Context) Result {
 	r.events = relay.NewEvents(record, deliver, relay.Wanted{})
 	defer r.events.Close()
 
-	ownInbox := live.JobOf(ctx).Inbox == nil
 	if err := r.prepare(ctx); err != nil {
 		r.result.Fail(event.CauseOf(err, event.Usage))
 	} else {
 		r.deadline = began.Add(r.spec.Timeout)
-		r.secrets = slices.Concat(r.servers.Secrets(), live.JobOf(ctx).Secrets)
-		if ownInbox { // No job has found them.
+		r.secrets = slices.Concat(r.servers.Secrets(), r.job.Secrets)
+		r.attempts = slices.Clone(r.job.Earlier)
+		if r.job.Inbox == nil { // There is no job to do these.
 			r.secrets = append(r.secrets, mask.ForRun(r.spec.Env, r.spec.Dir)...)
-		}
-		r.attempts = slices.Clone(live.JobOf(ctx).Earlier)
-		if sandbox.JobOf(ctx) == nil {
-			job := new(sandbox.Job)
-			defer job.Close()
-			ctx = sandbox.WithJob(ctx, job)
-		}
-		if ownInbox {
 			r.inbox.Open(func(text string) { r.step(r.mask(text)) })
+		}
+		if r.sandboxes == nil {
+			r.sandboxes = new(sandbox.Job)
+			defer r.sandboxes.Close()
 		}
 		r.work(ctx)
 	}
-	if ownInbox {
+	if r.job.Inbox == nil {
 		for _, warning := range r.inbox.Close() {
 			r.warn(r.mask(warning))
 		}
@@ -115,6 +111,9 @@ type run struct {
 	deadline time.Time
 	events   *relay.Events
 	inbox    *live.Inbox
+	// job is zero for a run that is part of none.
+	job       live.Job
+	sandboxes *sandbox.Job
 
 	// result covers the attempts that have ended.
 	result Result

@@ -49,7 +49,9 @@ func Run(ctx context.Context, spec proc.Spec, opts Options) (out Output, err err
 		}
 	}
 	spec.Stdin = opts.Input != ""
+	var late <-chan time.Time
 	if opts.Limit > 0 {
+		late = time.After(opts.Limit)
 		spec.Grace = cmp.Or(spec.Grace, time.Second)
 	}
 	process, err := proc.Start(spec)
@@ -69,10 +71,6 @@ func Run(ctx context.Context, spec proc.Spec, opts Options) (out Output, err err
 	if !spec.MergeOutput {
 		copying.Go(func() { out.Stderr = collect(process, process.Stderr, keep) })
 	}
-	var late <-chan time.Time
-	if opts.Limit > 0 {
-		late = time.After(opts.Limit)
-	}
 	select {
 	case <-process.Exited():
 	case <-ctx.Done():
@@ -82,9 +80,7 @@ func Run(ctx context.Context, spec proc.Spec, opts Options) (out Output, err err
 	}
 	process.Stop()
 	exit := process.Wait()
-	if spec.Stdin {
-		process.Stdin.Close() // A process that escaped may still hold the other end.
-	}
+	process.Stdin.Close() // It may be nil. A process that escaped may still hold the other end.
 	copying.Wait()
 	if err != nil || exit.Err != nil || exit.Code == 0 {
 		return out, cmp.Or(err, exit.Err)

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"syscall"
@@ -212,26 +213,19 @@ func (t *tree) kill(gone func() bool) bool {
 	})
 }
 
-// repeat runs round at growing intervals until gone, or until limit has passed
-// since the first round.
+// repeat runs round at growing intervals, and when a child ends, until gone or
+// until limit has passed since the first round.
 func (t *tree) repeat(limit time.Duration, gone func() bool, round func()) bool {
-	if gone() {
-		return true
-	}
-	round()
-	deadline, pause := time.Now().Add(limit), 5*time.Millisecond
-	timer := time.NewTimer(min(pause, limit))
-	defer timer.Stop()
-	for !gone() {
+	var deadline time.Time
+	for pause := 5 * time.Millisecond; !gone(); pause = min(2*pause, 200*time.Millisecond) {
+		if !deadline.IsZero() && time.Now().After(deadline) {
+			return false
+		}
+		round()
+		deadline = cmp.Or(deadline, time.Now().Add(limit))
 		select {
 		case <-t.changed:
-		case <-timer.C:
-			if time.Until(deadline) <= 0 {
-				return gone()
-			}
-			round()
-			pause = min(2*pause, 200*time.Millisecond)
-			timer.Reset(min(pause, time.Until(deadline)))
+		case <-time.After(min(pause, time.Until(deadline))):
 		}
 	}
 	return true

@@ -66,14 +66,12 @@ func (b *Box) Confine(job *Job, process *proc.Spec) (err error) {
 	if process.Sandbox.Mounts, err = b.mounts(); err != nil {
 		return Failure(err)
 	}
-	if b.Network {
-		return nil
+	if !b.Network {
+		b.proxy.Allow(b.hostsOf(b.AllowNet), b.hostsOf(slices.Concat(b.Agent.Hosts, b.ServerHosts)))
+		process.Sandbox.Ports = b.proxy.Ports()
+		process.Sandbox.Serve = b.proxy.Serve
 	}
-	allowed, err := allowedHosts(b.AllowNet, b.Env)
-	b.proxy.Allow(allowed, b.agentHosts())
-	process.Sandbox.Ports = b.proxy.Ports()
-	process.Sandbox.Serve = b.proxy.Serve
-	return err
+	return CheckAllowNet(b.AllowNet)
 }
 
 // confined reports whether the sandbox is ours.

@@ -67,21 +67,28 @@ func (b *Box) prepareGuards() {
 			_ = os.Mkdir(folder, 0o777) // It may exist.
 		}
 	}
-	guarded := func(path string) bool {
-		return slices.ContainsFunc(b.guards, func(g guard) bool { return paths.Within(g.path, path) })
-	}
 	// Husky rewrites this folder in each `npm ci`, which fails if it cannot.
-	if husky := filepath.Join(b.repo.Root, ".husky", "_"); guarded(husky) {
+	if husky := filepath.Join(b.repo.Root, ".husky", "_"); b.guardOf(husky) != "" {
 		_ = os.Mkdir(husky, 0o777) // It may exist.
 		b.husky = husky
 	}
 	// The user's own Claude Code saves its approvals here at any time. With the whole
 	// folder mounted, such a change is known not to be the agent's. In a home it is the agent's own.
 	folder := filepath.Join(b.Dir, ".claude")
-	if info, err := os.Lstat(folder); err == nil && info.IsDir() && guarded(filepath.Join(folder, "settings.json")) &&
+	if info, err := os.Lstat(folder); err == nil && info.IsDir() && b.guardOf(filepath.Join(folder, "settings.json")) != "" &&
 		!paths.Exists(filepath.Join(folder, "projects")) {
 		b.closedFolder = folder
 	}
+}
+
+// guardOf returns the guarded path that holds path, or "".
+func (b *Box) guardOf(path string) string {
+	for _, g := range b.guards {
+		if paths.Within(g.path, path) {
+			return g.path
+		}
+	}
+	return ""
 }
 
 // filesAt returns the text of each file at or below path that is not empty, or the start of one that is very long.

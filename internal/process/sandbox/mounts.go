@@ -80,7 +80,9 @@ func (b *Box) mountOf(path string, info fs.FileInfo, isSplit bool) (m proc.Mount
 		m.Source = os.DevNull // The mount allows no device.
 	default:
 		m.Source = filepath.Join(b.job.layer.Path, "empty")
-		err = os.WriteFile(m.Source, nil, 0o600)
+		if !paths.Exists(m.Source) {
+			err = os.WriteFile(m.Source, nil, 0o600)
+		}
 	}
 	return m, err
 }

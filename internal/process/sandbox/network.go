@@ -29,57 +29,44 @@ const maxAllowed = 100
 
 // CheckAllowNet returns the cause if a value of --allow-net is malformed.
 func CheckAllowNet(values []string) error {
-	_, err := allowedHosts(values, nil)
-	return err
-}
-
-func allowedHosts(values, env []string) (allowed hosts.List, err error) {
 	for _, value := range values {
-		if value == "registries" {
-			allowed = slices.Concat(allowed, hosts.ParseKnown(strings.Fields(usualRegistries)...), ownRegistries(env))
-			continue
-		}
-		host, err := hosts.Parse(value)
-		if err == nil && (host.Local() == proxy.AgentPort || host.Local() == proxy.CommandPort) {
-			return nil, event.Failf(event.Usage, "--allow-net %s: the sandbox's proxy has that port", value).WithHint("move the service to another port, or use --network")
-		}
-		if err != nil {
-			return nil, event.Failf(event.Usage, "--allow-net %q: %v", value, err).
+		if _, err := hosts.Parse(value); err != nil {
+			return event.Failf(event.Usage, "--allow-net %q: %v", value, err).
 				WithHint("give HOST, HOST:PORT, *.DOMAIN, localhost:PORT or registries, one to a flag; --network allows everything")
 		}
-		allowed = append(allowed, host)
+		if ports := hosts.ParseKnown(value).LocalPorts(); slices.Contains(ports, proxy.AgentPort) || slices.Contains(ports, proxy.CommandPort) {
+			return event.Failf(event.Usage, "--allow-net %s: the sandbox's proxy has that port", value).WithHint("move the service to another port, or use --network")
+		}
 	}
-	if len(allowed.LocalPorts()) > maxAllowed {
-		return nil, event.Failf(event.Usage, "--allow-net names more than %d ports of this machine", maxAllowed).WithHint("use --network")
+	if len(hosts.ParseKnown(values...).LocalPorts()) > maxAllowed {
+		return event.Failf(event.Usage, "--allow-net names more than %d ports of this machine", maxAllowed).WithHint("use --network")
 	}
-	return allowed, nil
+	return nil
 }
 
-// agentHosts returns what the agent and its MCP servers may reach, but not its commands.
-func (p *Policy) agentHosts() hosts.List {
-	reached := hosts.ParseKnown(slices.Concat(p.Agent.Hosts, p.ServerHosts)...)
-	if slices.Contains(p.ServerHosts, "registries") {
-		registries, _ := allowedHosts([]string{"registries"}, p.Env) // That value is well formed.
-		reached = append(reached, registries...)
+// hostsOf returns what the values name. They are those of --allow-net, or URLs.
+func (b *Box) hostsOf(values []string) hosts.List {
+	named := slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "registries" })
+	if len(named) < len(values) {
+		named = slices.Concat(named, strings.Fields(usualRegistries), ownRegistries(b.Env))
 	}
-	return reached
+	return hosts.ParseKnown(named...)
 }
 
-// ownRegistries returns those that the user's own tools are set to.
-func ownRegistries(env []string) hosts.List {
+// ownRegistries returns the URLs of those that the user's own tools are set to.
+func ownRegistries(env []string) (urls []string) {
 	lines := slices.Clone(env)
 	for _, file := range toolSettings(env) {
 		lines = append(lines, strings.Split(string(userfile.Settings(file)), "\n")...)
 	}
 	setting := regexp.MustCompile(`(?i)^[^=]*?(goproxy|gosumdb|registry|registries|index|dist_server)[^=]*?[=: ]`)
 	address := regexp.MustCompile(`https?://[^\s,|"']+`)
-	var urls []string
 	for _, line := range lines {
 		if setting.MatchString(line) && !strings.HasPrefix(line, "#") {
 			urls = append(urls, address.FindAllString(line, -1)...)
 		}
 	}
-	return hosts.ParseKnown(urls...)
+	return urls
 }
 
 // proxyVariables returns the variables that lead every usual tool to the proxy on a port.

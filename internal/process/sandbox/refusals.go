@@ -66,119 +66,109 @@ var (
 // refusalsIn returns those that a failed command's output tells of. Each is
 // checked against the policy and the machine, since commands fail for other reasons too.
 func (b *Box) refusalsIn(output string) (found []refusal) {
-	add := func(r refusal, ok bool) {
-		if ok && !slices.Contains(found, r) {
+	add := func(r refusal) {
+		if r.flag != "" && !slices.Contains(found, r) {
 			found = append(found, r)
 		}
 	}
 	for line := range strings.Lines(output) {
 		lower := strings.ToLower(line)
-		read, unreadable := refusal{}, false
-		if holdsAny(lower, missingWords) {
-			read, unreadable = firstRefusal(b.pathsIn(line), b.refusedRead)
-		}
-		add(read, unreadable)
-		if !unreadable && holdsAny(lower, writeWords) { // Some words fit both.
-			add(firstRefusal(b.pathsIn(line), func(path string) (refusal, bool) { return b.refusedWrite(path, lower) }))
-		}
+		add(b.refusedFile(line, lower))
 		if b.Network || b.Fixed {
 			continue
 		}
 		if port := portInText().FindStringSubmatch(line); port != nil && holdsAny(lower, portWords) {
-			add(b.refusedPort(port[1]))
+			add(refusal{what: "localhost:" + port[1], flag: b.flagToConnect(port[1])})
 		}
 		// Our proxy keeps its own account. These are the programs that ignore it.
 		told := slices.ContainsFunc(found, func(r refusal) bool { return r.flag == "--network" })
 		if !told && holdsAny(lower, networkWords) && (!b.confined() || !strings.Contains(lower, "tunnel")) {
-			add(refusal{what: fmt.Sprintf("the network (%.200s)", strings.TrimSpace(line)), flag: "--network"}, true)
+			add(refusal{what: fmt.Sprintf("the network (%.200s)", strings.TrimSpace(line)), flag: "--network"})
 		}
 	}
 	return found
 }
 
-// firstRefusal tries the last path first, since a line often starts with the program's own.
-func firstRefusal(candidates []string, refused func(string) (refusal, bool)) (refusal, bool) {
-	for _, path := range slices.Backward(candidates) {
-		if r, ok := refused(path); ok {
-			return r, true
+// refusedFile returns the refusal that a line tells of, or one with no flag. Some words fit both a read and a write.
+func (b *Box) refusedFile(line, lower string) refusal {
+	if holdsAny(lower, missingWords) {
+		for _, path := range b.pathsIn(line) {
+			if b.hides(path) {
+				return refusal{what: "to show " + path, flag: "--readable " + shell.Word(path)}
+			}
 		}
 	}
-	return refusal{}, false
+	if holdsAny(lower, writeWords) {
+		for _, path := range b.pathsIn(line) {
+			if flag := b.flagToWrite(path, holdsAny(lower, readOnlyWords)); flag != "" {
+				return refusal{what: "a write to " + path, flag: flag, write: true}
+			}
+		}
+	}
+	return refusal{}
 }
 
-// pathsIn returns the real paths that a line may name.
+// pathsIn returns the real paths that a line may name. The last comes first, since a line often starts with the program's own.
 func (b *Box) pathsIn(line string) (found []string) {
-	for _, match := range pathInText().FindAllStringSubmatchIndex(line, -1) {
-		if match[0] == 0 && strings.Count(line, ": ") > 1 && (strings.Contains(line[:match[1]], "/bin/") || strings.HasSuffix(line[:match[1]], ".sh")) {
-			continue // It names the program that complains.
+	for _, match := range slices.Backward(pathInText().FindAllStringSubmatch(line, -1)) {
+		isProgram := strings.Contains(match[0], "/bin/") || strings.HasSuffix(match[0], ".sh")
+		if !isProgram || !strings.HasPrefix(line, match[0]) || strings.Count(line, ": ") < 2 { // Otherwise it is the one that complains.
+			found = append(found, resolveFrom(b.Dir, paths.ExpandHome(match[1]+match[2], b.home)))
 		}
-		group := match[2:4]
-		if group[0] < 0 { // It is not in quotes.
-			group = match[4:6]
-		}
-		path := paths.ExpandHome(line[group[0]:group[1]], b.home)
-		found = append(found, resolveFrom(b.Dir, path))
 	}
 	return found
 }
 
-func (b *Box) refusedRead(path string) (refusal, bool) {
+// hides reports whether the sandbox hides a file that the machine has.
+func (b *Box) hides(path string) bool {
 	if !paths.Exists(path) || withinAny(b.Readable, path) || paths.Within("/dev", path) {
-		return refusal{}, false
+		return false
 	}
-	refused := withinAny(Credentials(b.Env), path) && !withinAny(b.writable(), path)
+	if !b.confined() {
+		return withinAny(Credentials(b.Env), path) && !withinAny(b.writable(), path)
+	}
+	t := b.view.treatmentAt(path)
+	_, inWorktree := b.job.Worktree.Counterpart(path)
+	return t == hidden || t == private && b.view[path] == "" || t == emptied && !inWorktree
+}
+
+// flagToWrite returns what would allow a write that failed, or "" if the sandbox was not the reason.
+func (b *Box) flagToWrite(path string, saidReadOnly bool) string {
+	if guarded := b.guardOf(path); guarded != "" {
+		if slices.Contains(b.repo.Guarded, guarded) || withinAny(b.repo.Folders, guarded) {
+			return "--access full"
+		}
+		return "--writable " + shell.Word(filepath.Dir(guarded))
+	}
+	refused := withinAny(b.repo.Folders, path) || !withinAny(b.writable(), path)
 	if b.confined() {
 		t := b.view.treatmentAt(path)
-		_, inWorktree := b.job.Worktree.Counterpart(path)
-		refused = t == hidden || t == private && b.view[path] == "" || t == emptied && !inWorktree
-	}
-	return refusal{what: "to show " + path, flag: "--readable " + shell.Word(path)}, refused
-}
-
-// refusedWrite takes the line that names path, in lower case.
-func (b *Box) refusedWrite(path, line string) (refusal, bool) {
-	r := refusal{what: "a write to " + path, write: true}
-	for _, g := range b.guards {
-		if paths.Within(g.path, path) {
-			r.flag = "--access full"
-			if !slices.Contains(b.repo.Guarded, g.path) && !withinAny(b.repo.Folders, g.path) {
-				r.flag = "--writable " + shell.Word(filepath.Dir(g.path))
-			}
-			return r, true
-		}
+		refused = t != writable && t != layered && t != private && saidReadOnly && !withinAny(b.Agent.Unwritable, path)
 	}
 	folder := path
 	for info, err := os.Stat(folder); err != nil || !info.IsDir(); info, err = os.Stat(folder) {
 		folder = filepath.Dir(folder)
 	}
-	r.flag = "--writable " + shell.Word(folder)
-	if b.Fixed {
-		r.flag = "--access full"
-	}
 	const mayWrite = 2
-	if syscall.Access(folder, mayWrite) != nil || withinAny([]string{"/dev", "/proc", "/sys"}, path) {
-		return r, false // It would have failed anyway.
+	switch {
+	case !refused || syscall.Access(folder, mayWrite) != nil || withinAny([]string{"/dev", "/proc", "/sys"}, path): // It would have failed anyway.
+		return ""
+	case b.Fixed:
+		return "--access full"
 	}
-	if !b.confined() {
-		inGit := withinAny(b.repo.Folders, path)
-		return r, inGit || !withinAny(b.writable(), path)
-	}
-	t := b.view.treatmentAt(path)
-	return r, t != writable && t != layered && t != private && holdsAny(line, readOnlyWords) && !withinAny(b.Agent.Unwritable, path)
+	return "--writable " + shell.Word(folder)
 }
 
-// refusedPort reports a port that the machine listens on, and the sandbox does not.
-func (b *Box) refusedPort(text string) (refusal, bool) {
+// flagToConnect returns what would allow a port that the machine listens on and the sandbox does not, or "".
+func (b *Box) flagToConnect(text string) string {
 	port, _ := strconv.Atoi(text)
-	r := refusal{what: "localhost:" + text, flag: "--network"}
-	if b.confined() {
-		r.flag = "--allow-net localhost:" + text
-		if slices.Contains(b.proxy.Ports(), port) {
-			return r, false
-		}
-	}
-	listening := regexp.MustCompile(fmt.Sprintf(`:%04X 0+:0000 0A `, port))
 	four, _ := os.ReadFile("/proc/net/tcp") // Only Linux has these.
 	six, _ := os.ReadFile("/proc/net/tcp6")
-	return r, listening.Match(four) || listening.Match(six)
+	switch {
+	case !regexp.MustCompile(fmt.Sprintf(`:%04X 0+:0000 0A `, port)).Match(append(four, six...)) || slices.Contains(b.proxy.Ports(), port):
+		return ""
+	case b.confined():
+		return "--allow-net localhost:" + text
+	}
+	return "--network"
 }

@@ -4,8 +4,8 @@
 package proctest
 
 import (
+	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"strconv"
@@ -19,7 +19,6 @@ import (
 )
 
 const (
-	launchArg = "proctest-launch"
 	daemonArg = "proctest-daemon"
 	// patience is generous, for a loaded machine.
 	patience = 30 * time.Second
@@ -28,25 +27,14 @@ const (
 // Main plays a stubborn child if this process was started as one, and otherwise
 // returns at once.
 func Main() {
-	if len(os.Args) != 3 {
+	if len(os.Args) != 3 || os.Args[1] != daemonArg {
 		return
 	}
-	switch pidFile := os.Args[2]; os.Args[1] {
-	case launchArg:
-		daemon := exec.Command(os.Args[0], daemonArg, pidFile)
-		daemon.Env, daemon.Stdout, daemon.Stderr = []string{}, os.Stdout, os.Stderr
-		daemon.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-		if daemon.Start() != nil || awaitPid(pidFile) == 0 {
-			syscall.Exit(1)
-		}
-		syscall.Exit(0)
-	case daemonArg:
-		signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-		if os.WriteFile(pidFile, []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600) == nil {
-			time.Sleep(4 * patience) // so that even a failed test leaves nothing for long
-		}
-		syscall.Exit(1)
+	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	if _, err := syscall.Setsid(); err == nil && os.WriteFile(os.Args[2], []byte(strconv.Itoa(os.Getpid())+"\n"), 0o600) == nil {
+		time.Sleep(4 * patience) // so that even a failed test leaves nothing for long
 	}
+	syscall.Exit(1)
 }
 
 // A Stubborn is a child that forks twice, starts its own session, clears its
@@ -66,13 +54,18 @@ func NewStubborn(t testing.TB) Stubborn {
 		t.Fatal(err)
 	}
 	pidFile := filepath.Join(t.TempDir(), "pid")
-	return Stubborn{Command: shell.Quote(self) + " " + launchArg + " " + shell.Quote(pidFile), pidFile: pidFile}
+	const script = "(env -i %s %s %s &); until [ -s %[3]s ]; do sleep 0.01; done"
+	return Stubborn{Command: fmt.Sprintf(script, shell.Quote(self), daemonArg, shell.Quote(pidFile)), pidFile: pidFile}
 }
 
 // Pid waits until the child has started.
-func (s Stubborn) Pid(t testing.TB) int {
+func (s Stubborn) Pid(t testing.TB) (pid int) {
 	t.Helper()
-	pid := awaitPid(s.pidFile)
+	await(func() bool {
+		text, _ := os.ReadFile(s.pidFile) // It is written at one go.
+		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
+		return pid != 0
+	})
 	if pid == 0 {
 		t.Fatal("the stubborn child never started")
 	}
@@ -92,17 +85,6 @@ func AwaitGone(t testing.TB, pid int) {
 	t.Helper()
 	await(func() bool { return !proc.Alive(pid) })
 	Gone(t, pid)
-}
-
-func awaitPid(file string) (pid int) {
-	await(func() bool {
-		text, _ := os.ReadFile(file)
-		if line, whole := strings.CutSuffix(string(text), "\n"); whole {
-			pid, _ = strconv.Atoi(line)
-		}
-		return pid != 0
-	})
-	return pid
 }
 
 func await(done func() bool) {

@@ -38,7 +38,7 @@ func Parse(text string) (Host, error) {
 	}
 	h.name = canonical(h.name)
 	if address, err := netip.ParseAddr(h.name); err == nil {
-		if reachOf(address) == Never {
+		if !Private.Permits(address) {
 			return h, errors.New("the sandbox reaches no link-local or multicast address")
 		}
 	} else {
@@ -85,19 +85,11 @@ func IsLocal(name string) bool {
 	return slices.Contains([]string{"localhost", "127.0.0.1", "::1", "0.0.0.0"}, name)
 }
 
-// Local returns the port of this machine that h stands for, or 0.
-func (h Host) Local() int {
-	if IsLocal(h.name) {
-		return h.port
-	}
-	return 0
-}
-
 // LocalPorts returns the ports of this machine that are among the hosts.
 func (hosts List) LocalPorts() (ports []int) {
 	for _, h := range hosts {
-		if port := h.Local(); port != 0 && !slices.Contains(ports, port) {
-			ports = append(ports, port)
+		if IsLocal(h.name) && !slices.Contains(ports, h.port) {
+			ports = append(ports, h.port)
 		}
 	}
 	return ports
@@ -106,7 +98,7 @@ func (hosts List) LocalPorts() (ports []int) {
 // Allows reports whether address, a HOST:PORT, is among the hosts.
 func (hosts List) Allows(address string) bool { return hosts.Reach(address) != Never }
 
-// A Reach says which addresses a host may lead to, or which reach an address takes.
+// A Reach says which addresses a host may lead to.
 type Reach int
 
 // The reaches, from the narrowest.
@@ -122,38 +114,28 @@ func (hosts List) Reach(address string) (widest Reach) {
 	if err != nil {
 		return Never
 	}
+	_, notAddress := netip.ParseAddr(name)
 	for _, h := range hosts {
 		switch {
 		case h.port != 0 && strconv.Itoa(h.port) != port:
 		case h.name == name || IsLocal(h.name) && IsLocal(name):
 			return Private
-		case h.name[0] == '.' && strings.HasSuffix(name, h.name) && !isAddress(name):
+		case h.name[0] == '.' && strings.HasSuffix(name, h.name) && notAddress != nil:
 			widest = Public
 		}
 	}
 	return widest
 }
 
-func isAddress(name string) bool {
-	_, err := netip.ParseAddr(name)
-	return err == nil
-}
-
-// reachOf returns the reach that a host needs to lead to address.
-func reachOf(address netip.Addr) Reach {
+// Permits reports whether a host of this reach may lead to address.
+func (r Reach) Permits(address netip.Addr) bool {
 	address = address.Unmap()
 	shared := netip.PrefixFrom(netip.AddrFrom4([4]byte{100, 64}), 10) // Carriers and VPNs use it.
 	switch {
 	case address.IsLinkLocalUnicast() || address.IsMulticast():
-		return Never
+		return false
 	case address.IsPrivate() || shared.Contains(address) || !address.IsGlobalUnicast():
-		return Private
+		return r == Private
 	}
-	return Public
-}
-
-// Permits reports whether a host of this reach may lead to address.
-func (r Reach) Permits(address netip.Addr) bool {
-	needed := reachOf(address)
-	return needed != Never && needed <= r
+	return r != Never
 }
