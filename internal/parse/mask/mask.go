@@ -70,12 +70,18 @@ func (m *Masker) Find(b []byte, dst []Span) []Span {
 		found[i].Start, _ = escapeAround(b, found[i].Start)
 		_, found[i].End = escapeAround(b, found[i].End)
 	}
+	return mergeAll(dst, base)
+}
+
+// mergeAll sorts spans[base:], and joins those that touch.
+func mergeAll(spans []Span, base int) []Span {
+	found := spans[base:]
 	slices.SortFunc(found, func(x, y Span) int { return x.Start - y.Start })
-	dst = dst[:base]
+	spans = spans[:base]
 	for _, span := range found {
-		dst = merge(dst, base, span)
+		spans = merge(spans, base, span)
 	}
-	return dst
+	return spans
 }
 
 // merge adds span to spans[base:], none of which starts after it, and joins it to the last if they touch.
@@ -114,10 +120,7 @@ func (m *Masker) Partial(b []byte) int {
 	if len(b) == 0 {
 		return 0
 	}
-	cut := min(m.shapes.openToken(b), openKey(b), m.openList(b))
-	if m.values != nil {
-		cut = min(cut, m.values.open(b))
-	}
+	cut := min(m.openWord(b), openKey(b), m.openList(b))
 	if cut == len(b) {
 		return 0
 	}
@@ -127,4 +130,23 @@ func (m *Masker) Partial(b []byte) int {
 		}
 	}
 	return len(b) - cut
+}
+
+// openWord returns the start of a value or a token that more text could begin or continue, or len(b).
+func (m *Masker) openWord(b []byte) int {
+	if m.values == nil {
+		return m.shapes.openToken(b)
+	}
+	return min(m.shapes.openToken(b), m.values.open(b))
+}
+
+// FindInStart is Find for a text whose rest cannot be waited for. If that
+// ends in much of the start of a value or a token, this counts as a secret too.
+func (m *Masker) FindInStart(b []byte) []Span {
+	const much = 12
+	spans := m.Find(b, nil)
+	if start := m.openWord(b); len(b)-start >= much {
+		spans = mergeAll(append(spans, Span{Start: start, End: len(b)}), 0)
+	}
+	return spans
 }

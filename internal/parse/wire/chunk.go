@@ -78,11 +78,12 @@ func (s *scannedLines) scan(text []byte, masker *mask.Masker) {
 		for len(secrets) > 0 && secrets[0].End <= s.size {
 			secrets = secrets[1:]
 		}
-		l := line{text: text[s.size:][:len(one)]} // Its capacity shows what follows it.
+		s.lines = append(s.lines, line{})
+		l := &s.lines[len(s.lines)-1]
+		l.text = text[s.size:][:len(one)] // Its capacity shows what follows it.
 		s.size += len(one)
 		l.hasSecret = len(secrets) > 0 && secrets[0].Start < s.size
 		l.start, l.end = frameBounds(one)
 		l.frame = s.frames.Add(one[l.start:l.end])
-		s.lines = append(s.lines, l)
 	}
 }

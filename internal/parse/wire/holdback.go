@@ -199,7 +199,7 @@ func (hb *holdback) release(first int) {
 		return
 	}
 	for _, t := range hb.texts {
-		t.secrets = hb.b.masker.Find(t.window, t.secrets[:0])
+		t.secrets = hb.b.masker.FindInStart(t.window)
 		for i := range t.secrets { // One that began in what was sent is marked where the rest begins.
 			t.secrets[i].Start = max(t.secrets[i].Start, t.sent)
 		}

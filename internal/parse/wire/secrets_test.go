@@ -158,3 +158,12 @@ func TestAnAmendedResultIsMasked(t *testing.T) {
 	r := read(t, wire.Config{Dialect: event.Codex, Secrets: list{secret}}, lines(turnCompleted), ending, nil)
 	equal(t, "leak", strings.Contains(lines(r.printed()...), "hunter"), false)
 }
+
+func TestASecretThatAnotherEventInterrupts(t *testing.T) {
+	for _, whole := range (list{"correct-horse-battery-staple", "AIza" + strings.Repeat("horse", 7)}) {
+		aside := frame("assistant", `"parent_tool_use_id":"sub","message":{"content":[{"type":"text","text":"hm"}]}`)
+		frames := list{streams("text_delta", "text", "it is "+whole[:24]), aside, streams("text_delta", "text", whole[24:]+", I think"), answer("ok")}
+		r := masked(t, event.Claude, frames, list{"correct-horse-battery-staple"}, "horse")
+		equal(t, "text", r.joined(event.SubText), "it is [masked]hm[masked], I think")
+	}
+}
