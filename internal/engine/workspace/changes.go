@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/reins/reins/event"
 )
@@ -21,7 +22,10 @@ func (t *Tracker) Changes(ctx context.Context) ([]event.Change, error) {
 	if t.unrecorded {
 		return nil, t.failureTo("find the changes in")
 	}
-	return t.stored.changes(), nil
+	t.lentNow = t.alteredInLent()
+	changes := append(t.stored.changes(), t.changesInLent()...)
+	slices.SortFunc(changes, func(a, b event.Change) int { return strings.Compare(a.Path, b.Path) })
+	return changes, nil
 }
 
 // record stores the changes since Begin together with the run's earlier ones.
@@ -49,6 +53,7 @@ func (t *Tracker) Overlook(ctx context.Context) error {
 	t.task = newTask(ctx)
 	rec, _ := t.compare()
 	if !t.stopped() {
+		t.overlookLent()
 		t.overlooked = rec.byPath()
 		if t.last != nil {
 			t.recordChecked(rec)
@@ -141,6 +146,9 @@ func (t *Tracker) Versions() Versions {
 			version = fmt.Sprint(e.After.Mode, " ", e.After.ID)
 		}
 		versions[string(e.Path)] = version
+	}
+	for _, c := range t.changesInLent() {
+		versions[c.Path] = "lent " + t.lentNow[c.Path]
 	}
 	return versions
 }

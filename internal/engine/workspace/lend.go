@@ -3,12 +3,14 @@ package workspace
 import (
 	"context"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/base/userfile"
 	"github.com/reins/reins/internal/process/lend"
@@ -121,6 +123,47 @@ func (s Scope) ProtectsLent(folder string) bool {
 		g := globs{glob}
 		return g.cover(folder) || g.reach(folder) && strings.Contains(glob, filepath.Base(folder))
 	})
+}
+
+// WatchLent has [Tracker.Changes] also list the protected files that the run modifies or deletes
+// in the lent folders that the tracker leaves out. They are in no diff, and are not undone.
+func (t *Tracker) WatchLent(w lend.Worktree) {
+	t.lent = w
+	t.lentBefore = t.alteredInLent()
+	t.lentNow = t.lentBefore
+}
+
+func (t *Tracker) alteredInLent() Versions {
+	altered := Versions{}
+	for _, folder := range t.lent.Folders {
+		if slices.Contains(t.own, folder) && t.protect.reach(folder) {
+			maps.Copy(altered, t.lent.Altered(folder, t.protect.cover))
+		}
+	}
+	return altered
+}
+
+// overlookLent takes what a check has altered for the run's starting point, where the run had changed nothing.
+func (t *Tracker) overlookLent() {
+	now := t.alteredInLent()
+	for _, c := range now.Since(t.lentNow) {
+		if t.lentNow[c.Path] == t.lentBefore[c.Path] {
+			t.lentBefore[c.Path] = now[c.Path]
+		}
+	}
+	t.lentNow = now
+}
+
+// changesInLent returns those that the latest call of [Tracker.Changes] found.
+func (t *Tracker) changesInLent() []event.Change {
+	changes := t.lentNow.Since(t.lentBefore)
+	for i, c := range changes {
+		changes[i].Change = event.Modified
+		if t.lentNow[c.Path] == lend.Deleted {
+			changes[i].Change = event.Deleted
+		}
+	}
+	return changes
 }
 
 // OutdateBuilds gives the files beside each lent build folder the current time.

@@ -72,10 +72,10 @@ func (k *task) wait() { _ = k.group.Wait() } // The steps report to the task.
 // withTemp calls use with a temporary folder, unless the task has stopped.
 func (k *task) withTemp(use func(tmp string)) {
 	k.do(func() error {
-		tmp, err := paths.TempDir("", "reins-")
+		tmp, err := paths.NewTemporary("")
 		if err == nil {
-			defer os.RemoveAll(tmp)
-			use(tmp)
+			defer tmp.Remove()
+			use(tmp.Path)
 		}
 		return err
 	})

@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/internal/base/paths"
+	"github.com/reins/reins/internal/process/lend"
 )
 
 // A Tracker follows one run. It is not safe for concurrent use.
@@ -55,6 +56,9 @@ type Tracker struct {
 	leftOut      []string // the private files that the latest commit left out
 	secrets      []string
 	overlooked   map[string]edit
+
+	lent                lend.Worktree
+	lentBefore, lentNow Versions // the protected files there that differ from the origin's
 }
 
 // Begin takes a snapshot of the whole repository that holds dir, and creates

@@ -43,6 +43,23 @@ func (w Worktree) Copy(ctx context.Context, wanted func(folder string) bool) err
 	return nil
 }
 
+// ReplaceEmptied replaces the overlays that show nothing with plain folders, and reports whether
+// there were any. A command that removes an overlay gets that far, and then fails.
+func (w Worktree) ReplaceEmptied(ctx context.Context) (replaced bool) {
+	var emptied []string
+	for _, o := range w.Overlays() {
+		layers := []string{o.Changes, o.Source}
+		isShown := func(name string) bool {
+			_, top := shown(entryOf(layers, name))
+			return top != nil
+		}
+		if !slices.ContainsFunc(namesIn(layers), isShown) {
+			emptied = append(emptied, o.Path[len(w.Root)+1:])
+		}
+	}
+	return emptied != nil && w.Copy(ctx, func(folder string) bool { return slices.Contains(emptied, folder) }) == nil
+}
+
 // replace makes the copy aside, so that a kill leaves either the overlay or the whole copy.
 func (w Worktree) replace(ctx context.Context, o Overlay) error {
 	draft := filepath.Join(StateOf(w.Root), "draft")
@@ -86,31 +103,16 @@ func (w Worktree) copyTree(ctx context.Context, to string, layers ...string) err
 
 // copy makes at the path to what an overlay of the layers would show. The first layer is the top one.
 func (c *copier) copy(ctx context.Context, to string, layers []string) error {
-	var folders []string
-	var mode fs.FileMode
-	for _, layer := range layers {
-		info, err := os.Lstat(layer)
-		if err != nil {
-			continue
-		}
-		if !info.IsDir() && folders == nil {
-			return c.copyFile(layer, to, info)
-		} else if !info.IsDir() {
-			break
-		}
-		folders = append(folders, layer)
-		mode = cmp.Or(mode, info.Mode())
-		if hidesLowerLayers(layer) {
-			break
-		}
+	layers, top := shown(layers)
+	if top == nil {
+		return nil
+	} else if !top.IsDir() {
+		return c.copyFile(layers[0], to, top)
 	}
-	if folders == nil {
-		return nil // It was deleted just now.
-	}
-	if err := cmp.Or(ctx.Err(), os.Mkdir(to, mode.Perm()|0o700)); err != nil {
+	if err := cmp.Or(ctx.Err(), os.Mkdir(to, top.Mode().Perm()|0o700)); err != nil {
 		return err
 	}
-	work := func() error { return c.copyEntries(ctx, to, folders) }
+	work := func() error { return c.copyEntries(ctx, to, layers) }
 	if c.group.TryGo(work) {
 		return nil
 	}
@@ -118,18 +120,49 @@ func (c *copier) copy(ctx context.Context, to string, layers []string) error {
 }
 
 func (c *copier) copyEntries(ctx context.Context, to string, folders []string) error {
-	layersOf := map[string][]string{}
-	for _, folder := range folders {
-		for _, name := range paths.NamesIn(folder) {
-			layersOf[name] = append(layersOf[name], filepath.Join(folder, name))
-		}
-	}
-	for name, layers := range layersOf {
-		if err := c.copy(ctx, filepath.Join(to, name), layers); err != nil {
+	for _, name := range namesIn(folders) {
+		if err := c.copy(ctx, filepath.Join(to, name), entryOf(folders, name)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// shown returns those of the layers, top one first, that an overlay shows at one path: a file,
+// or the folders that it merges. It also returns the top one's mode and size, or nil if it shows nothing.
+func shown(layers []string) (visible []string, top fs.FileInfo) {
+	for _, layer := range layers {
+		info, err := os.Lstat(layer)
+		if err != nil {
+			continue
+		}
+		if info.Mode()&fs.ModeCharDevice != 0 || top != nil && !info.IsDir() { // By a device, the kernel marks a file as deleted.
+			break
+		}
+		visible = append(visible, layer)
+		top = cmp.Or(top, info)
+		if !info.IsDir() || hidesLowerLayers(layer) {
+			break
+		}
+	}
+	return visible, top
+}
+
+// namesIn returns the names that any of the folders has.
+func namesIn(folders []string) (names []string) {
+	for _, folder := range folders {
+		names = append(names, paths.NamesIn(folder)...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// entryOf returns the path of a name in each of the folders.
+func entryOf(folders []string, name string) (layers []string) {
+	for _, folder := range folders {
+		layers = append(layers, filepath.Join(folder, name))
+	}
+	return layers
 }
 
 // hidesLowerLayers reports whether the kernel has marked a folder of an overlay's changes as made anew.
@@ -139,8 +172,7 @@ func hidesLowerLayers(folder string) bool {
 	return err == nil && value[0] == 'y'
 }
 
-// copyFile copies a link or a regular file. Any other is left out, such as the
-// device by which an overlay marks a deleted file.
+// copyFile copies a link or a regular file. Any other is left out.
 func (c *copier) copyFile(from, to string, info fs.FileInfo) (err error) {
 	switch {
 	case info.Mode().Type() == fs.ModeSymlink:
