@@ -119,10 +119,9 @@ func configFolder(env []string) string {
 	return cmp.Or(pathIn(env, "XDG_CONFIG_HOME"), filepath.Join(pathIn(env, "HOME"), ".config"))
 }
 
-// toolSettings returns the paths of the files that tools need, and that may hold logins as well.
+// toolSettings returns the paths of the files that package managers need, and that may hold logins as well.
 func toolSettings(env []string) []string {
 	files := slices.Concat(
-		userGitConfig(env),
 		[]string{pathIn(env, "NPM_CONFIG_USERCONFIG"), pathIn(env, "npm_config_userconfig"), pathIn(env, "PIP_CONFIG_FILE")},
 		pathsUnder(pathIn(env, "HOME"), ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .condarc .pip/pip.conf .cargo/config.toml .gradle/gradle.properties"),
 		pathsUnder(configFolder(env), "go/env pip/pip.conf uv/uv.toml pnpm/rc"),

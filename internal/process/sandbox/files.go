@@ -89,7 +89,7 @@ func (b *Box) hideCredentials() {
 		}
 	}
 	// A CI checkout keeps its token in the repository's settings.
-	for _, file := range slices.Concat(b.repo.Settings, toolSettings(b.Env)) {
+	for _, file := range slices.Concat(b.repo.Settings, userGitConfig(b.Env), toolSettings(b.Env)) {
 		if text := userfile.Settings(file); !bytes.Equal(text, WithoutLogins(text)) {
 			b.view.set(file, filtered)
 		} else if text != nil {

@@ -55,7 +55,9 @@ func (b *Box) hostsOf(values []string) hosts.List {
 
 // ownRegistries returns the URLs of those that the user's own tools are set to.
 func ownRegistries(env []string) (urls []string) {
-	lines := slices.Clone(env)
+	// Other programs' variables, such as SCHEMA_REGISTRY_URL, name services that must stay out of reach.
+	ofTool := regexp.MustCompile(`(?i)^(GOPROXY=|GOSUMDB=|(NPM|PNPM|YARN|BUN|COREPACK|PIP|PIPENV|UV|POETRY|CARGO|RUSTUP)_)`)
+	lines := slices.DeleteFunc(slices.Clone(env), func(pair string) bool { return !ofTool.MatchString(pair) })
 	for _, file := range toolSettings(env) {
 		lines = append(lines, strings.Split(string(userfile.Settings(file)), "\n")...)
 	}

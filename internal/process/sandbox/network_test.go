@@ -60,15 +60,16 @@ func TestNetworkByHost(t *testing.T) {
 	m := newMachine(t, files{".npmrc": "@acme:registry=http://npm.acme.test/\n"})
 	m.needs.Hosts = []string{"*.vendor.test"}
 	spec := reins.Spec{AllowNet: []string{"Named.test", "*.domain.test", "one.test:81", "registries"}, Env: viaServer(m.server())}
+	spec.Env = append(spec.Env, "PIP_INDEX_URL=http://pip.acme.test/simple", "SCHEMA_REGISTRY_URL=http://kafka.acme.test/")
 	result := m.inside(spec, `
 		get() { curl -fsS http://$1/ | grep "reached $1"; curl -fsS --proxytunnel http://$1/ | grep "reached $1"; }
 		get api.vendor.test
 		export `+strings.Join(sandbox.CommandEnv(), " ")+`
-		for host in named.test a.b.domain.test one.test:81 npm.acme.test; do get $host; done
-		for host in api.vendor.test domain.test xdomain.test sub.named.test one.test:82; do
+		for host in named.test a.b.domain.test one.test:81 npm.acme.test pip.acme.test; do get $host; done
+		for host in api.vendor.test domain.test xdomain.test sub.named.test one.test:82 kafka.acme.test; do
 			fails curl -fsS http://$host/; fails curl -fsS --proxytunnel http://$host/
 		done`)
-	m.want(result, `"refused_hosts":["api.vendor.test:80","domain.test:80","one.test:82","sub.named.test:80","xdomain.test:80"]`,
+	m.want(result, `"refused_hosts":["api.vendor.test:80","domain.test:80","kafka.acme.test:80","one.test:82","sub.named.test:80","xdomain.test:80"]`,
 		"the sandbox refused domain.test:80; --allow-net domain.test allows it")
 }
 
