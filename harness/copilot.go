@@ -68,6 +68,9 @@ func (Copilot) command(req *request) {
 		req.setUpBash("COPILOT_CLI")
 		req.pass("--bash-env=on") // It saves this in its settings, whose changes are thrown away.
 		unpackCopilot(req)
+	} else {
+		// By itself it withholds only its own variables, and not one of gh's that signs it in.
+		req.option("--secret-env-vars", cmp.Or(req.env.present(req.withheld...)...))
 	}
 	if req.Resume == "" {
 		req.cmd.SessionID = uuid.NewString() // The stream names its session only when it ends.

@@ -61,6 +61,7 @@ func (Gemini) command(req *request) {
 		belowFull: "--admin-policy",
 		untrusted: "--skip-trust",
 	})
+	untrusted := !req.trusted
 	startGeminiOrFork(req, "gemini", ".gemini .env")
 	setGeminiEnv(req)
 	needGemini(req)
@@ -74,7 +75,11 @@ func (Gemini) command(req *request) {
 	}
 	req.option("--model", req.Model)
 	req.pass(req.Args...)
-	promptOverACP(req, req.allInstructions(!req.trusted, "GEMINI.md", "AGENTS.md"))
+	skipped := []string{"GEMINI.md", "AGENTS.md"}
+	if req.trusted { // Even if that is only for its servers' sake, it reads the first itself.
+		skipped = skipped[1:]
+	}
+	promptOverACP(req, req.allInstructions(untrusted, skipped...))
 
 	telemetryFile := captureTelemetry(req, "GEMINI", slices.Concat(
 		req.trustedFiles(".gemini/settings.json"), filesIn("settings.json system-defaults.json", geminiSystemFolders...),

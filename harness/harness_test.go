@@ -12,6 +12,7 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/harness"
+	"github.com/reins/reins/stream"
 )
 
 type files = map[string]string
@@ -171,6 +172,8 @@ func TestOptionsBecomeFlags(t *testing.T) {
 		{"qwen", spec{Access: event.AccessRead, Env: []string{"QWEN_CODE_IDE_SERVER_PORT=1"}}, []string{"=default --safe-mode", "TRUSTED_FOLDERS_PATH", "!IDE"}},
 		{"cursor", spec{Access: event.AccessFull, Model: "m", Env: []string{"REINS_CURSOR_BIN=/bin/sh", "PATH=/"}}, []string{"--model=m acp"}},
 		{"copilot", spec{Access: event.AccessRead, Env: []string{"COPILOT_ALLOW_ALL=true"}}, []string{"--available-tools=view", "--session-id=", "!ALLOW_ALL"}},
+		{"copilot", spec{Access: event.AccessFull, Env: []string{"GH_TOKEN=t"}}, []string{"--secret-env-vars=GH_TOKEN"}},
+		{"copilot", spec{Access: event.AccessFull, Env: []string{"GH_TOKEN=t", "COPILOT_GITHUB_TOKEN=u"}}, []string{"--secret-env-vars=COPILOT_GITHUB_TOKEN "}},
 		{"opencode", spec{Access: event.AccessRead, Env: []string{`OPENCODE_CONFIG_CONTENT={"permission":{"z":"deny","a":"allow"},"agent":{"mine":{}}}`}}, []string{
 			`"permission":{"z":"deny","a":"allow"}`, `"mine":{},"reins-read-`, `"permission":{"*":"deny",`, `"lsp":false`, "!--auto",
 		}},
@@ -261,6 +264,17 @@ func TestProjectInstructionsWithoutTrust(t *testing.T) {
 		visible, private = m.given(agent, reins.Spec{TrustProject: new(true)})
 		contains(t, visible+private, "!root rule")
 	}
+}
+
+func TestServersDoNotCostGeminiTheProjectsInstructions(t *testing.T) {
+	m := newMachine(t, files{"work/AGENTS.md": "shared rule", "work/GEMINI.md": "own rule"})
+	command, err := m.command("gemini", reins.Spec{MCP: []byte(`{"mcpServers": {"a": {"command": "/bin/true"}}}`)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var turn stream.Turn
+	command.Turn(&turn)
+	contains(t, turn.Instructions, "shared rule", "!own rule")
 }
 
 func TestGrokFolderThatTheUserTrusts(t *testing.T) {

@@ -28,7 +28,7 @@ func isUUID(id string) bool { return len(id) == 36 && uuid.Validate(id) == nil }
 // sessionFile returns the path under dir that matches pattern once the session's
 // id has replaced its "ID", or "".
 func sessionFile(dir, pattern, id string) string {
-	if strings.ContainsAny(id, `/\*?[`) {
+	if id == "" || strings.ContainsAny(id, `/\*?[`) {
 		return ""
 	}
 	if names := matching(dir, strings.Replace(pattern, "ID", id, 1)); len(names) > 0 {
