@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/reins/reins/event"
@@ -150,6 +151,16 @@ func TestAFollowerLooksOnlyWhenThereIsNews(t *testing.T) {
 	if most := 4 + int(time.Since(began).Seconds()); looks > most {
 		t.Errorf("it looked %d times", looks)
 	}
+}
+
+func TestAJobThatIsBeingEndedIsReadWhenItHas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := newStore(t)
+		id := must(store.Enqueue([]jobstore.Job{{}}, ""))[0]
+		stoppedIn(t, filepath.Join(store.Dir(id), "job.jsonl"))
+		time.AfterFunc(time.Second, func() { plant(store.Home(), id, jobstore.Job{}, time.Now(), event.NewResult()) })
+		equal(t, "state", must(store.Get(id)).State, jobstore.Done)
+	})
 }
 
 func TestTranscripts(t *testing.T) {

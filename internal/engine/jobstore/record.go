@@ -158,9 +158,10 @@ func (s *Store) supervised(id string) bool { return isLocked(s.file(id, logFile)
 // load returns a job's record as it is now.
 func (s *Store) load(id string) (record, error) {
 	r, err := s.read(id)
-	if !r.Held {
+	if err != nil || r.State.Ended() {
 		return r, err
 	}
+	// The lock waits out an end that is already in the log.
 	if e, err := s.lockEntry(id, briefly); err == nil {
 		release(e.file)
 		return e.record, nil
