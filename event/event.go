@@ -19,8 +19,8 @@ type Event struct {
 	Subtype Subtype   `json:"subtype,omitempty"`
 	// Text is the event in words. A tool's output is cut at 4 KiB.
 	Text string `json:"text"`
-	// RawText may stand in for Text in the events that a recorder gets, and in no
-	// others unless asked for. It is the text as a JSON string, and is good only during the call.
+	// RawText is the text as a JSON string. Only the events that a recorder gets may
+	// have it, and then Text may be empty. It is good only during the call.
 	RawText []byte `json:"-"`
 	// Progress, when set, is one line for a person, free of control characters.
 	Progress string `json:"progress,omitempty"`

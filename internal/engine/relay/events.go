@@ -75,11 +75,13 @@ func (c eventCodec) keep(kept, events []event.Event) (_ []event.Event, size int)
 		}
 		kept = append(kept, events[i])
 		e := &kept[len(kept)-1]
-		if c.RawText {
+		switch {
+		case e.RawText == nil:
+		case c.RawText:
 			e.RawText = bytes.Clone(e.RawText)
-		} else if e.Text != "" {
+		case e.Text != "": // It has both.
 			e.RawText = nil
-		} else if e.RawText != nil {
+		default:
 			text = jsonv.AppendUnquoted(text[:0], e.RawText)
 			e.Text = string(text)
 			e.RawText = nil

@@ -34,7 +34,7 @@ func (r *Reader) Scan(c *Chunk) {
 // Take is like [Reader.Feed] for a chunk, and must come before [Reader.Finish]. It sets Events and Transcript.
 func (r *Reader) Take(c *Chunk) {
 	c.literals = c.literals[:0]
-	r.read(c.Data, &c.scanned, &c.literals)
+	r.read(c.Data, c)
 	c.Events = r.takeEvents(c.Events)
 	clear(c.Transcript)
 	c.Transcript, r.holdback.transcript = r.holdback.transcript, c.Transcript[:0]

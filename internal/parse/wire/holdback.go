@@ -97,13 +97,13 @@ func (hb *holdback) frame(l *line, doc *jsonv.Doc, first int) {
 	}
 	if h.of == nil && len(hb.held) == 0 {
 		if secrets != nil {
-			line = appendMasked(nil, line, 0, len(line), secrets)
+			line = withoutSecrets(line, 0, len(line), secrets)
 		}
 		hb.write(line)
 		return
 	}
-	h.before = appendMasked(nil, line, 0, cut, secrets)
-	h.after = appendMasked(nil, line, resume, len(line), secrets)
+	h.before = withoutSecrets(line, 0, cut, secrets)
+	h.after = withoutSecrets(line, resume, len(line), secrets)
 	hb.hold(h, first, len(line))
 }
 
@@ -225,7 +225,7 @@ func (h *heldLine) maskFragment() []byte {
 	if h.of == nil || h.from == h.to {
 		return h.literal
 	}
-	text := appendMasked(nil, h.of.window, h.from, h.to, h.of.secrets)
+	text := withoutSecrets(h.of.window, h.from, h.to, h.of.secrets)
 	if h.literal == nil {
 		if h.event >= 0 {
 			h.events[h.event].Text = lineText(text)

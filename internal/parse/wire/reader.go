@@ -19,6 +19,8 @@ import (
 const (
 	// maxLine is the longest line that is read. Longer ones are skipped.
 	maxLine = 128 << 20
+	// maxIdleBuffer is the most that is kept of a long line's buffer.
+	maxIdleBuffer = 4 << 20
 	// maxScanned is how much Feed scans at a time.
 	maxScanned = 128 << 10
 )
@@ -68,10 +70,10 @@ func (r *Reader) Feed(chunk []byte) []event.Event {
 		return nil
 	}
 	for len(chunk) > maxScanned {
-		r.read(chunk[:maxScanned], &r.scanned, nil)
+		r.read(chunk[:maxScanned], nil)
 		chunk = chunk[maxScanned:]
 	}
-	r.read(chunk, &r.scanned, nil)
+	r.read(chunk, nil)
 	return r.deliver()
 }
 
@@ -120,13 +122,17 @@ func (r *Reader) Finish(ending Ending) ([]event.Event, event.Result) {
 
 // deliver writes the transcript so far, and returns the events so far.
 func (r *Reader) deliver() []event.Event {
+	r.writeTranscript()
+	r.delivered = r.takeEvents(r.delivered)
+	return r.delivered
+}
+
+func (r *Reader) writeTranscript() {
 	for _, part := range r.holdback.transcript {
 		_, _ = r.b.config.Transcript.Write(part) // A full disk must not cost the verdict.
 	}
 	clear(r.holdback.transcript)
 	r.holdback.transcript = r.holdback.transcript[:0]
-	r.delivered = r.takeEvents(r.delivered)
-	return r.delivered
 }
 
 // takeEvents numbers and returns the events so far. The next ones go in the memory of spare.
@@ -140,9 +146,8 @@ func (r *Reader) takeEvents(spare []event.Event) []event.Event {
 	return events
 }
 
-// read reads data, whose whole lines may have been scanned. If literals is not
-// nil, events may have raw texts, which point into that and into data.
-func (r *Reader) read(data []byte, scanned *scannedLines, literals *[]byte) {
+// read reads data, which is that of the chunk if there is one.
+func (r *Reader) read(data []byte, c *Chunk) {
 	r.b.loops.clock = time.Since(r.b.loops.began)
 	whole := WholeLines(data)
 	tail := data[len(whole):]
@@ -151,10 +156,20 @@ func (r *Reader) read(data []byte, scanned *scannedLines, literals *[]byte) {
 		r.extend(whole[:first])
 		r.endPartial()
 		whole = whole[first:]
+		if c != nil || cap(r.partial) > maxIdleBuffer {
+			r.partial = nil // The transcript points into it.
+			r.scanned = scannedLines{}
+		} else {
+			r.writeTranscript()
+		}
 	}
-	r.b.literals = literals
-	r.readLines(whole, scanned)
-	r.b.literals = nil
+	if c == nil {
+		r.readLines(whole, &r.scanned)
+	} else {
+		r.b.literals = &c.literals
+		r.readLines(whole, &c.scanned)
+		r.b.literals = nil
+	}
 	r.extend(tail)
 	r.b.offer()
 }
@@ -179,8 +194,8 @@ func (r *Reader) endPartial() {
 		r.holdback.release(len(r.b.events))
 		r.b.warn(fmt.Sprintf("skipped a line of more than %d MiB", maxLine>>20))
 	}
-	r.readLines(r.partial, new(scannedLines))
-	r.partial = nil // The transcript points into it.
+	r.readLines(r.partial, &r.scanned)
+	r.partial = r.partial[:0]
 	r.skipping = false
 }
 

@@ -42,8 +42,9 @@ func (b *builder) secretsInFrame(l *line, doc *jsonv.Doc) (parts []mask.Span) {
 	return parts
 }
 
-// appendMasked appends text[from:to] without its secrets. Each is marked where it starts.
-func appendMasked(dst, text []byte, from, to int, secrets []mask.Span) []byte {
+// withoutSecrets returns a copy of text[from:to] in which each secret is marked where it starts.
+func withoutSecrets(text []byte, from, to int, secrets []mask.Span) []byte {
+	dst := make([]byte, 0, to-from)
 	at := from
 	for _, s := range secrets {
 		if s.End <= from || s.Start >= to {
