@@ -74,7 +74,7 @@ func TestAKeyInClaudesSettingsIsKeptFromCommands(t *testing.T) {
 		t.Fatal(err)
 	}
 	shell := exec.Command("/bin/sh", "-c", `. "${CLAUDE_ENV_FILE:-/dev/null}"; echo "key: $ANTHROPIC_API_KEY"`)
-	shell.Env = append(command.Env, "ANTHROPIC_API_KEY=hush") // Claude Code adds it to its own environment.
+	shell.Env = append([]string{"ANTHROPIC_API_KEY=hush"}, command.Env...) // Claude Code adds it to its own environment.
 	if output, err := shell.CombinedOutput(); string(output) != "key: \n" {
 		t.Errorf("got %q, %v", output, err)
 	}

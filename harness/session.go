@@ -45,16 +45,13 @@ func sizeOf(path string) int64 {
 	return 0
 }
 
-// readFrom gives read a file's present content from offset on, and reports whether there was a file.
-// The agent's commands could have put a pipe or a device there, which reads as empty and does not block.
-func readFrom(path string, offset int64, read func(io.Reader)) bool {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return false
+// readFrom gives read a file's present content from offset on, if there is such a file. The agent's
+// commands could have put a pipe or a device there, which reads as empty and does not block.
+func readFrom(path string, offset int64, read func(io.Reader)) {
+	if file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
+		defer file.Close()
+		read(io.NewSectionReader(file, offset, max(sizeOf(path)-offset, 0)))
 	}
-	defer file.Close()
-	read(io.NewSectionReader(file, offset, max(sizeOf(path)-offset, 0)))
-	return true
 }
 
 // eachRecord visits the JSON lines of a file from offset on, and reports whether it read them all.

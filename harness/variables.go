@@ -89,11 +89,11 @@ func (req *request) commandEnv() []string {
 // commandSetup returns the lines of shell that take the agent's keys and hosts from a command, and give it
 // the entries. A key is unset even if the agent starts without it, since the agent's settings may supply it.
 func (req *request) commandSetup(entries ...string) string {
-	lines := "unset " + strings.Join(req.withheldNames(), " ") + "\n"
+	lines := []string{"unset " + strings.Join(req.withheldNames(), " ")}
 	for _, entry := range append(req.commandEnv(), entries...) {
-		lines += "export " + shell.Quote(entry) + "\n"
+		lines = append(lines, "export "+shell.Quote(entry))
 	}
-	return lines
+	return strings.Join(lines, "\n") + "\n"
 }
 
 // setUpBash applies commandSetup for an agent that runs each command with `bash -c` and the variable marker set.
