@@ -51,7 +51,10 @@ func (v view) addAgentFolder(f Folder, open []string) error {
 		for _, entry := range entries {
 			switch path := filepath.Join(folder, entry.Name()); {
 			case f.keeps(entry) && entry.Type() == fs.ModeSymlink:
-				v.set(path, writable)
+				// An earlier process may have made the link, to reach any other file.
+				if target := paths.Resolve(path); strings.HasSuffix(target, strings.TrimPrefix(entry.Name(), ".")) && v.treatmentAt(target) != hidden {
+					v.set(path, writable)
+				}
 			case f.keeps(entry), strings.HasSuffix(path, ".lock"): // Its other runs must see its locks.
 			case entry.IsDir():
 				v[path] = layered

@@ -88,8 +88,9 @@ func (b *Box) hideCredentials() {
 			b.view[folder] = writable // As a mount, it cannot be renamed either.
 		}
 	}
-	// A CI checkout keeps its token in the repository's settings.
-	for _, file := range slices.Concat(b.repo.Settings, userGitConfig(b.Env), toolSettings(b.Env)) {
+	// A CI checkout keeps its token in the repository's settings. One that they include may be a link to a hidden file.
+	settings := slices.DeleteFunc(slices.Clone(b.repo.Settings), func(file string) bool { return b.view.treatmentAt(file) == hidden })
+	for _, file := range slices.Concat(settings, userGitConfig(b.Env), toolSettings(b.Env)) {
 		if text := userfile.Settings(file); !bytes.Equal(text, WithoutLogins(text)) {
 			b.view.set(file, filtered)
 		} else if text != nil {
@@ -110,9 +111,8 @@ func (b *Box) addAgent(process *proc.Spec) error {
 		}
 	}
 	for _, folder := range b.Agent.Bookkeeping {
-		// A checkout's link could lead to a hidden folder.
-		if info, err := os.Lstat(folder); err == nil && info.IsDir() && !withinAny(b.writable(), folder) {
-			b.view.set(folder, layered)
+		if !withinAny(b.writable(), folder) && !b.mayBePlanted(folder) {
+			b.view.addToolFolder(folder)
 		}
 	}
 	b.view.set(process.Scratch, writable)
@@ -126,16 +126,32 @@ func (b *Box) addAgent(process *proc.Spec) error {
 
 // addReadable shows what the user asked for, and what the process needs to start.
 func (b *Box) addReadable(process *proc.Spec) {
-	for _, path := range slices.Concat(b.Readable, b.Agent.Readable) {
+	for _, path := range slices.Concat(b.Readable, slices.DeleteFunc(slices.Clone(b.Agent.Readable), b.mayBePlanted)) {
 		b.view.reveal(path)
 	}
 	for _, program := range slices.Concat([]string{process.Path}, b.ServerPrograms, filepath.SplitList(environ.Get(process.Env, "PATH"))) {
-		b.view.showProgram(program)
+		if target := b.view.follow(program); target != "" && !b.view.shows(target) && (program == process.Path || !b.mayBePlanted(program)) {
+			b.view.showProgram(target)
+		}
 	}
 	for name := range strings.FieldsSeq(certificateVariables) {
-		b.view.show(pathIn(process.Env, name))
+		if path := pathIn(process.Env, name); !b.mayBePlanted(path) {
+			b.view.show(path)
+		}
 	}
 	b.view.show("/etc/resolv.conf")
+}
+
+// mayBePlanted reports whether path leads through a link that a checkout or an
+// earlier process may have made. Such a link could lead to a hidden file.
+func (b *Box) mayBePlanted(path string) bool {
+	open := append([]string{b.Dir, b.repo.Root}, b.Writable...)
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if _, err := os.Readlink(path); err == nil && withinAny(open, paths.Resolve(filepath.Dir(path))) {
+			return true
+		}
+	}
+	return false
 }
 
 // addProtection closes what must stay closed, even in a writable folder.
@@ -244,12 +260,8 @@ func (v view) reveal(path string) {
 	}
 }
 
-// showProgram shows a program, or a folder of them, with the installation that it belongs to.
-func (v view) showProgram(path string) {
-	target := v.follow(path)
-	if target == "" || v.shows(target) {
-		return
-	}
+// showProgram shows the real path of a program, or of a folder of them, with the installation that it belongs to.
+func (v view) showProgram(target string) {
 	replaced := v.governing(target)
 	installation := target
 	if before, _, found := strings.Cut(target, "/node_modules/"); found {

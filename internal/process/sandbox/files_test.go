@@ -253,3 +253,26 @@ func TestAnAgentsFolderMayLieInTheWorkspace(t *testing.T) {
 	}
 	m.wantFile("src/app/state/f", "old\nnew\nnew\n")
 }
+
+// A checkout, or an earlier process, may have put a link where reins expects a folder of programs, Husky's files or a login.
+func TestAPlantedLinkOpensNothing(t *testing.T) {
+	t.Parallel()
+	for name, plant := range (files{
+		"on PATH":         "ln -s ~/.ssh/key .venv/bin",
+		"a certificate":   "ln -s ~/.ssh/key ca.pem",
+		"a cache":         "ln -s ~/.ssh/more cache",
+		"Husky's":         "git config core.hooksPath .husky; mkdir .husky; ln -s ~/.ssh .husky/_",
+		"git's settings":  "git config include.path ../settings; ln -s ~/.ssh/more/auth.json settings",
+		"a login":         "ln -s ~/.bashrc ~/.codex/auth.json",
+		"another's login": "ln -s ~/.ssh/more/auth.json ~/.codex/auth.json",
+	}) {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t, files{".ssh/key": "SECRET", ".ssh/more/auth.json": "#SECRET", ".bashrc": "old\n", ".codex/f": "", "src/app/.venv/f": ""})
+			m.needs.Folders = []reins.Folder{{Path: m.home + "/.codex", Kept: []string{"auth.json"}}}
+			m.outside(plant)
+			env := []string{"PATH=" + m.dir + "/.venv/bin:" + os.Getenv("PATH"), "SSL_CERT_FILE=" + m.dir + "/ca.pem", "GOCACHE=" + m.dir + "/cache"}
+			m.inside(reins.Spec{Env: env}, "fails grep -r SECRET ~/.ssh; put new ~/.bashrc")
+			m.wantFile(".bashrc", "old\n")
+		})
+	}
+}

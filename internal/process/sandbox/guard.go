@@ -68,7 +68,7 @@ func (b *Box) prepareGuards() {
 		}
 	}
 	// Husky rewrites this folder in each `npm ci`, which fails if it cannot.
-	if husky := filepath.Join(b.repo.Root, ".husky", "_"); b.guardOf(husky) != "" {
+	if husky := filepath.Join(b.repo.Root, ".husky", "_"); b.guardOf(husky) != "" && paths.Resolve(husky) == husky {
 		_ = os.Mkdir(husky, 0o777) // It may exist.
 		b.husky = husky
 	}
