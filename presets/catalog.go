@@ -44,11 +44,12 @@ type Adapter struct {
 // reins/adapters.json. A user's entry replaces a built-in one with the same id,
 // or adds to its prices if it has nothing else.
 func LoadCatalog() ([]Adapter, error) {
-	text, _ := embedded.ReadFile(catalogFile) // It is built in.
-	var builtin struct{ Adapters []Adapter }
-	if err := json.Unmarshal(text, &builtin); err != nil {
-		return nil, err
+	var builtin, own struct {
+		header
+		Adapters []Adapter `json:"adapters"`
 	}
+	text, _ := embedded.ReadFile(catalogFile) // It is built in.
+	_ = json.Unmarshal(text, &builtin)        // A test holds it to its schema.
 	catalog := builtin.Adapters
 
 	r := &report{file: userfile.ConfigPath(catalogFile)}
@@ -58,49 +59,32 @@ func LoadCatalog() ([]Adapter, error) {
 	} else if err != nil {
 		return nil, event.CauseOf(err, event.Usage)
 	}
-	own, err := decodeCatalog(r, text)
-	if err != nil {
-		return nil, err
+	if !r.decode(text, &own, &own.header, "adapters/v1") || r.err() != nil {
+		return nil, r.err()
 	}
-	for i, adapter := range own {
-		if indexOf(own, adapter.ID) < i {
+	for i, adapter := range own.Adapters {
+		if indexOf(own.Adapters, adapter.ID) < i {
 			r.faultf("agent %q is listed twice", adapter.ID)
 		}
 		adapter.checkPrices(r)
-		at := indexOf(catalog, adapter.ID)
-		if at >= 0 && adapter.Prices != nil && reflect.DeepEqual(adapter, Adapter{ID: adapter.ID, Prices: adapter.Prices}) {
-			prices := map[string]event.Price{}
-			maps.Copy(prices, catalog[at].Prices)
+		switch at := indexOf(catalog, adapter.ID); {
+		case at < 0:
+			adapter.resolve(r, i)
+			catalog = append(catalog, adapter)
+		case adapter.Prices != nil && reflect.DeepEqual(adapter, Adapter{ID: adapter.ID, Prices: adapter.Prices}):
+			prices := maps.Collect(maps.All(catalog[at].Prices))
 			maps.Copy(prices, adapter.Prices)
 			catalog[at].Prices = prices
-			continue
-		}
-		adapter.resolve(r, i)
-		if at >= 0 {
+		default:
+			adapter.resolve(r, i)
 			adapter.Wrapper = catalog[at].Wrapper
 			catalog[at] = adapter
-		} else {
-			catalog = append(catalog, adapter)
 		}
 	}
 	if err := r.err(); err != nil {
 		return nil, err
 	}
 	return catalog, nil
-}
-
-func decodeCatalog(r *report, text []byte) ([]Adapter, error) {
-	var file struct {
-		Schema   string    `json:"$schema"`
-		Version  string    `json:"version"`
-		Adapters []Adapter `json:"adapters"`
-	}
-	if err := userfile.Decode(text, &file); err != nil {
-		r.faultf("%v", err)
-	} else {
-		r.checkVersion(file.Version, "adapters/v1")
-	}
-	return file.Adapters, r.err()
 }
 
 // checkPrices refuses a price that would let tokens pass for free by mistake.
@@ -132,9 +116,7 @@ func (a *Adapter) resolve(r *report, i int) {
 	if len(a.Command) == 0 || a.Command[0] == "" {
 		r.faultf(`%s: no command; add "command": ["PROGRAM", "ARGUMENT", ...]`, where)
 	} else if strings.Contains(a.Command[0], "/") {
-		var err error
-		a.Command[0], err = beside(r.file, a.Command[0])
-		r.check(where, err)
+		a.Command[0] = r.beside(a.Command[0])
 	}
 	if (a.Hosts == nil) != (a.State == nil) || (a.Hosts == nil) != (a.Env == nil) {
 		r.faultf(`%s: give all of "hosts", "state" and "env", or none; each may be []`, where)
@@ -145,9 +127,7 @@ func (a *Adapter) resolve(r *report, i int) {
 		}
 	}
 	for i, folder := range a.State {
-		var err error
-		a.State[i], err = beside(r.file, folder)
-		r.check(where, err)
+		a.State[i] = r.beside(folder)
 	}
 }
 

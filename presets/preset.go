@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/userfile"
@@ -38,10 +39,6 @@ type Preset struct {
 // .json is a path. Any other is a name, which is looked for in the user's
 // presets folder and then among the built-in presets, never in the current folder.
 func Load(nameOrPath string) (Preset, error) {
-	catalog, err := LoadCatalog()
-	if err != nil {
-		return Preset{}, err
-	}
 	isPath := strings.Contains(nameOrPath, "/") || strings.HasSuffix(nameOrPath, ".json")
 	file := nameOrPath
 	if !isPath {
@@ -50,25 +47,20 @@ func Load(nameOrPath string) (Preset, error) {
 	text, err := userfile.Read(file)
 	switch {
 	case err == nil:
-		return parse(catalog, file, text)
+		return parse(file, text)
 	case isPath || !userfile.Absent(err):
 		return Preset{}, event.Failf(event.Usage, "%v", err).WithHint("give a preset's file, or a name from reins presets list")
 	case slices.Contains(builtinNames(), nameOrPath):
-		return loadBuiltin(catalog, nameOrPath)
+		return loadBuiltin(nameOrPath)
 	}
 	return Preset{}, event.Failf(event.Usage, "unknown preset %q", nameOrPath).
 		WithHint("use one of " + strings.Join(Names(), ", ") + ", or a path such as ./team.json")
 }
 
 // Builtin returns the built-in presets, also those that a user's preset hides.
-func Builtin() ([]Preset, error) {
-	catalog, err := LoadCatalog()
-	if err != nil {
-		return nil, err
-	}
-	var all []Preset
+func Builtin() (all []Preset, err error) {
 	for _, name := range builtinNames() {
-		preset, err := loadBuiltin(catalog, name)
+		preset, err := loadBuiltin(name)
 		if err != nil {
 			return nil, err
 		}
@@ -100,26 +92,27 @@ func stems(entries []fs.DirEntry) (names []string) {
 	return names
 }
 
-func loadBuiltin(catalog []Adapter, name string) (Preset, error) {
+func loadBuiltin(name string) (Preset, error) {
 	text, _ := embedded.ReadFile(name + ".json") // The name is that of a built-in file.
-	preset, err := parse(catalog, name+".json", text)
+	preset, err := parse(name+".json", text)
 	preset.File = ""
 	return preset, err
 }
 
-func parse(catalog []Adapter, path string, text []byte) (Preset, error) {
+func parse(path string, text []byte) (Preset, error) {
+	catalog, err := LoadCatalog()
+	if err != nil {
+		return Preset{}, err
+	}
 	var file struct {
-		Schema  string              `json:"$schema"`
-		Name    string              `json:"name"`
-		Version string              `json:"version"`
-		Seats   map[string]seatJSON `json:"seats"`
+		header
+		Name  string              `json:"name"`
+		Seats map[string]seatJSON `json:"seats"`
 	}
 	r := resolver{report: report{file: path}, catalog: catalog, seats: map[string][]Binding{}}
-	if err := userfile.Decode(text, &file); err != nil {
-		r.faultf("%v", err)
+	if !r.decode(text, &file, &file.header, "preset/v1") {
 		return Preset{}, r.err()
 	}
-	r.checkVersion(file.Version, "preset/v1")
 	if len(file.Seats) == 0 {
 		r.faultf(`no seats; add "seats": {"coder": {"agent": "AGENT", "model": "MODEL"}}`)
 	}
@@ -129,6 +122,45 @@ func parse(catalog []Adapter, path string, text []byte) (Preset, error) {
 	if err := r.err(); err != nil {
 		return Preset{}, err
 	}
+	slices.SortStableFunc(r.names, func(a, b string) int {
+		return slices.Index(roles, strings.Split(a, ".")[0]) - slices.Index(roles, strings.Split(b, ".")[0])
+	})
 	name := cmp.Or(file.Name, strings.TrimSuffix(filepath.Base(path), ".json"))
-	return Preset{Name: name, File: path, Warnings: r.warnings, Seats: sortedNames(r.seats), seats: r.seats}, nil
+	return Preset{Name: name, File: path, Warnings: r.warnings, Seats: r.names, seats: r.seats}, nil
+}
+
+// A Binding is one way to fill a seat. Exactly one of Agent and Wrapper is set.
+type Binding struct {
+	// Agent is an id in the catalog.
+	Agent string
+	// Wrapper is the absolute path of an outside program that obeys the wrapper contract.
+	Wrapper string
+	Model   string
+
+	// The rest are zero where the preset leaves them to the run.
+	Dialect event.Dialect
+	Effort  string
+	Access  event.Access
+	Timeout time.Duration
+}
+
+var (
+	roles = []string{"coder", "reviewer", "fixer"}
+	tiers = []string{"low", "medium", "high"}
+)
+
+// Seat returns a seat's binding followed by its fallbacks, in the order to try
+// them. The name is a role and perhaps a tier, as in "coder.high". The tier
+// defaults to medium, and a role with one binding has it in every tier.
+func (p Preset) Seat(name string) ([]Binding, error) {
+	role, tier, hasTier := strings.Cut(name, ".")
+	if !hasTier {
+		tier = "medium"
+	}
+	for _, key := range []string{role, role + "." + tier} {
+		if bindings, ok := p.seats[key]; ok && slices.Contains(tiers, tier) {
+			return slices.Clone(bindings), nil
+		}
+	}
+	return nil, event.Failf(event.Usage, "preset %s has no seat %q", p.Name, name).WithHint("use one of: " + strings.Join(p.Seats, ", "))
 }

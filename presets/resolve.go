@@ -41,6 +41,8 @@ type resolver struct {
 	report
 	catalog []Adapter
 	seats   map[string][]Binding
+	// names has the keys of seats, in the order in which they were added.
+	names []string
 }
 
 func (r *resolver) addRole(role string, seat seatJSON) {
@@ -97,6 +99,7 @@ func (r *resolver) addSeat(role, seat string, first bindingJSON) {
 		defaults.Access = event.AccessRead
 	}
 	add(first, defaults)
+	r.names = append(r.names, seat)
 }
 
 func width(access event.Access) int {
@@ -135,9 +138,7 @@ func (r *resolver) resolve(where string, given bindingJSON, defaults Binding) Bi
 		b.Agent = r.catalog[shim].ID
 		r.checkAgent(where, b)
 	default:
-		var err error
-		b.Wrapper, err = beside(r.file, given.Wrapper)
-		r.check(where, err)
+		b.Wrapper = r.beside(given.Wrapper)
 		r.checkOutside(where, b)
 	}
 	return b

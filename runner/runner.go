@@ -23,12 +23,11 @@ import (
 )
 
 type (
-	// A Spec describes one run. Its JSON keys are the flags of `reins run` with
-	// underscores, as spec/run.schema.json and docs/run.md describe them.
-	Spec = runner.Spec
+	// A Spec describes one run. [job.Spec] shows its fields.
+	Spec = job.Spec
 	// A Duration is a [time.Duration] above zero, written as 90s, 20m or 7d.
 	Duration = runner.Duration
-	// A Document is given by its file's name, or inline as JSON.
+	// A Document is given by the string Path of its file, or as the JSON bytes Inline.
 	Document = runner.Document
 )
 
@@ -87,7 +86,7 @@ func (r *Runner) Close() error { return r.engine().Close() }
 // succeeded, and is otherwise the result's [*event.Cause]. A spec that is
 // wrong in itself (exit 2) leaves no job.
 func (r *Runner) Run(ctx context.Context, spec Spec, opts Options) (event.Result, error) {
-	return r.engine().Run(ctx, spec, opts.engine())
+	return r.engine().Run(ctx, runner.Spec(spec), opts.engine())
 }
 
 // Start begins what [Runner.Run] does, and returns at once. OnStart, in opts, gets the job's id.
@@ -115,7 +114,7 @@ func (r *Runner) Start(ctx context.Context, spec Spec, opts Options) reins.Handl
 }
 
 // Check returns the cause for which [Runner.Run] would refuse spec before it starts an agent.
-func (r *Runner) Check(spec Spec) error { return r.engine().Check(spec) }
+func (r *Runner) Check(spec Spec) error { return r.engine().Check(runner.Spec(spec)) }
 
 // Diff writes what an ended job changed as a patch for git apply.
 func (r *Runner) Diff(ctx context.Context, j job.Job, out io.Writer) error {
@@ -136,7 +135,10 @@ func (r *Runner) Prune(ctx context.Context, before time.Time) (pruned, spared []
 }
 
 // DecodeSpec reads one JSON object, whose keys override defaults.
-func DecodeSpec(text []byte, defaults Spec) (Spec, error) { return runner.DecodeSpec(text, defaults) }
+func DecodeSpec(text []byte, defaults Spec) (Spec, error) {
+	spec, err := runner.DecodeSpec(text, runner.Spec(defaults))
+	return Spec(spec), err
+}
 
 // Harness returns the harness of a built-in agent or of one in the user's
 // catalog. An empty agent is the first one installed, and an empty dialect the

@@ -38,7 +38,7 @@ type Summary struct {
 func (b Batch) Run(ctx context.Context, r *runner.Runner, specs []runner.Spec) (Summary, error) {
 	tasks := make([]service.Task, len(specs))
 	for i, spec := range specs {
-		tasks[i].Spec = spec
+		tasks[i].Spec = engine.Spec(spec)
 	}
 	summary, err := serviceOf(r).RunBatch(ctx, tasks, b.options())
 	return Summary(summary), err

@@ -1,7 +1,7 @@
 // Package option has the one table of a run's options, and what follows from it.
 //
 // To add an option, add a row to [Table], add a field of the same name to
-// runner.Spec, and use the field. A field of that name in reins.Spec gets its
+// job.Spec, and use the field. A field of that name in reins.Spec gets its
 // value too. Then run `go test ./internal/base/option -update`, which rewrites
 // spec/run.schema.json and the tables in docs/run.md.
 package option

@@ -3,7 +3,7 @@
 // process: a [Host] does each step's work.
 //
 // To add a kind of step, add it to the table kinds, and give the runner's
-// stepKinds a function that does it.
+// doPass a case that does it.
 package flow
 
 import (

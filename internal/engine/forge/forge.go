@@ -42,8 +42,36 @@ type kind struct {
 	loginKey string
 	// project returns the endpoint of a repository.
 	project func(path string) string
-	// open returns the URL of an open pull request of pr's branch, which it makes if there is none.
-	open func(ctx context.Context, r *Repo, pr PullRequest) (string, error)
+	// pulls returns the endpoint of pull requests within that, the query for the open ones of pr's branch, and the request for a draft.
+	pulls func(path string, pr PullRequest) (endpoint, query string, draft any)
+}
+
+var github = kind{
+	program: "gh", publicHost: "github.com", hostVariables: []string{"GH_HOST"}, loginKey: "user",
+	project: func(path string) string { return "repos/" + path },
+	pulls: func(path string, pr PullRequest) (string, string, any) {
+		owner, _, _ := strings.Cut(path, "/")
+		draft := map[string]any{"head": pr.Head, "base": pr.Base, "title": pr.Title, "body": pr.Body, "draft": true}
+		return "/pulls", "?state=open&head=" + url.QueryEscape(owner+":"+pr.Head), draft
+	},
+}
+
+var gitlab = kind{
+	program: "glab", publicHost: "gitlab.com", hostVariables: []string{"GITLAB_HOST", "GL_HOST", "GITLAB_URI"}, loginKey: "api_host",
+	project: func(path string) string { return "projects/" + url.QueryEscape(path) },
+	pulls: func(_ string, pr PullRequest) (string, string, any) {
+		draft := map[string]string{"source_branch": pr.Head, "target_branch": pr.Base, "title": "Draft: " + pr.Title, "description": pr.Body}
+		return "/merge_requests", "?state=opened&source_branch=" + url.QueryEscape(pr.Head), draft
+	},
+}
+
+// A pull is what either forge says of a pull request.
+type pull struct {
+	GitHubURL string `json:"html_url"`
+	GitLabURL string `json:"web_url"`
+	// On GitLab these differ for a fork, which may have a branch of the same name.
+	Source int `json:"source_project_id"`
+	Target int `json:"target_project_id"`
 }
 
 // A Repo is a repository on a forge.
@@ -141,12 +169,18 @@ func (r *Repo) Check(ctx context.Context) error {
 
 // Open returns the URL of the open pull request of pr's branch. If there is none, it opens pr as a draft.
 func (r *Repo) Open(ctx context.Context, pr PullRequest) (string, error) {
-	address, err := r.open(ctx, r, pr)
-	if err == nil && address == "" {
-		err = errors.New("its answer has no URL")
+	endpoint, query, draft := r.pulls(r.path, pr)
+	var open []pull
+	var found pull
+	err := r.call(ctx, r.project(r.path)+endpoint+query, nil, &open)
+	if i := slices.IndexFunc(open, func(p pull) bool { return p.Source == p.Target }); i >= 0 {
+		found = open[i]
+	} else if err == nil {
+		err = r.call(ctx, r.project(r.path)+endpoint, draft, &found)
 	}
-	if err != nil {
-		return "", fmt.Errorf("%s opened no pull request: %w", r.program, err)
+	address := cmp.Or(found.GitHubURL, found.GitLabURL)
+	if err != nil || address == "" {
+		return "", fmt.Errorf("%s opened no pull request: %w", r.program, cmp.Or(err, errors.New("its answer has no URL")))
 	}
 	return address, nil
 }

@@ -35,12 +35,6 @@ func (w *Work) childSpec(p *plan) Spec {
 	spec.Prompt = p.prompt
 	spec.Dir = w.spec.Dir
 	spec.Worktree = true
-	// A child that leaves the job's scope must not win.
-	only, protect := w.scopeOver(spec)
-	spec.Protect = protect
-	if len(spec.Only) == 0 {
-		spec.Only = only
-	}
 	return spec
 }
 
@@ -60,9 +54,9 @@ func (w *Work) newChild(kind string, spec Spec, onEvents func([]event.Event)) *W
 	return child
 }
 
-// start makes a child a running job, with one of n equal shares of what is left of its
-// caps. Unless that fails, the caller must call [Work.runToEnd].
-func (w *Work) start(shares int) error {
+// startAsChild makes a child a running job, with one of so many equal shares of what is left
+// of its caps. Unless that fails, the caller must call [Work.runToEnd].
+func (w *Work) startAsChild(shares int) error {
 	err := w.spec.shareCaps(shares, w.parent.earlier())
 	if err == nil {
 		err = w.resolve()
@@ -232,7 +226,7 @@ func (w *Work) runInHome(ctx context.Context, st *step, home string) event.Resul
 		first.followUp = ""
 	}
 	child := w.newChild(kindCandidate, spec, w.tellProgress(""))
-	if err := child.start(1); err != nil {
+	if err := child.startAsChild(1); err != nil {
 		return failed(err)
 	}
 	child.history = w.attemptsIn(first.session)

@@ -74,23 +74,16 @@ func (w *Work) seated(p *plan, s *seat) Spec {
 	}
 	// The job's guards hold in every step.
 	spec.Check = cmp.Or(w.spec.Check, spec.Check)
-	spec.Only, spec.Protect = w.scopeOver(spec)
+	if len(w.spec.Only) > 0 {
+		spec.Only = w.spec.Only
+	}
+	if !slices.Equal(spec.Protect, w.spec.Protect) {
+		spec.Protect = slices.Concat(w.spec.Protect, spec.Protect)
+	}
 	if s.Wrapper != "" { // It is not in the catalog.
 		spec.Agent = ""
 	}
 	return spec
-}
-
-// scopeOver returns the scope of a step together with the job's.
-func (w *Work) scopeOver(step Spec) (only, protect []string) {
-	only, protect = step.Only, step.Protect
-	if len(w.spec.Only) > 0 {
-		only = w.spec.Only
-	}
-	if !slices.Equal(protect, w.spec.Protect) {
-		protect = slices.Concat(w.spec.Protect, protect)
-	}
-	return only, protect
 }
 
 func (w *Work) rehearsed() bool {

@@ -26,10 +26,6 @@ type flowJob struct {
 	// first is the first step of an agent, if there is one.
 	first    *flow.Step
 	needsGit bool
-	// protect has the globs that the steps protect.
-	protect []string
-	// seats has those of all the steps.
-	seats    []*seat
 	wiki     wiki.Wiki
 	progress *flow.Progress
 }
@@ -84,7 +80,7 @@ func checkTask(spec Spec, inputs map[string]string) error {
 func (w *Work) loadFlow() (f *flow.Flow, prompt string, err error) {
 	from := flow.Source{Name: "flow", Inline: w.spec.Flow.Inline}
 	if from.Inline == nil {
-		root := w.runner.CheckoutOf(cmp.Or(w.spec.Dir, "."))
+		root := w.runner.CheckoutOf(w.spec.Dir)
 		from, err = flow.Find(w.spec.Flow.Path, userfile.ConfigPath("flows"), filepath.Join(root, checkoutFlows))
 		if err != nil {
 			return nil, "", event.Failf(event.Usage, "%v", err).WithHint("name one of those, or a file such as ./flow.yaml")
@@ -114,7 +110,8 @@ func (w *Work) loadFlow() (f *flow.Flow, prompt string, err error) {
 	if !w.spec.Schema.IsZero() && (!from.BuiltIn || from.Name == "review") {
 		return nil, "", event.Failf(event.Usage, "a whole flow cannot have a schema").WithHint("drop --schema, and give schema to one of the flow's steps")
 	}
-	if f, err = flow.Load(from, inputs, w.inputs.file); err != nil {
+	f, err = flow.Load(from, inputs, w.inputs.file)
+	if err != nil {
 		return nil, "", event.Failf(event.Usage, "%v", err).WithHint("docs/flows.md describes flows")
 	}
 	return f, prompt, nil
@@ -154,7 +151,7 @@ func (w *Work) planFlow() (*plan, error) {
 			unfit = cmp.Or(unfit, w.flow.atLine(s, err))
 		}
 		if p != nil {
-			w.flow.add(s, p)
+			w.addStep(s, p)
 		}
 	}
 	if first := w.flow.plans[w.flow.first]; first != nil {
@@ -174,18 +171,6 @@ func (w *Work) planFlow() (*plan, error) {
 		return nil, event.Failf(event.Usage, "--mcp is for agents that may write, and the flow has none").WithHint("drop --mcp")
 	}
 	return whole, cmp.Or(checkGuards(w.spec), unfit)
-}
-
-func (f *flowJob) add(s *flow.Step, p *plan) {
-	f.plans[s] = p
-	f.protect = append(f.protect, p.spec.Protect...)
-	f.seats = append(f.seats, p.seats...)
-	for o := range option.Of(&p.spec).Set() {
-		f.needsGit = f.needsGit || o.Has(option.NeedsGit)
-	}
-	if f.first == nil && runsAgent(s) {
-		f.first = s
-	}
 }
 
 func runsAgent(s *flow.Step) bool { return s.Kind == flow.Agent || s.Builtin == "wiki" }

@@ -42,7 +42,8 @@ func (w *Work) storeFlow() error {
 	}
 	if earlier := w.opts.ContinuesFlow; earlier != "" && err == nil {
 		w.history = w.opts.Earlier
-		err = w.store(progressFile, w.runner.storedText(earlier, progressFile))
+		text, err = os.ReadFile(w.runner.pathIn(earlier, progressFile))
+		err = cmp.Or(err, w.store(progressFile, string(text)))
 	}
 	return err
 }

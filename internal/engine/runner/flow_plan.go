@@ -213,3 +213,14 @@ func asText(values option.Values, key string) string {
 	text, _ := json.Marshal(values.Field(key).Interface()) // It was read as JSON.
 	return string(text)
 }
+
+// addStep notes the plan of one of the flow's steps.
+func (w *Work) addStep(s *flow.Step, p *plan) {
+	w.flow.plans[s] = p
+	w.protected = append(w.protected, p.spec.Protect...)
+	w.seats = append(w.seats, p.seats...)
+	w.flow.needsGit = w.flow.needsGit || p.spec.gitOption() != ""
+	if w.flow.first == nil && runsAgent(s) {
+		w.flow.first = s
+	}
+}

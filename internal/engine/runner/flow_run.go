@@ -24,20 +24,6 @@ import (
 // textKept is how much of a diff, or of a command's output, an expression sees.
 const textKept = 200 << 10
 
-// A stepFunc does one pass of a step.
-type stepFunc func(*Work, context.Context, flow.Pass) flow.Outcome
-
-// stepKinds has the function for each kind of step, and for the work of each built-in step.
-func stepKinds() map[string]stepFunc {
-	return map[string]stepFunc{
-		string(flow.Agent):   (*Work).agentPass,
-		string(flow.Command): (*Work).commandPass,
-		"check":              (*Work).checkPass,
-		"verdict":            (*Work).verdictPass,
-		"wiki":               (*Work).wikiPass,
-	}
-}
-
 // runFlow takes the steps of the job's flow, and then holds the whole to the job's guards.
 func (w *Work) runFlow(ctx context.Context) event.Result {
 	err := w.storeFlow()
@@ -94,11 +80,14 @@ func (w *Work) checkFlow(ctx context.Context, main flow.Outcome, result *event.R
 	}
 	answer := result.FinalMessage
 	result.Fail(cause)
-	if w.spec.Fix > 0 && !main.Wrote && cause.Code == event.CheckFailed {
+	if w.spec.Fix == 0 || cause.Code != event.CheckFailed {
+		return
+	} else if !main.Wrote {
 		w.warn("nothing was fixed: no agent of the flow could write")
+		return
 	}
 	for s, p := range w.flow.plans {
-		if s.ID == main.ID && main.Wrote && w.spec.Fix > 0 {
+		if s.ID == main.ID {
 			*result = w.fixFlow(ctx, p.spec, main, *result)
 		}
 	}
@@ -136,7 +125,7 @@ func (w *Work) Do(ctx context.Context, pass flow.Pass) flow.Outcome {
 	}
 	first := len(w.total.Attempts)
 	firstCandidate := len(w.total.Candidates)
-	o := stepKinds()[cmp.Or(pass.Builtin, string(pass.Kind))](w, ctx, pass)
+	o := w.doPass(ctx, pass)
 	o.Result.Spend = event.Spend{Complete: true}
 	for _, attempt := range w.total.Attempts[first:] {
 		o.Result.Spend = o.Result.Spend.Add(attempt.Spend)
@@ -152,6 +141,27 @@ func (w *Work) Do(ctx context.Context, pass flow.Pass) flow.Outcome {
 		w.flow.progress.Put(workKey, w.pathsOf(w.changes))
 	}
 	return o
+}
+
+// doPass has a case for each kind of step, and for the work of each built-in step.
+func (w *Work) doPass(ctx context.Context, pass flow.Pass) flow.Outcome {
+	switch {
+	case pass.Kind == flow.Command:
+		return w.commandPass(ctx, pass)
+	case pass.Builtin == "wiki":
+		return w.wikiPass(ctx, pass)
+	case pass.Builtin == "verdict":
+		return flow.Outcome{Result: resultOf(w.verdict(pass.Prompt))}
+	case pass.Builtin == "check": // It is the job's own.
+		cause := w.check(ctx, w.spec, w.changes)
+		w.checkPassed = cause == nil
+		return flow.Outcome{Result: resultOf(cause)}
+	}
+	spec := w.flow.plans[pass.Step].spec.clone()
+	spec.Prompt = pass.Prompt
+	spec.Instructions = strings.Trim(spec.Instructions+"\n\n"+pass.Instructions, "\n")
+	spec.Env = append(spec.Env, pass.Env...)
+	return w.runPass(ctx, pass, spec)
 }
 
 // endsJob reports whether a step's failure is that of the whole job, which no step may allow.
@@ -177,14 +187,6 @@ func (w *Work) beginPass(ctx context.Context, pass flow.Pass) workspace.Versions
 	}
 	before, _ := flow.Once(w.flow.progress, pass.Key+" before", func() (workspace.Versions, error) { return now, nil })
 	return before
-}
-
-func (w *Work) agentPass(ctx context.Context, pass flow.Pass) flow.Outcome {
-	spec := w.flow.plans[pass.Step].spec.clone()
-	spec.Prompt = pass.Prompt
-	spec.Instructions = strings.Trim(spec.Instructions+"\n\n"+pass.Instructions, "\n")
-	spec.Env = append(spec.Env, pass.Env...)
-	return w.runPass(ctx, pass, spec)
 }
 
 // runPass has an agent carry out spec. A pass that an earlier run began resumes its session.
@@ -284,32 +286,25 @@ func (w *Work) commandPass(ctx context.Context, pass flow.Pass) flow.Outcome {
 	return flow.Outcome{Result: resultOf(cause), Output: output.Stdout + output.Stderr, StderrSize: len(output.Stderr), Changed: w.pathsOf(changes)}
 }
 
-// checkPass runs the job's own check.
-func (w *Work) checkPass(ctx context.Context, _ flow.Pass) flow.Outcome {
-	cause := w.check(ctx, w.spec, w.changes)
-	w.checkPassed = cause == nil
-	return flow.Outcome{Result: resultOf(cause)}
-}
-
-// verdictPass fails unless the review that it is given approves.
-func (w *Work) verdictPass(_ context.Context, pass flow.Pass) flow.Outcome {
+// verdict returns the cause unless a reviewer's answer approves, with no findings.
+func (w *Work) verdict(answer string) *event.Cause {
 	var review struct {
 		Approved bool
 		Findings []struct{ File, Problem string }
 	}
-	if err := json.Unmarshal([]byte(pass.Prompt), &review); err != nil {
-		return flow.Outcome{Result: failed(event.Failf(event.BadOutput, "the review cannot be read: %v", err))}
+	if err := json.Unmarshal([]byte(answer), &review); err != nil {
+		return event.Failf(event.BadOutput, "the review cannot be read: %v", err)
 	}
 	if review.Approved && len(review.Findings) == 0 {
 		w.Step("reviewer: approved")
-		return flow.Outcome{Result: event.NewResult()}
+		return nil
 	}
 	lines := []string{"the reviewer rejected the change, with " + term.Plural(len(review.Findings), "finding")}
 	for _, finding := range review.Findings {
 		lines = append(lines, strings.TrimPrefix(finding.File+": "+finding.Problem, ": "))
 	}
 	w.Step("%s", strings.Join(lines, "\n- "))
-	return flow.Outcome{Result: failed(event.Failf(event.Rejected, "%s", strings.Join(lines, "\n- ")))}
+	return event.Failf(event.Rejected, "%s", strings.Join(lines, "\n- "))
 }
 
 // Variable implements [flow.Host].
@@ -345,7 +340,7 @@ func (h *head) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// capsLeft returns what is left of the job's caps, or in a branch of its share of them.
+// capsLeft returns what is left of the job's caps, or beside other steps of its share of them.
 func (w *Work) capsLeft() (policy.Caps, *event.Cause) {
 	left, cause := w.spec.caps().Left(w.earlier())
 	if cause != nil || w.share == nil {

@@ -54,7 +54,7 @@ func (w *Work) solutionsOf(ctx context.Context, st *step, qualified []*candidate
 			names = append(names, c.Model)
 		}
 	}
-	hider := newNameHider(names, st.prompt)
+	inAnswers, inDiffs := namesToHide(names, st.prompt)
 	limit := solutionsShown / len(qualified)
 	var solutions []solution
 	for _, c := range qualified {
@@ -64,8 +64,10 @@ func (w *Work) solutionsOf(ctx context.Context, st *step, qualified []*candidate
 			diff.WriteString("\n[Some changed files cannot be shown.]")
 		}
 		place := strings.NewReplacer(paths.Resolve(w.runner.worktreeOf(c.Job)), ".", branchOf(c.Job), "[branch]", c.Job, "[job]")
-		answer := hider.inAnswer(place.Replace(answerOf(*c.ended.Result)))
-		text := fmt.Sprintf("<answer>\n%s\n</answer>\n<diff>\n%s\n</diff>", quoted(answer, limit/4), quoted(hider.inDiff(place.Replace(diff.String())), limit*3/4))
+		answer := regexp.MustCompile(signature).ReplaceAllString(place.Replace(answerOf(*c.ended.Result)), "")
+		answer = quoted(inAnswers.ReplaceAllString(answer, "[name]"), limit/4)
+		patch := quoted(inDiffs.ReplaceAllString(place.Replace(diff.String()), "[name]"), limit*3/4)
+		text := fmt.Sprintf("<answer>\n%s\n</answer>\n<diff>\n%s\n</diff>", answer, patch)
 		solutions = append(solutions, solution{author: c, text: text, diffSize: diff.Len()})
 	}
 	slices.SortFunc(solutions, func(a, b solution) int {
@@ -94,7 +96,7 @@ func (w *Work) askJudge(ctx context.Context, st *step, solutions []solution) (*c
 		fmt.Fprintf(&prompt, "\n\n<solution letter=%q>\n%s\n</solution>", letters[i], s.text)
 	}
 	child := w.newJudge(&st.plan, prompt.String(), letters, w.tellProgress("judge: "))
-	if err := child.start(1); err != nil {
+	if err := child.startAsChild(1); err != nil {
 		return nil, err
 	}
 	w.Step("judge: comparing %d candidates", len(solutions))
@@ -143,26 +145,22 @@ var otherNames = map[string][]string{
 	"opencode": nil,
 }
 
-// A nameHider takes out of a candidate's work the names that could tell a judge who wrote it.
-type nameHider struct {
-	answers, diffs *regexp.Regexp
-}
+// signature matches the lines with which agents sign commits, whose form alone tells who wrote them.
+const signature = `(?im)^\W*(co-authored-by:|signed-off-by:|generated (with|by) ).*\n?`
 
-// newNameHider returns the hider for some agents and models. Answers lose every
-// known name. Diffs lose only those of these agents that the task does not use,
+// namesToHide matches the names that could tell a judge which of some agents and models wrote a solution.
+// Answers lose every known name. Diffs lose only those of these agents that the task does not use,
 // since a word such as cursor or google may belong to the code.
-func newNameHider(own []string, task string) nameHider {
-	own = slices.Clone(own)
+func namesToHide(own []string, task string) (inAnswers, inDiffs *regexp.Regexp) {
 	all := slices.Clone(own)
 	for agent, others := range otherNames {
 		names := append([]string{agent}, others...)
 		all = append(all, names...)
-		if slices.ContainsFunc(own, func(name string) bool { return anyOf(names).MatchString(name) }) {
+		if slices.ContainsFunc(own, anyOf(names).MatchString) {
 			own = append(own, names...)
 		}
 	}
-	own = slices.DeleteFunc(own, func(name string) bool { return anyOf([]string{name}).MatchString(task) })
-	return nameHider{answers: anyOf(all), diffs: anyOf(own)}
+	return anyOf(all), anyOf(slices.DeleteFunc(own, func(name string) bool { return anyOf([]string{name}).MatchString(task) }))
 }
 
 // anyOf matches any of the names in any case, with a version that follows it.
@@ -176,12 +174,4 @@ func anyOf(names []string) *regexp.Regexp {
 		}
 	}
 	return regexp.MustCompile(`(?i)(` + strings.Join(patterns, "|") + `)([- ]?\d+(\.\d+)*)?`)
-}
-
-func (h nameHider) inDiff(diff string) string { return h.diffs.ReplaceAllString(diff, "[name]") }
-
-// inAnswer also drops the lines with which agents sign commits, since their form alone tells who wrote them.
-func (h nameHider) inAnswer(answer string) string {
-	signature := regexp.MustCompile(`(?im)^\W*(co-authored-by:|signed-off-by:|generated (with|by) ).*\n?`)
-	return h.answers.ReplaceAllString(signature.ReplaceAllString(answer, ""), "[name]")
 }

@@ -136,9 +136,7 @@ func (p *plan) request(s *seat) reins.Spec {
 }
 
 // writes reports whether any of the plan's agents may write.
-func (p *plan) writes() bool {
-	return slices.ContainsFunc(p.seats, func(s *seat) bool { return s.Access != event.AccessRead })
-}
+func (p *plan) writes() bool { return slices.ContainsFunc(p.seats, (*seat).writes) }
 
 // continueSession starts the plan at the seat whose session was cut off.
 func (p *plan) continueSession(agent, model, session string) {
@@ -177,8 +175,12 @@ func (w *Work) resolve() error {
 	if w.plan != nil {
 		w.dialect = w.plan.seats[0].agent.Dialect
 	}
+	w.protected = slices.Concat(w.protected, w.spec.Protect, cmp.Or(w.parent, &Work{}).spec.Protect)
 	if isWrongCall(err) {
 		return err
+	}
+	if w.flow == nil && w.plan != nil {
+		w.seats = w.plan.seats
 	}
 	return cmp.Or(w.checkWorkspace(), err)
 }
@@ -215,7 +217,7 @@ func (w *Work) resolveSpec() error {
 // prepare is resolve for a job that starts now. It also reads what can be read only once.
 func (w *Work) prepare(ctx context.Context) error {
 	w.inherited = environ.Of(ctx)
-	if err := w.resolve(); err != nil {
+	if err := w.resolve(); err != nil || w.spec.kind() != "ingest" {
 		return err
 	}
 	return w.sources.Gather(ctx)

@@ -142,7 +142,8 @@ func (r *Runner) Held(spec Spec) (first jobstore.Limit, held bool) {
 			return jobstore.Limit{}, false
 		}
 		if !held || limit.Until.Before(first.Until) {
-			first, held = limit, true
+			first = limit
+			held = true
 		}
 	}
 	return first, held

@@ -63,14 +63,12 @@ func (w *Work) unsoundRepository(err error) *event.Cause {
 		WithHint("inspect the repository by hand: the agent may have damaged it")
 }
 
-// outsideScope returns the paths of the changes that the job must not make. A child has its parent's scope too.
+// outsideScope returns the paths of the changes that the job must not make. A child is held to its parent's scope too.
 func (w *Work) outsideScope(changes []event.Change) []string {
-	files := w.spec.scope().Violations(changes)
-	if w.parent != nil {
-		files = append(files, w.parent.outsideScope(changes)...)
-	}
+	whole := cmp.Or(w.parent, w)
+	files := slices.Concat(w.spec.scope().Violations(changes), whole.spec.scope().Violations(changes))
 	for _, file := range changes {
-		if !strings.HasPrefix(file.Path, w.confined) || w.spec.changesSettings(file.Path) {
+		if !strings.HasPrefix(file.Path, whole.confined) || whole.spec.changesSettings(file.Path) {
 			files = append(files, file.Path)
 		}
 	}

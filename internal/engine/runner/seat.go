@@ -59,7 +59,8 @@ func (in *inputs) findBindings(spec Spec, given reins.Harness) (bindings []prese
 		if err != nil {
 			return nil, nil, err
 		}
-		if bindings, err = preset.Seat(cmp.Or(spec.Seat, "coder")); err != nil {
+		bindings, err = preset.Seat(cmp.Or(spec.Seat, "coder"))
+		if err != nil {
 			return nil, nil, err
 		}
 		warnings = slices.Clone(preset.Warnings)
@@ -212,6 +213,8 @@ func (s *seat) String() string {
 	}
 	return s.agent.Name + " (" + s.Model + ")"
 }
+
+func (s *seat) writes() bool { return s.Access != event.AccessRead }
 
 // SeatHomeVariable gives a wrapper a state folder for the length of one attempt.
 // If that wrapper is itself reins, the workspace's lock and the bill thereby

@@ -168,7 +168,7 @@ func (r *Runner) WithSettings(spec Spec) (Spec, error) {
 	if err := w.applySettings(r.CheckoutOf(w.spec.Dir)); err != nil {
 		return spec, err
 	}
-	if !spec.Flow.IsZero() && w.spec.anchor() == nil { // Only its steps tell whether it writes. The job reports any fault in them.
+	if w.origins != nil && !spec.Flow.IsZero() && w.spec.anchor() == nil { // Only its steps tell whether it writes. The job reports any fault in them.
 		w.inputs.later = true
 		_, _ = w.planFlow()
 	}
@@ -215,10 +215,7 @@ func (r *Runner) Explain(spec Spec) (settings []Setting, err error) {
 	resumed := w.spec.clone()
 	err = w.applySettings(r.CheckoutOf(w.spec.Dir))
 	w.spec.NoConfig = spec.NoConfig
-	var masked Spec
-	if err := json.Unmarshal(w.storedSpec(w.spec), &masked); err != nil {
-		return nil, err
-	}
+	masked := w.maskedSpec(w.spec)
 	for _, o := range option.Table {
 		if !option.Of(&w.spec).Given(o.Key) {
 			continue

@@ -196,11 +196,7 @@ func (w *Work) withoutSignIn(env []string) []string {
 	for _, h := range harness.Builtin() {
 		credentials = append(credentials, h.Describe().Credentials...)
 	}
-	seats := w.plan.seats
-	if w.flow != nil {
-		seats = w.flow.seats
-	}
-	for _, seat := range seats {
+	for _, seat := range w.seats {
 		credentials = append(credentials, seat.agent.Credentials...)
 	}
 	return environ.Without(env, credentials...)

@@ -50,10 +50,13 @@ type Work struct {
 
 	// These are set by resolve.
 	flow         *flowJob
-	sources      *wiki.Sources
+	sources      wiki.Sources
 	plan         *plan
 	script       rehearse.Script
 	root, branch string
+	// seats has those of all the job's steps, and protected the globs that it, its steps or its parent protect.
+	seats     []*seat
+	protected []string
 	// origins has, for each option that settings files gave, the places where they did.
 	origins map[string][]string
 	// resumed is the latest job of the session that this one resumes, and sessionHolder too if it has not ended.
@@ -134,7 +137,7 @@ func (w *Work) forgetSecrets() { w.knownSecrets = nil }
 
 // close returns when every event has been delivered.
 func (w *Work) close() {
-	w.sources.Remove()
+	w.sources.Scratch.Remove()
 	w.events.Close()
 	if w.parent == nil {
 		for _, stage := range w.stages.started {

@@ -23,8 +23,13 @@ func (w *Work) gitNeed() string {
 	if w.flow != nil && w.flow.needsGit {
 		return strings.Replace(w.spec.kind(), "flow", "the flow", 1)
 	}
+	return w.spec.gitOption()
+}
+
+// gitOption returns the flag of the first option that needs a repository, or "".
+func (s *Spec) gitOption() string {
 	for _, o := range option.Table {
-		if o.Has(option.NeedsGit) && option.Of(&w.spec).IsSet(o.Key) {
+		if o.Has(option.NeedsGit) && option.Of(s).IsSet(o.Key) {
 			return "--" + o.FlagName()
 		}
 	}
@@ -90,20 +95,7 @@ func (w *Work) warnOfCaveats(id string) {
 }
 
 // onlyReads reports whether the job's agents cannot write, so that whatever changes is other people's work.
-func (w *Work) onlyReads() bool {
-	if w.flow != nil {
-		return !(&plan{seats: w.flow.seats}).writes()
-	}
-	return !w.plan.writes()
-}
-
-// protected returns the globs that the job or any of its steps protects.
-func (w *Work) protected() []string {
-	if w.flow != nil {
-		return slices.Concat(w.spec.Protect, w.flow.protect)
-	}
-	return w.spec.Protect
-}
+func (w *Work) onlyReads() bool { return !slices.ContainsFunc(w.seats, (*seat).writes) }
 
 // ownFiles returns what is no change of the run's: what reins and its caller write, and the lent folders that are not tracked.
 func (w *Work) ownFiles() []string {
@@ -119,7 +111,7 @@ func (w *Work) ownFiles() []string {
 
 // takeSnapshot starts the tracker. Without it no agent may start, since nothing could be undone.
 func (w *Work) takeSnapshot(ctx context.Context) (err error) {
-	followed := append([]string{CheckoutSettings}, w.protected()...) // Even if git ignores them.
+	followed := append([]string{CheckoutSettings}, w.protected...) // Even if git ignores them.
 	w.tracker, err = workspace.Begin(ctx, w.spec.Dir, w.runner.snapshots(w.run.ID()), followed, w.ownFiles()...)
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):

@@ -61,7 +61,7 @@ func (w *Work) enterWorktree(ctx context.Context) (err error) {
 // tracksLent reports whether the tracker follows a lent folder as it does any
 // ignored one. It does not see into an overlay, so such a folder is copied.
 func (w *Work) tracksLent(folder string) bool {
-	return workspace.Scope{Protect: w.protected()}.ProtectsLent(folder) || w.worktree.GetsRemoved(folder)
+	return workspace.Scope{Protect: w.protected}.ProtectsLent(folder) || w.worktree.GetsRemoved(folder)
 }
 
 // markLeftovers is for a job whose work is all committed. What was copied in, or left by its set-up

@@ -26,7 +26,7 @@ const (
 	maxFiles = 2000
 )
 
-// Sources are what an ingest gives its agent to read. A nil *Sources has none.
+// Sources are what an ingest gives its agent to read.
 type Sources struct {
 	// A name is a file, a folder, "git:diff", "git:A..B", or "-" for Stdin.
 	Names []string
@@ -35,17 +35,14 @@ type Sources struct {
 	Dir       string
 	Elsewhere bool
 	// Scratch, once made, holds what the agent must read by path but could not reach.
-	Scratch string
+	Scratch paths.Temporary
 
 	text             strings.Builder
 	included, byPath int
 }
 
-// Gather reads the sources. The caller must call [Sources.Remove].
+// Gather reads the sources. The caller must remove the scratch folder, also after an error.
 func (m *Sources) Gather(ctx context.Context) (err error) {
-	if m == nil {
-		return nil
-	}
 	if len(m.Names) == 0 {
 		return event.Failf(event.Usage, "there is nothing to ingest").WithHint("name a file, a folder, git:diff, git:A..B or -")
 	}
@@ -74,7 +71,7 @@ func (m *Sources) add(ctx context.Context, source string) error {
 	case source == "-" && m.Stdin == nil:
 		return errors.New("there is no standard input")
 	case source == "-":
-		return m.addText("standard input", strings.NewReader(*m.Stdin))
+		return m.addText("standard input", strings.NewReader(*m.Stdin), false)
 	case fromGit:
 		return m.addGit(ctx, revisions)
 	}
@@ -91,7 +88,7 @@ func (m *Sources) add(ctx context.Context, source string) error {
 		if err != nil {
 			return err
 		}
-		return m.addText(source, bytes.NewReader(text))
+		return m.addText(source, bytes.NewReader(text), false)
 	}
 	root, err := paths.Real(path)
 	if err != nil {
@@ -122,7 +119,7 @@ func (m *Sources) addGit(ctx context.Context, revisions string) error {
 		}
 		w.CloseWithError(err)
 	}()
-	if err := m.addText("git:"+revisions, patch); err != nil {
+	if err := m.addText("git:"+revisions, patch, false); err != nil {
 		return err
 	}
 	for _, path := range untracked {
@@ -136,9 +133,6 @@ func (m *Sources) addGit(ctx context.Context, revisions string) error {
 }
 
 func (m *Sources) addFile(path string) error {
-	if m.included+m.byPath == maxFiles {
-		return event.Failf(event.Usage, "the sources have more than %d files", maxFiles).WithHint("ingest them a folder at a time")
-	}
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -146,61 +140,51 @@ func (m *Sources) addFile(path string) error {
 	defer file.Close()
 	name, err := filepath.Rel(m.Dir, path)
 	if err != nil || !filepath.IsLocal(name) {
-		return m.addText(filepath.Base(path), file)
+		return m.addText(filepath.Base(path), file, false)
 	}
-	if m.Elsewhere { // That folder may lack the file.
-		return m.addText(name, file)
-	}
-	if _, done, err := m.include(name, file); done {
-		return err
-	}
-	m.refer(name, name)
-	return nil
+	return m.addText(name, file, !m.Elsewhere)
 }
 
-// addText includes what r holds, or else saves it for the agent to read.
-func (m *Sources) addText(name string, r io.Reader) error {
-	head, done, err := m.include(name, r)
-	if done {
+// addText adds what r holds to the prompt, if it is text that fits. Otherwise the
+// agent is told to read it: under its name if it is in reach, or else from a copy.
+func (m *Sources) addText(name string, r io.Reader, inReach bool) error {
+	if m.included+m.byPath == maxFiles {
+		return event.Failf(event.Usage, "the sources have more than %d files", maxFiles).WithHint("ingest them a folder at a time")
+	}
+	head, err := io.ReadAll(io.LimitReader(r, includeOne+1))
+	if err != nil || len(head) == 0 {
 		return err
 	}
-	if m.Scratch == "" {
-		m.Scratch, err = paths.TempDir("", "reins-sources-")
+	text, err := userfile.ReadAll(name, bytes.NewReader(head))
+	if err == nil && len(head) <= includeOne && m.text.Len()+len(text) <= includeAll && bytes.IndexByte(text, 0) < 0 {
+		m.included++
+		fmt.Fprintf(&m.text, "\n<source name=%q>\n%s\n</source>\n", name, strings.TrimRight(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n"))
+		return nil
+	}
+	path := name
+	if !inReach {
+		path, err = m.save(name, io.MultiReader(bytes.NewReader(head), r))
 		if err != nil {
 			return err
 		}
 	}
-	file, err := os.CreateTemp(m.Scratch, "*-"+strings.NewReplacer("/", "-", "*", "-").Replace(filepath.Base(name)))
-	if err != nil {
-		return err
-	}
-	m.refer(name, file.Name())
-	_, err = io.Copy(file, io.MultiReader(bytes.NewReader(head), r))
-	return errors.Join(err, file.Close())
-}
-
-// include adds r to the prompt if it is text that fits. Otherwise it returns what it read.
-func (m *Sources) include(name string, r io.Reader) (head []byte, done bool, err error) {
-	if head, err = io.ReadAll(io.LimitReader(r, includeOne+1)); err != nil || len(head) == 0 {
-		return nil, true, err
-	}
-	text, err := userfile.ReadAll(name, bytes.NewReader(head))
-	if err != nil || len(head) > includeOne || m.text.Len()+len(text) > includeAll || bytes.IndexByte(text, 0) >= 0 {
-		return head, false, nil
-	}
-	m.included++
-	fmt.Fprintf(&m.text, "\n<source name=%q>\n%s\n</source>\n", name, strings.TrimRight(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n"))
-	return nil, true, nil
-}
-
-func (m *Sources) refer(name, path string) {
 	m.byPath++
 	fmt.Fprintf(&m.text, "\n<source name=%q>Not included here. Read it from %q.</source>\n", name, path)
+	return nil
 }
 
-// Remove deletes the scratch folder.
-func (m *Sources) Remove() {
-	if m != nil {
-		_ = os.RemoveAll(m.Scratch) // What cannot be removed is private, and in the temporary folder.
+// save copies r to a file in the scratch folder.
+func (m *Sources) save(name string, r io.Reader) (path string, err error) {
+	if m.Scratch.Path == "" {
+		m.Scratch, err = paths.NewTemporary("")
+		if err != nil {
+			return "", err
+		}
 	}
+	file, err := os.CreateTemp(m.Scratch.Path, "*-"+strings.NewReplacer("/", "-", "*", "-").Replace(filepath.Base(name)))
+	if err != nil {
+		return "", err
+	}
+	_, err = io.Copy(file, r)
+	return file.Name(), errors.Join(err, file.Close())
 }

@@ -1,21 +1,27 @@
 package wiki
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/userfile"
 	"github.com/reins/reins/internal/engine/workspace"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/text"
+	"github.com/yuin/goldmark/v2/util"
 )
-
-// findingsNamed is the most broken links, and orphan pages, that one run is given.
-const findingsNamed = 300
 
 // A survey is what can be found wrong with a wiki without understanding it.
 // Its paths are relative to the workspace.
@@ -51,7 +57,8 @@ func surveyWiki(dir, wiki string) (survey, error) {
 		for _, link := range findLinks(text) {
 			target, exists := link.resolve(page, root, named)
 			if !exists {
-				s.broken = append(s.broken, fmt.Sprintf("%s:%d links to %s", strings.TrimPrefix(page, dir+"/"), link.line(text), link.target))
+				line := 1 + bytes.Count(text[:link.offset], []byte("\n"))
+				s.broken = append(s.broken, fmt.Sprintf("%s:%d links to %s", strings.TrimPrefix(page, dir+"/"), line, link.target))
 			} else if target != page {
 				linked[target] = true
 			}
@@ -84,24 +91,73 @@ func (l link) resolve(page, root string, named map[string]string) (target string
 		}
 		path = address.Path
 	}
-	if target = filepath.Join(filepath.Dir(page), path); filepath.IsAbs(path) {
+	target = filepath.Join(filepath.Dir(page), path)
+	if filepath.IsAbs(path) {
 		target = filepath.Join(root, path)
 	}
 	_, err := os.Stat(target)
 	return target, err == nil
 }
 
-func (s survey) String() string {
-	var text strings.Builder
-	for _, list := range []struct {
-		title string
-		items []string
-	}{{"Broken links", s.broken}, {"Orphan pages, which no other page links to", s.orphans}} {
-		fmt.Fprintf(&text, "### %s: %d\n\n", list.title, len(list.items))
-		for _, item := range list.items[:min(len(list.items), findingsNamed)] {
-			text.WriteString("- " + item + "\n")
+// A link is a Markdown link, image or link definition, or a [[page]] link.
+type link struct {
+	target string
+	// offset is where it starts in its page, in bytes.
+	offset int
+	// byName marks a [[page]] link.
+	byName bool
+}
+
+// findLinks returns the links of a page in order. Code and comments have none.
+func findLinks(page []byte) []link {
+	const beforeOtherLinks = 150
+	named := &namedLinks{}
+	document := parser.New(parser.WithInlineParsers(util.Prioritized[parser.InlineParser](named, beforeOtherLinks))).Parse(page)
+	links := named.found
+	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) { // This function never fails.
+		if target := destination(node, page); entering && target != "" {
+			links = append(links, link{target: target, offset: max(node.Pos(), 0)})
 		}
-		text.WriteString("\n")
+		return ast.WalkContinue, nil
+	})
+	slices.SortFunc(links, func(a, b link) int { return cmp.Compare(a.offset, b.offset) })
+	return links
+}
+
+// destination returns where node leads, or "". A link by reference counts
+// once, at its definition, which is where it has to be mended.
+func destination(node ast.Node, page []byte) string {
+	switch n := node.(type) {
+	case *ast.Link:
+		if n.Reference == nil {
+			return n.Destination.Value(page)
+		}
+	case *ast.Image:
+		if n.Reference == nil {
+			return n.Destination.Value(page)
+		}
+	case *ast.LinkReferenceDefinition:
+		if isFootnote := strings.HasPrefix(n.Label.Value(page), "^"); !isFootnote {
+			return n.Destination.Value(page)
+		}
 	}
-	return text.String()
+	return ""
+}
+
+// namedLinks is a [parser.InlineParser] that collects [[page]], [[page#part]] and [[page|text]].
+type namedLinks struct{ found []link }
+
+var namedLinkPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^!?\[\[([^\[\]|#\\]+)[^\[\]]*\]\]`) })
+
+func (*namedLinks) Trigger() []byte { return []byte("![") }
+
+func (n *namedLinks) Parse(_ ast.Node, block text.Reader, _ parser.Context) ast.Node {
+	rest, position := block.PeekLine()
+	match := namedLinkPattern().FindSubmatch(rest)
+	if match == nil || bytes.HasPrefix(rest[len(match[0]):], []byte("(")) { // [[1]](page.md) is an ordinary link.
+		return nil
+	}
+	n.found = append(n.found, link{target: string(match[1]), offset: position.Start, byName: true})
+	block.Advance(len(match[0]))
+	return parser.Nil
 }

@@ -64,7 +64,14 @@ func (wiki Wiki) Garden(workspace string) (prompt, summary string, err error) {
 			WithHint("start one with `reins ingest`, or name its folder with --wiki")
 	}
 	summary = fmt.Sprintf("surveyed %s: %s, %s", term.Plural(found.pages, "page"), term.Plural(len(found.broken), "broken link"), term.Plural(len(found.orphans), "orphan page"))
-	return wiki.prompt(gardenPrompt, found.String()), summary, nil
+	return wiki.prompt(gardenPrompt, section("Broken links", found.broken)+section("Orphan pages, which no other page links to", found.orphans)), summary, nil
+}
+
+// section lists the first findings of one sort, for a prompt.
+func section(title string, findings []string) string {
+	const named = 300
+	lines := append([]string{fmt.Sprintf("### %s: %d\n", title, len(findings))}, findings[:min(len(findings), named)]...)
+	return strings.Join(lines, "\n- ") + "\n\n"
 }
 
 func (wiki Wiki) prompt(task, material string) string {

@@ -21,16 +21,23 @@ func (w *Work) findWiki() (title string, err error) {
 		return "Garden " + w.flow.wiki.Dir, err
 	}
 	names := strings.FieldsFunc(inputs["sources"], func(r rune) bool { return r == '\n' })
-	w.sources = &wiki.Sources{Names: names, Stdin: w.spec.Stdin, Dir: w.spec.Dir, Elsewhere: w.spec.Worktree || w.spec.Resume != ""}
+	w.sources = wiki.Sources{Names: names, Stdin: w.spec.Stdin, Dir: w.spec.Dir, Elsewhere: w.spec.Worktree || w.spec.Resume != ""}
 	return "Ingest " + strings.Join(names, ", ") + " into " + w.flow.wiki.Dir, err
 }
 
-// wikiPass has an agent fold the sources into the wiki or, with no sources, tend it.
+// wikiPass has an agent fold the sources into the wiki, or tend it.
 func (w *Work) wikiPass(ctx context.Context, pass flow.Pass) flow.Outcome {
 	pages := w.flow.wiki
 	w.Step("%s: the wiki is %s", w.flow.Name, pages.Dir)
 	path := paths.Resolve(filepath.Join(w.spec.Dir, pages.Dir))
-	if _, err := flow.Once(w.flow.progress, "wiki was clean", func() (bool, error) { return true, w.checkClean(ctx, path) }); err != nil {
+	_, err := flow.Once(w.flow.progress, "wiki was clean", func() (bool, error) {
+		dirty, err := w.tracker.Dirty(ctx, path)
+		if len(dirty) > 0 {
+			err = event.Failf(event.DirtyScope, "%s has uncommitted changes: %s", pages.Dir, workspace.NameFiles(dirty))
+		}
+		return true, err
+	})
+	if err != nil {
 		return flow.Outcome{Result: failed(err)}
 	}
 	w.confined = strings.TrimPrefix(path+"/", w.root+"/")
@@ -38,15 +45,21 @@ func (w *Work) wikiPass(ctx context.Context, pass flow.Pass) flow.Outcome {
 
 	spec := w.flow.plans[pass.Step].spec
 	var summary string
-	var err error
-	if w.sources != nil {
-		spec.Prompt, summary = pages.Ingest(w.sources)
-		spec = w.withFolder(spec, w.sources.Scratch)
+	if w.flow.Name == "ingest" {
+		spec.Prompt, summary = pages.Ingest(&w.sources)
 	} else {
 		spec.Prompt, summary, err = pages.Garden(w.spec.Dir)
 	}
 	if err != nil {
 		return flow.Outcome{Result: failed(err)}
+	}
+	// No agent has a flag that adds a folder only to read, and one that cannot add any reads there anyway.
+	if folder := w.sources.Scratch.Path; folder != "" {
+		wider := spec.clone()
+		wider.Writable = append(wider.Writable, folder)
+		if _, err := w.newPlan(wider); err == nil {
+			spec = wider
+		}
 	}
 	w.Step("%s", summary)
 	w.Step("the prompt has %d bytes", len(spec.Prompt))
@@ -55,24 +68,4 @@ func (w *Work) wikiPass(ctx context.Context, pass flow.Pass) flow.Outcome {
 		w.warnOnce(pages.Warnings(w.spec.Dir)...)
 	}
 	return o
-}
-
-// checkClean returns the cause if the wiki at path had uncommitted changes when the job began.
-func (w *Work) checkClean(ctx context.Context, path string) error {
-	dirty, err := w.tracker.Dirty(ctx, path)
-	if len(dirty) > 0 {
-		return event.Failf(event.DirtyScope, "%s has uncommitted changes: %s", w.flow.wiki.Dir, workspace.NameFiles(dirty))
-	}
-	return err
-}
-
-// withFolder lets the agent of spec into a temporary folder. No agent has a flag
-// that adds a folder only to read, and one that cannot add any reads there anyway.
-func (w *Work) withFolder(spec Spec, folder string) Spec {
-	wider := spec.clone()
-	wider.Writable = append(wider.Writable, folder)
-	if _, err := w.newPlan(wider); folder == "" || err != nil {
-		return spec
-	}
-	return wider
 }
