@@ -30,7 +30,7 @@ func (w *Work) childSpec(p *plan) Spec {
 	spec.drop(func(o option.Option) bool {
 		return o.Has(option.PerRun) && o.Key != "images" || o.Group == option.Delivery || o.Group == option.Job && o.Key != "no_transcript"
 	})
-	option.Of(&spec).Clear("attach", "pick", "judge")
+	option.Of(&spec).Clear("attach")
 	spec.NoConfig = true
 	spec.Prompt = p.prompt
 	spec.Dir = w.spec.Dir

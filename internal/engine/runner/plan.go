@@ -167,8 +167,6 @@ func (w *Work) resolve() error {
 		w.plan, err = w.planFlow()
 	case len(w.spec.Inputs) > 0:
 		err = event.Failf(event.Usage, "inputs are for a flow").WithHint("name the flow, or drop them")
-	case len(w.spec.BestOf) == 0 && w.spec.Pick+w.spec.Judge != "":
-		err = event.Failf(event.Usage, "--pick and --judge are for a race").WithHint("add --best-of, or drop them")
 	default:
 		w.plan, err = w.newPlan(w.spec)
 	}

@@ -125,8 +125,6 @@ func (w *Work) dropUnsuitedSettings(onlyShorter bool) {
 	}
 	drop("base", !spec.needsWorktree() && len(spec.BestOf) == 0)
 	drop("fix", spec.Check == "" || spec.isTask())
-	drop("pick", len(spec.BestOf) == 0 && spec.Flow.IsZero())
-	drop("judge", len(spec.BestOf) == 0 && spec.Flow.IsZero())
 }
 
 // protectSettings protects a file that lies in the repository under another
