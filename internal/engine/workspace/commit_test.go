@@ -54,6 +54,7 @@ func TestCommit(t *testing.T) {
 			refusal: "content of yours into a"},
 		{name: "a longer file shares a line with an ignored one", before: base + "seq 1000 1020 >a; save; printf 'PORT=80\\nKEY=mine\\n' >.env", run: "echo PORT=80 >>a", committed: "M\ta"},
 		{name: "an ignored file is the model for a new one", before: base + "printf '# settings\\nPORT=80\\nKEY=mine\\n' >.env", run: "sed s/mine// .env >example", committed: "A\texample"},
+		{name: "the run edits the model too", before: base + "printf '# settings\\nPORT=80\\nKEY=mine\\n' >.env", run: "echo NEW=1 >>.env; sed s/mine// .env >example", committed: "A\texample"},
 		{name: "an ignored copy of a committed file", before: base + "echo PORT=80 | tee .env >example; save", run: "mv example sample; rm .env", committed: "D\texample\nA\tsample"},
 		{name: "an untracked file is renamed", before: base + "echo my notes >u", run: "mv u v; echo x >x", committed: "A\tx", status: "?? v"},
 		{name: "an untracked folder of like files is renamed", before: base + "mkdir u; for i in $(seq 40); do (seq 1000 1020; echo own line $i) >u/$i; done", run: "mv u v; echo x >x",

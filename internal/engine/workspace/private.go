@@ -200,9 +200,9 @@ func (t *Tracker) suspects(s source, g gains) (moves []contentMove) {
 		switch {
 		case !most && !s.committed.exists():
 			continue
-		case untouched:
-			// An ignored file may be only the model for a new one, as .env is for .env.example.
-			copied := filled && !isExample(name) || matched[name] == total && (filled || len(lines) >= 3)
+		case untouched || s.ignored && s.after != nil && isExample(name):
+			// An ignored file that is still there may be only the model for a new one, as .env is for .env.example.
+			copied := (filled || !untouched) && !isExample(name) || matched[name] == total && (filled || len(lines) >= 3)
 			if !copied && !remote.HoldsSecret([]byte(t.text(g.content[name], maxScanned)), t.secrets) {
 				continue
 			}

@@ -116,7 +116,7 @@ func (r *restorer) restore(partial bool) Restored {
 		restored.Changes = append(restored.Changes, s.change())
 	}
 	if !r.redo && r.err() == nil {
-		restored.Committed = r.stillCommitted(steps)
+		restored.Committed = r.stillCommitted(slices.DeleteFunc(steps, func(s step) bool { return !s.listed() }))
 	}
 	return restored
 }

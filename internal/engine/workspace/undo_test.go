@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/engine/workspace"
 	public "github.com/reins/reins/workspace"
 )
 
@@ -46,6 +47,16 @@ func TestUndoSparesLaterWork(t *testing.T) {
 	f.sh("echo 2 >a; touch n/user")
 	f.undo()
 	equal(t, f.sh("cat a; ls n"), "2\nuser")
+}
+
+func TestUndoNamesWhatIsStillCommitted(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "init; echo build >.gitignore; mkdir build; echo 1 | tee build/app c >d; save; git pack-refs --all; sleep 0.06")
+	tracker := f.begin()
+	f.sh("echo 2 >c; save; echo 2 >d; mv build moved")
+	f.stop(tracker)
+	equal(t, strings.Join(f.restore(workspace.UndoOptions{}).Committed, " "), "c")
+	equal(t, f.sh("git status --porcelain"), " M c")
 }
 
 func TestDiffOutlivesTheRepository(t *testing.T) {
