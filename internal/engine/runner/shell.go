@@ -205,7 +205,7 @@ func (w *Work) withoutSignIn(env []string) []string {
 // keepCheckFromOrigin sees to it that a check tests the worktree's code, and returns its environment.
 func (w *Work) keepCheckFromOrigin(ctx context.Context, env []string, access event.Access) ([]string, error) {
 	if w.tracker != nil {
-		if err := w.tracker.OutdateBuilds(w.worktree); err != nil {
+		if err := w.tracker.OutdateBuilds(); err != nil {
 			return nil, err
 		}
 	}

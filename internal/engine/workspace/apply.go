@@ -3,7 +3,6 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -65,8 +64,8 @@ func Apply(ctx context.Context, stores []string, root string) (applied Restored,
 		return applied, err
 	}
 	applied, err = Restore(ctx, store, UndoOptions{Redo: true})
-	if refused, ok := errors.AsType[restoreRefusal](err); ok { // A folder is in the way, or cannot be written.
-		return applied, conflict(root, refused.paths)
+	if err != nil && len(applied.Left) > 0 { // A folder is in the way, or cannot be written.
+		return Restored{}, conflict(root, applied.Left[0].Paths)
 	}
 	return applied, err
 }

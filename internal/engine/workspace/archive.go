@@ -2,6 +2,8 @@ package workspace
 
 import (
 	"archive/zip"
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,35 +19,27 @@ import (
 )
 
 func (r *record) save(store string, v *blobStore) error {
-	if _, err := v.reserve(0); err != nil {
-		return err
-	}
-	return paths.ReplaceWith(filepath.Join(store, archiveName), func(w io.Writer) error { return r.write(zip.NewWriter(w), v) })
-}
-
-func (r *record) write(z *zip.Writer, v *blobStore) error {
-	w, err := z.CreateHeader(&zip.FileHeader{Name: recordName})
-	if err != nil {
-		return err
-	}
-	if err := json.MarshalWrite(w, r); err != nil {
-		return err
-	}
-	written := map[string]bool{"": true}
-	buffer := make([]byte, 32<<10)
-	for _, s := range r.states() {
-		if written[s.ID] {
-			continue
-		}
-		written[s.ID] = true
-		if w, err = z.CreateHeader(&zip.FileHeader{Name: s.ID}); err != nil {
+	return paths.ReplaceWith(filepath.Join(store, archiveName), func(out io.Writer) error {
+		z := zip.NewWriter(out)
+		buffer := make([]byte, 32<<10)
+		add := func(name string, content io.Reader) error {
+			w, err := z.CreateHeader(&zip.FileHeader{Name: name})
+			if err == nil {
+				_, err = io.CopyBuffer(w, content, buffer)
+			}
 			return err
 		}
-		if _, err := io.CopyBuffer(w, v.get(s.ID), buffer); err != nil {
-			return err
+		text, err := json.Marshal(r)
+		err = cmp.Or(err, v.flush(), add(recordName, bytes.NewReader(text)))
+		written := map[string]bool{"": true}
+		for _, s := range r.states() {
+			if err == nil && !written[s.ID] {
+				err = add(s.ID, v.get(s.ID))
+			}
+			written[s.ID] = true
 		}
-	}
-	return z.Close()
+		return cmp.Or(err, z.Close())
+	})
 }
 
 // An archive is a stored record with its content.
@@ -65,33 +59,23 @@ func openArchive(store string) (*archive, error) {
 		return nil, fmt.Errorf("open the changes in %s: %w", store, err)
 	}
 	a := &archive{file: f}
-	err = a.read()
+	var text []byte
+	size, err := f.Seek(0, io.SeekEnd)
+	if err == nil {
+		a.Reader, err = zip.NewReader(f, size)
+	}
+	if err == nil {
+		text, err = fs.ReadFile(a.Reader, recordName)
+	}
+	err = cmp.Or(err, json.Unmarshal(text, &a.record))
+	if err == nil && a.Version <= recordVersion {
+		return a, nil
+	}
+	f.Close()
 	if a.Version > recordVersion {
-		err = tooNew(store, a.Version)
-	} else if err != nil {
-		err = fmt.Errorf("read the changes in %s: %w", store, err)
+		return nil, tooNew(store, a.Version)
 	}
-	if err != nil {
-		f.Close()
-		return nil, err
-	}
-	return a, nil
-}
-
-func (a *archive) read() error {
-	info, err := a.file.Stat()
-	if err != nil {
-		return err
-	}
-	a.Reader, err = zip.NewReader(a.file, info.Size())
-	if err != nil {
-		return err
-	}
-	text, err := fs.ReadFile(a.Reader, recordName)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(text, &a.record)
+	return nil, fmt.Errorf("read the changes in %s: %w", store, err)
 }
 
 func (a *archive) Close() error { return a.file.Close() }

@@ -55,6 +55,11 @@ func (v *blobStore) reserve(size int64) (start int64, err error) {
 	return v.end - size, nil
 }
 
+func (v *blobStore) flush() error {
+	_, err := v.reserve(0)
+	return err
+}
+
 func (v *blobStore) put(format hashFormat, r io.Reader, size int64) (id string, err error) {
 	var small bytes.Buffer
 	var start int64
@@ -106,7 +111,9 @@ func (v *blobStore) get(id string) *io.SectionReader {
 	if !ok {
 		return nil
 	}
-	_ = v.out.Flush() // Nothing is stored without [blobStore.reserve], which reports the error.
+	if s.file == v.file {
+		_ = v.out.Flush() // Nothing is stored without [blobStore.flush], which reports the error.
+	}
 	return io.NewSectionReader(s.file, s.start, s.size)
 }
 

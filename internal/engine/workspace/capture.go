@@ -74,25 +74,29 @@ func (t *Tracker) safeBlobs(c *checkout, folders []*folder) func(*indexEntry) bo
 		return none
 	}
 	g := c.git(t.task)
-	attributes := c.attributes(folders)
 	var staged, resized []string
 	var filtered map[string]string
 	t.spawn(func() {
 		staged = g.fields("diff-index", "--cached", "--name-only", "-z", "--ignore-submodules", c.commit, "--")
 	})
-	if attributes != "" || c.enabled("core.autocrlf", false) {
-		t.spawn(func() { resized = g.resized(c.index) })
-	}
-	if strings.Contains(attributes, "filter") {
-		t.spawn(func() { filtered = g.filters(c.index.column(func(e *indexEntry) string { return e.path })) })
+	if attributes := c.attributes(folders); attributes != "" || c.enabled("core.autocrlf", false) {
+		var names, ids []string
+		for _, e := range c.index.entries {
+			names = append(names, e.path)
+			ids = append(ids, e.id)
+		}
+		t.spawn(func() { resized = g.resized(c.index, ids) })
+		if strings.Contains(attributes, "filter") {
+			filtered = g.filters(names)
+		}
 	}
 	loose := c.guardLoose()
 	t.wait()
 	unsafe := setOf(staged)
-	pointers := &index{}
+	var pointers []*indexEntry
 	for path, filter := range filtered {
 		if filter == "lfs" && !unsafe[path] {
-			pointers.entries = append(pointers.entries, *c.index.find(path))
+			pointers = append(pointers, c.index.find(path))
 		}
 		unsafe[path] = true
 	}
@@ -114,8 +118,8 @@ func (c *checkout) attributes(folders []*folder) string {
 
 // resized lists the files whose blob has another size than they had in the
 // working tree. Converting line endings, an encoding or $Id$ shows in that.
-func (g git) resized(x *index) (paths []string) {
-	out := g.withInput(x.ids(), "\n").output("cat-file", "--batch-check=%(objectsize)", "--buffer")
+func (g git) resized(x *index, ids []string) (paths []string) {
+	out := g.withInput(ids, "\n").output("cat-file", "--batch-check=%(objectsize)", "--buffer")
 	for _, e := range x.entries {
 		size, rest, _ := strings.Cut(out, "\n")
 		out = rest
@@ -128,11 +132,15 @@ func (g git) resized(x *index) (paths []string) {
 
 // findLFS notes where Git LFS keeps the content of the given entries, so that
 // large files are copied only if the run touches them.
-func (t *Tracker) findLFS(c *checkout, pointers *index) {
+func (t *Tracker) findLFS(c *checkout, pointers []*indexEntry) {
 	const longestPointer = 1024
-	t.blobs.fetch(c.git(t.task), pointers.ids())
+	var ids []string
+	for _, e := range pointers {
+		ids = append(ids, e.id)
+	}
+	t.blobs.fetch(c.git(t.task), ids)
 	c.lfs = map[string]string{}
-	for _, e := range pointers.entries {
+	for _, e := range pointers {
 		_, rest, _ := strings.Cut(t.text(e.id, longestPointer), "\noid sha256:")
 		if oid, _, _ := strings.Cut(rest, "\n"); sha256Format.valid(oid) {
 			object := filepath.Join(c.common, "lfs", "objects", oid[:2], oid[2:4], oid)

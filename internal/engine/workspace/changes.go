@@ -33,6 +33,7 @@ func (t *Tracker) record(rec *record) {
 	t.fetchOldContent(rec)
 	whole := t.join(t.earlier, rec)
 	whole.Edits = slices.DeleteFunc(whole.Edits, func(e edit) bool { return e.inherited && e.Before.same(e.After) })
+	t.do(t.blobs.flush)
 	t.do(func() (err error) {
 		whole.Secrets, err = whole.findSecrets(t.secrets, t.blobs.get)
 		return err
@@ -98,6 +99,39 @@ func (t *Tracker) setOverlookedAside(rec *record) {
 		}
 		return byCheck
 	})
+}
+
+// NewHead returns the commit that HEAD has moved to since [Begin], as when the
+// run commits by itself, or "" if it has not moved.
+func (t *Tracker) NewHead(ctx context.Context) (string, error) {
+	t.task = newTask(ctx)
+	return t.newHead(), t.err()
+}
+
+func (t *Tracker) newHead() string {
+	if head := t.git().head(); head != t.top().commit {
+		return head
+	}
+	return ""
+}
+
+// Branch returns the branch that is checked out now, or "" if HEAD is detached.
+func (t *Tracker) Branch(ctx context.Context) string {
+	return t.top().git(newTask(ctx)).checkedOut(t.top().gitDir)
+}
+
+// Committed returns the files in which HEAD now differs from what it was at [Begin]. They have only their paths.
+func (t *Tracker) Committed(ctx context.Context) ([]event.Change, error) {
+	t.task = newTask(ctx)
+	return changesTo(t.committed()), t.err()
+}
+
+func (t *Tracker) committed() []string {
+	head := t.newHead()
+	if head == "" || t.top().commit == "" {
+		return nil
+	}
+	return t.git().fields("diff-tree", "-r", "-z", "--name-only", t.top().commit, head)
 }
 
 // Losses are what a run has destroyed that its list of changes does not show.

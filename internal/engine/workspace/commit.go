@@ -97,7 +97,7 @@ func (c *committer) commit(message string) string {
 
 func (c *committer) treeOf(commit string) map[string]version {
 	if c.trees[commit] == nil {
-		c.trees[commit] = c.git().tree(commit, "")
+		c.trees[commit] = c.git().tree(commit)
 	}
 	return c.trees[commit]
 }
@@ -112,7 +112,7 @@ func (c *committer) undone(all *record) map[string]version {
 	if len(committed) == 0 {
 		return nil
 	}
-	start, dirty, changed := c.treeOf(c.top().commit), setOf(c.dirty("")), all.byPath()
+	start, dirty, changed := c.treeOf(c.top().commit), setOf(c.dirty()), all.byPath()
 	undone := map[string]version{}
 	for _, name := range committed {
 		_, byRun := changed[name]
@@ -174,7 +174,7 @@ func (c *committer) submodule(dir string, names []string) (v version) {
 	if inIndex && paths.Exists(filepath.Join(root, ".git")) {
 		c.withSnapshot(root, nil, func(inner *Tracker) {
 			v = version{modeSubmodule, inner.top().commit}
-			dirty := setOf(inner.dirty(""))
+			dirty := setOf(inner.dirty())
 			names = slices.DeleteFunc(names, func(name string) bool { return !dirty[name[len(dir)+1:]] })
 		})
 	}

@@ -142,56 +142,40 @@ func (t *Tracker) Dirty(ctx context.Context, folder string) ([]string, error) {
 		return nil, fmt.Errorf("%s is outside the repository %s", folder, t.root)
 	}
 	t.task = newTask(ctx)
-	dirty := t.dirty(strings.TrimPrefix(folder+"/", t.root+"/"))
+	dirty := slices.DeleteFunc(t.dirty(), func(path string) bool { return !paths.Within(folder, filepath.Join(t.root, path)) })
 	if err := t.failureTo("compare HEAD with"); err != nil {
 		return nil, err
 	}
 	return dirty, nil
 }
 
-// dirty is [Tracker.Dirty] for the folder with a prefix.
-func (t *Tracker) dirty(prefix string) (dirty []string) {
+// dirty is [Tracker.Dirty] for the whole workspace.
+func (t *Tracker) dirty() (dirty []string) {
 	for _, c := range t.checkouts {
-		if within, ok := strings.CutPrefix(prefix, c.prefix); ok {
-			dirty = append(dirty, t.changedIn(c, within)...)
-		} else if strings.HasPrefix(c.prefix, prefix) {
-			dirty = append(dirty, t.changedIn(c, "")...)
+		head := c.git(t.task).tree(c.commit)
+		var present []string
+		for _, e := range c.index.entries {
+			switch path := c.prefix + e.path; {
+			case e.conflicted || e.version != head[e.path]:
+				dirty = append(dirty, path)
+			case t.before.find(path) != nil:
+				present = append(present, e.path)
+			case !e.sparse && (e.mode != modeSubmodule || t.before[path+"/"] == nil):
+				dirty = append(dirty, path)
+			}
+		}
+		versions := t.original(c, present, false)
+		for path, committed := range head {
+			if c.index.find(path) == nil || t.before.find(c.prefix+path) != nil && versions[path] != committed {
+				dirty = append(dirty, c.prefix+path)
+			}
 		}
 	}
 	for f := range t.before.files() {
-		c := t.before[parent(f.path)].checkout
-		if strings.HasPrefix(f.path, prefix) && !f.ignored && c.index.find(f.path[len(c.prefix):]) == nil {
+		if c := t.before[parent(f.path)].checkout; !f.ignored && c.index.find(f.path[len(c.prefix):]) == nil {
 			dirty = append(dirty, f.path)
 		}
 	}
 	slices.Sort(dirty)
 	return slices.Compact(dirty)
-}
-
-// changedIn returns the files of c that git knew to be in the folder with a prefix, and that differed from HEAD.
-func (t *Tracker) changedIn(c *checkout, prefix string) (dirty []string) {
-	head := c.git(t.task).tree(c.commit, prefix)
-	for path := range head {
-		if c.index.find(path) == nil && strings.HasPrefix(path, prefix) {
-			dirty = append(dirty, c.prefix+path)
-		}
-	}
-	var present []string
-	for _, e := range c.index.within(prefix).entries {
-		switch path := c.prefix + e.path; {
-		case e.conflicted || e.version != head[e.path]:
-			dirty = append(dirty, path)
-		case t.before.find(path) != nil:
-			present = append(present, e.path)
-		case !e.sparse && (e.mode != modeSubmodule || t.before[path+"/"] == nil):
-			dirty = append(dirty, path)
-		}
-	}
-	versions := t.original(c, present, false)
-	for _, path := range present {
-		if versions[path] != head[path] {
-			dirty = append(dirty, c.prefix+path)
-		}
-	}
-	return dirty
 }

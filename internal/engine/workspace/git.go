@@ -160,13 +160,13 @@ func (g git) resolve(rev string) string {
 	return strings.TrimSpace(id.String())
 }
 
-// tree lists the files of a commit, which may be "", in folder ("" for all).
-func (g git) tree(commit, folder string) map[string]version {
+// tree lists the files of a commit, which may be "".
+func (g git) tree(commit string) map[string]version {
 	files := map[string]version{}
 	if commit == "" {
 		return files
 	}
-	for _, item := range g.fields("ls-tree", "-r", "-z", commit, "--", "./"+folder) {
+	for _, item := range g.fields("ls-tree", "-r", "-z", commit) {
 		head, path, _ := strings.Cut(item, "\t")
 		files[path] = version{head[:len(modeFile)], head[strings.LastIndexByte(head, ' ')+1:]}
 	}

@@ -34,8 +34,14 @@ func Lend(ctx context.Context, origin lend.Worktree, root string) error {
 		return err
 	}
 	return withWorktree(ctx, root, func(g git) {
-		s := newLendSearch(g.repo, origin)
-		s.search(ctx, "", false)
+		inOrigin := *g.repo // Only the .gitignore files differ.
+		inOrigin.root = origin.Root
+		s := &lendSearch{task: g.task, origin: origin.Root, ignoredInOrigin: inOrigin.ignoredNow(), ignoredInWorktree: g.ignoredNow()}
+		s.found = lend.Worktree{Root: g.root, Origins: append([]string{origin.Root}, origin.Origins...)}
+		if text := userfile.Settings(filepath.Join(origin.Root, includeFile)); text != nil {
+			s.include = g.baseRules("", strings.ReplaceAll(string(text), "\r", "\n"))
+		}
+		s.search("", false)
 		for _, e := range g.readIndex().entries {
 			if name := filepath.Base(e.path); name == "pyproject.toml" || name == "setup.py" {
 				s.found.PythonHook = filepath.Join(g.gitDir, "reins-python")
@@ -52,6 +58,7 @@ func Lend(ctx context.Context, origin lend.Worktree, root string) error {
 
 // A lendSearch looks through an origin for what its worktree is to get.
 type lendSearch struct {
+	*task
 	origin                             string
 	ignoredInOrigin, ignoredInWorktree func(name string, folder bool) bool
 	include                            *rules // nil without a .worktreeinclude
@@ -60,22 +67,11 @@ type lendSearch struct {
 	included []string
 }
 
-func newLendSearch(worktree *repo, origin lend.Worktree) *lendSearch {
-	inOrigin := *worktree // Only the .gitignore files differ.
-	inOrigin.root = origin.Root
-	s := &lendSearch{origin: origin.Root, ignoredInOrigin: inOrigin.ignoredNow(), ignoredInWorktree: worktree.ignoredNow()}
-	s.found = lend.Worktree{Root: worktree.root, Origins: append([]string{origin.Root}, origin.Origins...)}
-	if text := userfile.Settings(filepath.Join(origin.Root, includeFile)); text != nil {
-		s.include = worktree.baseRules("", strings.ReplaceAll(string(text), "\r", "\n"))
-	}
-	return s
-}
-
 // search goes through the folder with a prefix. With all, .worktreeinclude names the whole of it.
-func (s *lendSearch) search(ctx context.Context, prefix string, all bool) {
+func (s *lendSearch) search(prefix string, all bool) {
 	entries, _ := os.ReadDir(filepath.Join(s.origin, prefix)) // A folder that cannot be read has nothing to give.
 	isRepository := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" })
-	if prefix != "" && isRepository || ctx.Err() != nil {
+	if prefix != "" && isRepository || s.stopped() {
 		return
 	}
 	for _, entry := range entries {
@@ -91,7 +87,7 @@ func (s *lendSearch) search(ctx context.Context, prefix string, all bool) {
 		case give:
 			s.included = append(s.included, name)
 		case isFolder && (s.include != nil || paths.Exists(filepath.Join(s.found.Root, name))):
-			s.search(ctx, name+"/", named)
+			s.search(name+"/", named)
 		}
 	}
 }
@@ -169,26 +165,19 @@ func (t *Tracker) changesInLent() []event.Change {
 // OutdateBuilds gives the files beside each lent build folder the current time.
 // Cargo and Maven take a build that is newer than its sources for up to date,
 // and the user may have built the origin's code there since the worktree was made.
-func (t *Tracker) OutdateBuilds(w lend.Worktree) error {
-	var projects []string
-	for _, folder := range w.Folders {
-		if filepath.Base(folder) == buildFolder {
-			projects = append(projects, parent(folder))
+func (t *Tracker) OutdateBuilds() error {
+	k := newTask(context.Background())
+	for _, folder := range t.lent.Folders {
+		if filepath.Base(folder) != buildFolder {
+			continue
 		}
+		k.withRoot(t.root, func(root *os.Root) {
+			for f := range t.before.files() {
+				if strings.HasPrefix(f.path, parent(folder)) && !f.ignored && f.regular() && f.id != "" { // A file with no id is compared by its time.
+					_ = root.Chtimes(f.path, time.Time{}, time.Now()) // The run may have deleted it.
+				}
+			}
+		})
 	}
-	if projects == nil {
-		return nil
-	}
-	root, err := os.OpenRoot(t.root)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for f := range t.before.files() {
-		inProject := slices.ContainsFunc(projects, func(prefix string) bool { return strings.HasPrefix(f.path, prefix) })
-		if inProject && !f.ignored && f.regular() && f.id != "" { // A file with no id is compared by its time.
-			_ = root.Chtimes(f.path, time.Time{}, time.Now()) // The run may have deleted it.
-		}
-	}
-	return nil
+	return k.err()
 }

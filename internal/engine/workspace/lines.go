@@ -22,7 +22,7 @@ const (
 // A line is known by its hash, to save memory.
 type (
 	line    uint64
-	lineSet map[line]bool
+	lineSet = map[line]bool
 )
 
 var lineSeed = maphash.MakeSeed()

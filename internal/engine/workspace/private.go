@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"iter"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -24,7 +23,13 @@ type source struct {
 	committed version
 }
 
-// A contentMove says that private content of a source is now in another file.
+// A target is a file that may have gained private content.
+type target struct {
+	path, id  string
+	lineCount int
+}
+
+// A contentMove says that private content of a source is now in a target.
 type contentMove struct {
 	source
 	to    string
@@ -41,8 +46,9 @@ func (c *committer) keepPrivateOut(all []edit) {
 			c.leaveOut(name)
 		}
 	}
+	edits := slices.Collect(maps.Values(c.edits))
 	var inseparable []string
-	for _, m := range c.findMoves(c.sources(all), slices.Collect(maps.Values(c.edits))) {
+	for _, m := range c.findMoves(c.sources(all, edits), edits) {
 		if !c.separate(m) {
 			inseparable = append(inseparable, m.to)
 		}
@@ -80,7 +86,7 @@ func (c *committer) separate(m contentMove) bool {
 }
 
 // sources returns the files with private content that the run changed, and the ignored ones that it may have copied.
-func (c *committer) sources(all []edit) (sources []source) {
+func (c *committer) sources(all, chosen []edit) (sources []source) {
 	changed := map[string]bool{}
 	for _, e := range all {
 		path := string(e.Path)
@@ -93,17 +99,21 @@ func (c *committer) sources(all []edit) (sources []source) {
 			sources = append(sources, source{path, e.Before, e.After, e.Ignored || e.Unlisted == becauseIgnored, start[path]})
 		}
 	}
-	for _, s := range []snapshot{c.ignored, c.before} {
-		untouched := slices.DeleteFunc(ignoredSources(s.files(), slices.Collect(maps.Values(c.edits))), func(s source) bool { return changed[s.path] })
-		sources = append(sources, untouched...)
-	}
+	untouched := slices.DeleteFunc(c.ignoredFiles(), func(f placedFile) bool { return changed[f.path] })
+	sources = append(sources, ignoredSources(untouched, chosen)...)
 	slices.SortFunc(sources, func(a, b source) int { return strings.Compare(a.path, b.path) })
 	return sources
 }
 
+// ignoredFiles returns those from Begin that are kept or protected.
+func (t *Tracker) ignoredFiles() []placedFile {
+	files := slices.AppendSeq(slices.Collect(t.before.files()), t.ignored.files())
+	return slices.DeleteFunc(files, func(f placedFile) bool { return !f.ignored })
+}
+
 // ignoredSources returns the ignored ones of files, but for the large ones that are of another size than anything the edits wrote.
-func ignoredSources(files iter.Seq[placedFile], edits []edit) (sources []source) {
-	for f := range files {
+func ignoredSources(files []placedFile, edits []edit) (sources []source) {
+	for _, f := range files {
 		alike := func(e edit) bool { return e.After != nil && e.After.Size > f.size/2 && f.size > e.After.Size/2 }
 		if f.ignored && (f.size <= maxIgnoredInBlobs || slices.ContainsFunc(edits, alike)) {
 			sources = append(sources, source{path: f.path, before: f.state(), after: f.state(), ignored: true})
@@ -117,10 +127,24 @@ func (t *Tracker) findMoves(sources []source, edits []edit) []contentMove {
 	if len(sources) == 0 || t.stopped() {
 		return nil
 	}
-	g := t.gains(edits)
+	var targets []*target
+	gained := map[line][]*target{}
+	for _, e := range edits {
+		if e.After == nil || e.After.Size == 0 {
+			continue
+		}
+		had, has := t.linesOf(string(e.Path), e.Before), t.linesOf(string(e.Path), e.After)
+		to := &target{string(e.Path), e.After.ID, len(has)}
+		targets = append(targets, to)
+		for l := range has {
+			if !had[l] {
+				gained[l] = append(gained[l], to)
+			}
+		}
+	}
 	var suspects []contentMove
 	for _, s := range sources {
-		suspects = append(suspects, t.suspects(s, g)...)
+		suspects = append(suspects, t.suspects(s, targets, gained)...)
 	}
 	// Whatever was committed already is no secret, even if a private file has it too.
 	private := lineSet{}
@@ -138,72 +162,42 @@ func (t *Tracker) findMoves(sources []source, edits []edit) []contentMove {
 	})
 }
 
-// gains is what the files of a commit have gained.
-type gains struct {
-	byLine    map[line][]string   // the files that have a line and did not have it before
-	byContent map[string][]string // the files that have some content, by its name
-	lineCount map[string]int      // of each file
-	content   map[string]string   // of each file, by its name
-}
-
-func (t *Tracker) gains(edits []edit) gains {
-	g := gains{map[line][]string{}, map[string][]string{}, map[string]int{}, map[string]string{}}
-	for _, e := range edits {
-		if e.After == nil || e.After.Size == 0 {
-			continue
-		}
-		name := string(e.Path)
-		had, has := t.linesOf(name, e.Before), t.linesOf(name, e.After)
-		for l := range has {
-			if !had[l] {
-				g.byLine[l] = append(g.byLine[l], name)
-			}
-		}
-		g.byContent[e.After.ID] = append(g.byContent[e.After.ID], name)
-		g.lineCount[name] = len(has)
-		g.content[name] = e.After.ID
-	}
-	return g
-}
-
 // A line that more files than this have gained, such as one of a licence, points to none of them.
 const boilerplate = 32
 
-// suspects returns the files that seem to have taken content from a source.
-func (t *Tracker) suspects(s source, g gains) (moves []contentMove) {
-	shared, matched := map[string]lineSet{}, map[string]int{} // for each file, the source's lines in it and their number
-	var total, common int                                     // the source's lines, apart from boilerplate, and those
+// suspects returns the targets that seem to have taken content from a source, given those that have gained each line.
+func (t *Tracker) suspects(s source, targets []*target, gained map[line][]*target) (moves []contentMove) {
+	shared := map[*target][]line{} // the source's lines that each has gained
+	var total, common int          // the source's lines, apart from boilerplate, and those
 	t.eachLine(s.path, s.before, func(l line) {
-		if len(g.byLine[l]) > boilerplate {
+		if len(gained[l]) > boilerplate {
 			common++
 			return
 		}
 		total++
-		for _, name := range g.byLine[l] {
-			if shared[name] == nil {
-				shared[name] = lineSet{}
-			}
-			shared[name][l] = true
-			matched[name]++
+		for _, to := range gained[l] {
+			shared[to] = append(shared[to], l)
 		}
 	})
 	untouched := s.before.same(s.after)
 	if total == 0 && !untouched { // Its lines are too short to go by.
-		for _, name := range g.byContent[s.before.ID] {
-			shared[name] = lineSet{}
+		for _, to := range targets {
+			if to.id == s.before.ID {
+				shared[to] = nil
+			}
 		}
 	}
-	delete(shared, s.path)
-	for _, name := range slices.Sorted(maps.Keys(shared)) {
-		lines, most := shared[name], 2*matched[name] >= total
-		filled := 2*(len(lines)+common) >= g.lineCount[name]
+	for to, matches := range shared {
+		lines := setOf(matches)
+		most, whole := 2*len(matches) >= total, len(matches) == total
+		filled := 2*(len(lines)+common) >= to.lineCount
 		switch {
-		case !most && !s.committed.exists():
+		case to.path == s.path, !most && !s.committed.exists():
 			continue
-		case untouched || s.ignored && s.after != nil && isExample(name):
+		case untouched || s.ignored && s.after != nil && isExample(to.path):
 			// An ignored file that is still there may be only the model for a new one, as .env is for .env.example.
-			copied := (filled || !untouched) && !isExample(name) || matched[name] == total && (filled || len(lines) >= 3)
-			if !copied && !remote.HoldsSecret([]byte(t.text(g.content[name], maxScanned)), t.secrets) {
+			copied := filled && !isExample(to.path) || whole && (filled || len(lines) >= 3)
+			if !copied && !remote.HoldsSecret([]byte(t.text(to.id, maxScanned)), t.secrets) {
 				continue
 			}
 		case !most: // Of a tracked file, even one uncommitted line counts, if the run took it from there.
@@ -212,15 +206,13 @@ func (t *Tracker) suspects(s source, g gains) (moves []contentMove) {
 				continue
 			}
 		}
-		moves = append(moves, contentMove{s, name, lines, most && 4*(len(lines)+common) >= g.lineCount[name]})
+		moves = append(moves, contentMove{s, to.path, lines, most && 4*(len(lines)+common) >= to.lineCount})
 	}
 	return moves
 }
 
 // isExample reports whether a file's name says that it is a pattern for a private one.
 func isExample(path string) bool {
-	words := strings.FieldsFunc(strings.ToLower(filepath.Base(path)), func(c rune) bool { return c < 'a' || c > 'z' })
-	return slices.ContainsFunc(words, func(word string) bool {
-		return slices.Contains([]string{"example", "sample", "template", "dist"}, word)
-	})
+	words := setOf(strings.FieldsFunc(strings.ToLower(filepath.Base(path)), func(c rune) bool { return c < 'a' || c > 'z' }))
+	return words["example"] || words["sample"] || words["template"] || words["dist"]
 }

@@ -26,8 +26,8 @@ var (
 
 func wordSet(words string) map[string]bool { return setOf(strings.Fields(words)) }
 
-func setOf(items []string) map[string]bool {
-	set := make(map[string]bool, len(items))
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
 	for _, item := range items {
 		set[item] = true
 	}

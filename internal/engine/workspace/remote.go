@@ -43,12 +43,12 @@ func OpenRemote(ctx context.Context, dir string) (rm *Remote, err error) {
 		for _, s := range rm.settings {
 			values[s.key] = s.value
 			if name, ok := strings.CutSuffix(s.key, ".url"); ok && strings.HasPrefix(name, "remote.") {
-				names[strings.TrimPrefix(name, "remote.")] = true
+				rm.Name = strings.TrimPrefix(name, "remote.")
+				names[rm.Name] = true
 			}
 		}
-		rm.Name = cmp.Or(values["remote.pushdefault"], "origin")
-		if len(names) == 1 {
-			rm.Name = slices.Collect(maps.Keys(names))[0]
+		if len(names) != 1 {
+			rm.Name = cmp.Or(values["remote.pushdefault"], "origin")
 		}
 		if !names[rm.Name] {
 			g.fail(event.Failf(event.StartFailed, "the repository in %s has no remote %q to push to", g.root, rm.Name).

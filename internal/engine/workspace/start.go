@@ -69,7 +69,8 @@ func markAlive(path string, stop <-chan struct{}) {
 	}
 }
 
-// withStart calls use with the tracker that wrote a store's start file, and the time when that was last alive.
+// withStart calls use with the tracker that wrote a store's start file, as Begin left it but
+// without git's index, and with the time when it was last alive. Its blob store can only be read.
 func withStart(store string, use func(t *Tracker, alive time.Time) error) error {
 	f, err := os.Open(filepath.Join(store, startName))
 	if err != nil {
@@ -80,33 +81,17 @@ func withStart(store string, use func(t *Tracker, alive time.Time) error) error 
 	if err != nil {
 		return err
 	}
-	t, err := loadStart(f, info.Size())
-	if err != nil {
-		return err
+	var header startHeader
+	_ = binary.Read(f, binary.LittleEndian, &header) // One that is cut short stays zero.
+	if header.Version > startVersion {
+		return tooNew(store, int(header.Version))
+	}
+	data, err := io.ReadAll(io.NewSectionReader(f, header.Offset, header.Size))
+	t := &Tracker{store: store, blobs: newBlobStore(), before: snapshot{}, ignored: snapshot{}}
+	if err != nil || len(data) == 0 || crc32.ChecksumIEEE(data) != header.Checksum || t.code(&codec{in: data}, f) != nil {
+		return fmt.Errorf("%s is damaged", f.Name())
 	}
 	return use(t, info.ModTime())
-}
-
-// loadStart returns the tracker that wrote a start file, as Begin left it but
-// without git's index. Its blob store can only be read.
-func loadStart(f *os.File, size int64) (*Tracker, error) {
-	damaged := fmt.Errorf("%s is damaged", f.Name())
-	var header startHeader
-	switch err := binary.Read(f, binary.LittleEndian, &header); {
-	case header.Version > startVersion:
-		return nil, tooNew(filepath.Dir(f.Name()), int(header.Version))
-	case err != nil || header.Size <= 0 || header.Size > size:
-		return nil, damaged
-	}
-	c := &codec{in: make([]byte, header.Size)}
-	if _, err := f.ReadAt(c.in, header.Offset); err != nil || crc32.ChecksumIEEE(c.in) != header.Checksum {
-		return nil, damaged
-	}
-	t := &Tracker{store: filepath.Dir(f.Name()), blobs: newBlobStore(), before: snapshot{}, ignored: snapshot{}}
-	if t.code(c, f) != nil {
-		return nil, damaged
-	}
-	return t, nil
 }
 
 // code is the format of the snapshot in the start file f.

@@ -57,6 +57,7 @@ type Left struct {
 // run. It does all of that or nothing, and refuses with [event.DirtyScope] if one
 // of the files has changed since or was not kept. Files that are none of the
 // run's changes, such as ignored ones, are restored too, but never cause a refusal.
+// With a refusal, the result has only the files that caused it, in Left.
 //
 // All that it removes or overwrites stays in the store. If it is killed, the next
 // call or [Recover] finishes its work. Commits and the index stay as they are, and
@@ -76,12 +77,10 @@ func Restore(ctx context.Context, store string, opts UndoOptions) (Restored, err
 	r := &restorer{task: newTask(ctx), archive: a, store: store, root: root, redo: opts.Redo}
 	restored := r.restore(opts.Partial)
 	err = r.err()
-	if err == nil {
-		return restored, nil
-	} else if _, refused := errors.AsType[*event.Cause](err); refused {
-		return Restored{}, err
+	if _, refused := errors.AsType[*event.Cause](err); err != nil && !refused {
+		return Restored{}, fmt.Errorf("restore the files in %s: %w", a.Root, err)
 	}
-	return Restored{}, fmt.Errorf("restore the files in %s: %w", a.Root, err)
+	return restored, err
 }
 
 // finishUndo completes a [Restore] that was killed, if there is one.
@@ -107,6 +106,7 @@ func (r *restorer) restore(partial bool) Restored {
 	steps := r.plan()
 	if left := leftOf(steps, step.listed); len(left) > 0 && !partial {
 		r.fail(r.refusal(left[0]))
+		return Restored{Left: left}
 	}
 	restored := Restored{Root: string(r.Root), Changes: []event.Change{}, Left: leftOf(steps, func(step) bool { return true })}
 	restored.Copies = r.writeCopies(steps)
@@ -127,7 +127,7 @@ func (r *restorer) stillCommitted(steps []step) (files []string) {
 		return nil
 	}
 	_ = newTask(r.ctx).withRepo(r.root.Name(), func(g git) { // The files are only for a note.
-		was, is := g.tree(steps[0].Base, ""), g.tree(g.head(), "")
+		was, is := g.tree(steps[0].Base), g.tree(g.head())
 		for _, s := range steps {
 			if was[s.path] != is[s.path] && g.err() == nil {
 				files = append(files, s.path)
@@ -158,14 +158,5 @@ func (r *restorer) refusal(left Left) error {
 	if left.Reason == problemNewer {
 		hint = "undo later jobs first, or " + hint
 	}
-	cause := event.Failf(event.DirtyScope, "nothing was restored in %s: some files cannot be, as %s: %s", r.Root, left.Reason, NameFiles(left.Paths))
-	return restoreRefusal{cause.WithHint(hint), left.Paths}
+	return event.Failf(event.DirtyScope, "nothing was restored in %s: some files cannot be, as %s: %s", r.Root, left.Reason, NameFiles(left.Paths)).WithHint(hint)
 }
-
-// A restoreRefusal is the cause for which [Restore] did nothing, with the files that it names.
-type restoreRefusal struct {
-	*event.Cause
-	paths []string
-}
-
-func (r restoreRefusal) Unwrap() error { return r.Cause }

@@ -161,7 +161,7 @@ func WithFilesOfBase(ctx context.Context, path, base string, use func() error) e
 func CopyUncommitted(ctx context.Context, from, root string, own ...string) (copied bool, err error) {
 	k := newTask(ctx)
 	var dirty []string
-	k.withSnapshot(from, own, func(t *Tracker) { dirty = t.dirty("") })
+	k.withSnapshot(from, own, func(t *Tracker) { dirty = t.dirty() })
 	k.withRoot(root, func(target *os.Root) {
 		// All the old files go first, since a folder may have taken the place of one.
 		for _, name := range slices.Backward(dirty) {

@@ -22,7 +22,7 @@ func Unmerged(ctx context.Context, path, branch string) (unmerged bool, err erro
 	}
 	err = withWorktree(ctx, path, func(g git) {
 		g.withSnapshot(g.root, nil, func(t *Tracker) {
-			unmerged = slices.ContainsFunc(t.dirty(""), func(name string) bool { return !isLeftover(g.root, name) })
+			unmerged = slices.ContainsFunc(t.dirty(), func(name string) bool { return !isLeftover(g.root, name) })
 		})
 		head, tip := g.head(), g.tip(branch)
 		if tip != "" && g.isAncestor(head, tip) {

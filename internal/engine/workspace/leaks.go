@@ -17,39 +17,6 @@ import (
 	"github.com/reins/reins/internal/engine/remote"
 )
 
-// NewHead returns the commit that HEAD has moved to since [Begin], as when the
-// run commits by itself, or "" if it has not moved.
-func (t *Tracker) NewHead(ctx context.Context) (string, error) {
-	t.task = newTask(ctx)
-	return t.newHead(), t.err()
-}
-
-func (t *Tracker) newHead() string {
-	if head := t.git().head(); head != t.top().commit {
-		return head
-	}
-	return ""
-}
-
-// Branch returns the branch that is checked out now, or "" if HEAD is detached.
-func (t *Tracker) Branch(ctx context.Context) string {
-	return t.top().git(newTask(ctx)).checkedOut(t.top().gitDir)
-}
-
-// Committed returns the files in which HEAD now differs from what it was at [Begin]. They have only their paths.
-func (t *Tracker) Committed(ctx context.Context) ([]event.Change, error) {
-	t.task = newTask(ctx)
-	return changesTo(t.committed()), t.err()
-}
-
-func (t *Tracker) committed() []string {
-	head := t.newHead()
-	if head == "" || t.top().commit == "" {
-		return nil
-	}
-	return t.git().fields("diff-tree", "-r", "-z", "--name-only", t.top().commit, head)
-}
-
 // TakenIn returns the files whose ignored or uncommitted content from before the
 // run is in a commit that the run has made by itself, as with git commit -a. It
 // reads every such commit, since a later one may have deleted the file again.
@@ -107,14 +74,14 @@ func (t *Tracker) editsOf(tip string, known []string, options ...string) (edits 
 }
 
 // privateFiles returns the files that were ignored or uncommitted at Begin.
-func (t *Tracker) privateFiles() (files []placedFile) {
-	dirty := setOf(t.dirty(""))
-	for f := range t.before.files() {
-		if dirty[f.path] || f.ignored {
-			files = append(files, f)
+func (t *Tracker) privateFiles() []placedFile {
+	files := t.ignoredFiles()
+	for _, path := range t.dirty() {
+		if f := t.before.find(path); f != nil {
+			files = append(files, placedFile{path, f})
 		}
 	}
-	return slices.AppendSeq(files, t.ignored.files())
+	return files
 }
 
 // copied returns those of the files that the edits have taken in: exactly, if they have the
@@ -135,7 +102,7 @@ func (t *Tracker) copied(files []placedFile, edits []edit, shortest int64, inPla
 			names = append(names, f.path)
 		}
 	}
-	for _, m := range t.findMoves(ignoredSources(slices.Values(files), edits), edits) {
+	for _, m := range t.findMoves(ignoredSources(files, edits), edits) {
 		names = append(names, m.path)
 	}
 	return names
