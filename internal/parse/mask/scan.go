@@ -112,7 +112,8 @@ func (m *Masker) findShapes(b []byte, dst []Span) []Span {
 				}
 			default:
 				if end := tokenEnd(b, at, shapes[bucket], &failed); end > 0 {
-					done, dst = end, append(dst, Span{Start: at, End: end})
+					done = end
+					dst = append(dst, Span{Start: at, End: end})
 				}
 			}
 		}

@@ -108,7 +108,8 @@ func (b *builder) emit(kind event.Kind, subtype event.Subtype, text string) *eve
 	e.Dialect = b.config.Dialect
 	e.Kind = kind
 	e.Subtype = subtype
-	e.Text, e.Actor = b.clean(text), b.clean(b.actor)
+	e.Text = b.clean(text)
+	e.Actor = b.clean(b.actor)
 	return e
 }
 
@@ -130,7 +131,8 @@ func (b *builder) act() {
 	b.advance()
 	b.worked = true
 	if b.actor == "" {
-		b.idle, b.cutOff = false, b.announced
+		b.idle = false
+		b.cutOff = b.announced
 	}
 }
 
@@ -139,19 +141,22 @@ func (b *builder) started(sessionID *string, text string) {
 	b.advance()
 	b.sessionID = sessionID
 	e := b.status(event.SubStart, text)
-	e.Progress, e.Model = "session started", b.clean(b.model)
+	e.Progress = "session started"
+	e.Model = b.clean(b.model)
 	e.SessionID = b.clean(orEmpty(sessionID))
 }
 
 // beginTurn notes that the agent announced a turn, which needs a terminal frame of its own.
 func (b *builder) beginTurn() {
 	b.advance()
-	b.idle, b.announced = false, true
+	b.idle = false
+	b.announced = true
 }
 
 // endTurn records a terminal frame. The last one decides.
 func (b *builder) endTurn(o outcome) {
-	b.outcome, b.retrying = &o, failure{}
+	b.outcome = &o
+	b.retrying = failure{}
 	b.idle = true
 	b.announced = false
 	b.cutOff = false

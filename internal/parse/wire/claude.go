@@ -186,7 +186,8 @@ func (c *claude) failedRequest(f jsonv.Value) {
 	}
 	c.b.reportError(c.b.name(f.Get("error")), why.message)
 	if c.b.actor == "" {
-		c.apiError, c.b.retrying = &why, why
+		c.apiError = &why
+		c.b.retrying = why
 	}
 }
 
@@ -240,7 +241,8 @@ func (c *claude) taskEnded(f, status jsonv.Value, killed string) {
 		b.abandoned = cmp.Or(text, "unnamed")
 	}
 	if !slices.Contains(c.killed, id) && len(c.killed) < maxListed {
-		c.killed, b.killedWork = append(c.killed, id), append(b.killedWork, text)
+		c.killed = append(c.killed, id)
+		b.killedWork = append(b.killedWork, text)
 	}
 }
 

@@ -172,12 +172,14 @@ func (t *splitText) slide() {
 	if cap(t.window) > maxHeld {
 		t.window = nil
 	}
-	t.window, t.sent = append(t.window[:0], rest...), t.open
+	t.window = append(t.window[:0], rest...)
+	t.sent = t.open
 }
 
 func (hb *holdback) hold(h heldLine, first, size int) {
 	b := hb.b
-	h.events, b.events = slices.Clone(b.events[first:]), b.events[:first]
+	h.events = slices.Clone(b.events[first:])
+	b.events = b.events[:first]
 	for i := range h.events {
 		h.events[i].RawText = bytes.Clone(h.events[i].RawText)
 	}
@@ -186,7 +188,8 @@ func (hb *holdback) hold(h heldLine, first, size int) {
 		h.to = len(h.of.window)
 		full = h.to > maxWindow
 	}
-	hb.held, hb.heldSize = append(hb.held, h), hb.heldSize+size+heldOverhead
+	hb.held = append(hb.held, h)
+	hb.heldSize += size + heldOverhead
 	waiting := slices.ContainsFunc(hb.texts, func(t *splitText) bool { return t.open >= minHeld && len(t.window) > t.sent })
 	if !waiting || full || hb.heldSize > maxHeld {
 		hb.release(first)

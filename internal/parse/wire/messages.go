@@ -76,7 +76,8 @@ func (m *messages) init(f jsonv.Value) {
 		return
 	}
 	m.begun = true
-	b.dir, b.model = cmp.Or(f.Get("cwd").Str(), b.dir), cmp.Or(b.name(f.Get("model")), b.model)
+	b.dir = cmp.Or(f.Get("cwd").Str(), b.dir)
+	b.model = cmp.Or(b.name(f.Get("model")), b.model)
 	text := "session started"
 	switch source := f.Get("apiKeySource"); {
 	case source.Is("none") && onCloud(f):

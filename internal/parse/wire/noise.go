@@ -49,7 +49,8 @@ func withoutEscapes(text string) string {
 			if at < 0 || at+1 == len(line) {
 				break
 			}
-			kept, line = append(kept, line[:at]...), line[at+escapeLen(line[at:]):]
+			kept = append(kept, line[:at]...)
+			line = line[at+escapeLen(line[at:]):]
 		}
 		kept = append(kept, line...)
 	}

@@ -42,7 +42,8 @@ func (b *builder) conclude(ending Ending) event.Result {
 		b.sessionID = &b.config.SessionID
 	}
 	result.SessionID = b.cleanPtr(b.sessionID)
-	result.Summary, result.Diagnostic = b.summary, b.cleanPtr(b.diagnostic)
+	result.Summary = b.summary
+	result.Diagnostic = b.cleanPtr(b.diagnostic)
 	result.Warnings = append(result.Warnings, b.warnings...)
 	result.Spend = b.spending.spend()
 	switch {

@@ -64,9 +64,11 @@ func (t amount) withoutCached() amount {
 }
 
 func (t amount) plus(u amount) amount {
-	t.cost, t.hasCost = min(t.cost+u.cost, maxCost), t.hasCost || u.hasCost
+	t.cost = min(t.cost+u.cost, maxCost)
+	t.hasCost = t.hasCost || u.hasCost
 	for i := range buckets {
-		t.tokens[i], t.has[i] = min(t.tokens[i]+u.tokens[i], maxFigure), t.has[i] || u.has[i]
+		t.tokens[i] = min(t.tokens[i]+u.tokens[i], maxFigure)
+		t.has[i] = t.has[i] || u.has[i]
 	}
 	return t
 }
@@ -139,7 +141,8 @@ func (b *builder) used(t amount, model string) {
 // usage emits a usage event. It counts nothing.
 func (b *builder) usage(used amount, complete bool, model string) {
 	e := b.emit(event.KindUsage, "", "usage unknown")
-	e.Model, e.Unknown = b.clean(model), !used.known()
+	e.Model = b.clean(model)
+	e.Unknown = !used.known()
 	if used.known() {
 		e.Usage = used.spend(complete)
 		e.Text = strconv.FormatInt(e.Usage.Tokens(), 10) + " tokens"
