@@ -119,12 +119,7 @@ func (s *Store) ifUnchanged(j Job, fn func(*entry) error) error {
 
 // Amend replaces the result of an ended job. Its log stays as it is.
 func (s *Store) Amend(j Job, result event.Result) error {
-	return s.ifUnchanged(j, func(e *entry) error {
-		if err := s.markPending(e.ID); err != nil {
-			return err
-		}
-		return e.saveResult(result, e.Finished)
-	})
+	return s.ifUnchanged(j, func(e *entry) error { return e.saveResult(result, e.Finished) })
 }
 
 // empty deletes all that is in the job's folder, but for its record and its specs.

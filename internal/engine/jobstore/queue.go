@@ -36,7 +36,7 @@ func (s *Store) Enqueue(jobs []Job, key string) ([]string, error) {
 		e, err = s.newEntry(jobs[i], now.Add(time.Duration(i)), queuedFile) // A nanosecond apart, so that listings keep their order.
 		if err == nil {
 			e.Key = key
-			err = e.save()
+			err = e.appendLine(&e.record)
 			release(e.file)
 			records[i] = e.record
 			ids = append(ids, e.ID)
@@ -125,9 +125,6 @@ func (s *Store) Requeue(id string) error {
 		if !e.resumable() {
 			return wrongState(e.Job, "only a job of a batch that was cut off goes back in the queue")
 		}
-		if err := s.markPending(id); err != nil {
-			return err
-		}
 		e.reopen()
 		return e.save()
 	})
@@ -146,9 +143,6 @@ func (s *Store) Cancel(id string) error {
 			return e.askToStop()
 		} else if e.State.Ended() && !e.resumable() {
 			return ended
-		}
-		if err := s.markPending(id); err != nil {
-			return err
 		}
 		e.Withdrawn = true
 		if e.State.Ended() {

@@ -53,6 +53,8 @@ type entry struct {
 	record
 	store *Store
 	file  *os.File
+	// pending says that the job has been marked for the index. The mark stays while the job is held.
+	pending bool
 	// retriable is set by [Run.AllowRetry].
 	retriable bool
 }
@@ -157,18 +159,13 @@ func (s *Store) supervised(id string) bool { return isLocked(s.file(id, logFile)
 
 // load returns a job's record as it is now.
 func (s *Store) load(id string) (record, error) {
-	r, err := s.read(id)
-	if err != nil || r.State.Ended() {
-		return r, err
-	}
-	// The lock waits out an end that is already in the log.
 	if e, err := s.lockEntry(id, briefly); err == nil {
 		release(e.file)
 		return e.record, nil
 	}
 	// The record cannot be written or locked. A lost job reads as lost, and is left for another reader to end.
 	supervised := s.supervised(id)
-	r, err = s.read(id) // The supervisor may have ended the job just before it went.
+	r, err := s.read(id) // The supervisor may have ended the job just before it went.
 	if !r.Held || supervised {
 		return r, err
 	}
@@ -178,8 +175,16 @@ func (s *Store) load(id string) (record, error) {
 	return e.record, nil
 }
 
-// save appends the record to its file.
-func (e *entry) save() error { return e.appendLine(&e.record) }
+// save appends the record to its file, once the index has been told to read it again.
+func (e *entry) save() error {
+	if !e.pending {
+		if err := e.store.markPending(e.ID); err != nil {
+			return err
+		}
+		e.pending = true
+	}
+	return e.appendLine(&e.record)
+}
 
 func (e *entry) appendLine(value any) error {
 	line, err := json.Marshal(value)

@@ -101,7 +101,7 @@ func (e *entry) hold(spec json.RawMessage) (*Run, error) {
 	e.Supervisor = os.Getpid()
 	e.ChildrenStart = len(e.Children)
 	folder, err := openLocked(s.Dir(e.ID), os.O_RDONLY, syscall.LOCK_SH, patience)
-	if err = errors.Join(err, flock(log.file, syscall.LOCK_EX, patience), s.markPending(e.ID)); err == nil {
+	if err = errors.Join(err, flock(log.file, syscall.LOCK_EX, patience)); err == nil {
 		err = errors.Join(e.save(), flock(e.file, syscall.LOCK_UN, 0))
 	}
 	if err != nil {

@@ -14,7 +14,6 @@ import (
 	"github.com/reins/reins/internal/engine/service"
 	"github.com/reins/reins/internal/engine/workspace"
 	"github.com/reins/reins/job"
-	"github.com/reins/reins/spec"
 )
 
 const (
@@ -198,12 +197,4 @@ func (s *server) continueBatch(w http.ResponseWriter, r *http.Request, b service
 func (s *server) cancelBatch(w http.ResponseWriter, r *http.Request, b service.BatchState) error {
 	cancelled, err := s.service.StopBatch(r.Context(), b.ID)
 	return sendJSON(w, http.StatusOK, receipt{Batch: b.ID, Cancelled: &cancelled}, err)
-}
-
-func sendDocument(w http.ResponseWriter, r *http.Request) error {
-	text, err := spec.Files.ReadFile(path.Base(r.URL.Path))
-	if err == nil {
-		send(w, http.StatusOK, "application/json", text)
-	}
-	return err
 }

@@ -23,8 +23,15 @@ const (
 
 // guard lets through only the requests that are meant for this server, come
 // from no other site, and carry the token.
-func (s *server) guard(next http.Handler) http.Handler {
-	admit := handler(func(w http.ResponseWriter, r *http.Request) error {
+func (s *server) guard(next http.Handler) handler {
+	return func(untimed http.ResponseWriter, r *http.Request) error {
+		w := timedWriter{untimed, s.clientTimeout}
+		defer w.extend() // The end of the response is written after the handler returns.
+		w.Header().Set("Content-Security-Policy", contentPolicy)
+		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "same-origin")
+		w.Header().Set("Cache-Control", "no-store")
 		local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
 		if host := (&url.URL{Host: r.Host}).Hostname(); !s.answersTo(host, local.IP) {
 			return refuse(http.StatusForbidden, "if it is this server's name, start reins serve with --allow-host", "the host %q is not this server", host)
@@ -53,18 +60,7 @@ func (s *server) guard(next http.Handler) http.Handler {
 		w.Header().Set("Location", link("/", query)+"#"+url.Values{"token": {s.Token}}.Encode())
 		w.WriteHeader(http.StatusSeeOther)
 		return nil
-	})
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		header := w.Header()
-		header.Set("Content-Security-Policy", contentPolicy)
-		header.Set("Cross-Origin-Resource-Policy", "same-origin")
-		header.Set("X-Content-Type-Options", "nosniff")
-		header.Set("Referrer-Policy", "same-origin")
-		header.Set("Cache-Control", "no-store")
-		timed := timedWriter{w, s.clientTimeout}
-		defer timed.extend() // The end of the response is written after the handler returns.
-		admit.ServeHTTP(timed, r)
-	})
+	}
 }
 
 // answersTo reports whether host names this server. Any other name may have

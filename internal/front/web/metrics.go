@@ -85,6 +85,5 @@ func (s *server) sendMetrics(w http.ResponseWriter, _ *http.Request) error {
 	for _, l := range limits {
 		e.sample(float64(l.Until.Unix()), "agent", l.Agent, "cause", string(l.Cause.Code), "model", l.Model)
 	}
-	send(w, http.StatusOK, "text/plain; version=0.0.4; charset=utf-8", e.Bytes())
-	return nil
+	return send(w, http.StatusOK, "text/plain; version=0.0.4; charset=utf-8", e.Bytes())
 }

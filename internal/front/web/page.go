@@ -51,25 +51,24 @@ func cut(text string, limit int) string {
 	return jsonv.Cut(text, limit) + " [… " + term.Count(int64(len(text)-limit)) + " more bytes]"
 }
 
+// render sends a page.
 func render(w http.ResponseWriter, status int, view g.Node) error {
 	var page bytes.Buffer
-	err := view.Render(&page)
-	if err == nil {
-		send(w, status, "text/html; charset=utf-8", page.Bytes())
-	}
-	return err
+	_ = view.Render(&page) // Only a writer can make it fail.
+	return send(w, status, "text/html; charset=utf-8", page.Bytes())
 }
 
-func sendAsset(w http.ResponseWriter, r *http.Request) error {
-	name := r.PathValue("name")
-	content, err := files.ReadFile("assets/" + name)
-	if err != nil {
-		return noRoute(w, r)
-	}
+// sendFile returns the handler of embedded files, whose paths are their addresses.
+func sendFile(fsys embed.FS) handler {
 	// The system's table of types is not to be relied on for these.
-	types := map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
-	send(w, http.StatusOK, types[path.Ext(name)], content)
-	return nil
+	types := map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml", ".json": "application/json"}
+	return func(w http.ResponseWriter, r *http.Request) error {
+		content, err := fsys.ReadFile(r.URL.Path[1:])
+		if err != nil {
+			return noRoute(w, r)
+		}
+		return send(w, http.StatusOK, types[path.Ext(r.URL.Path)], content)
+	}
 }
 
 // link returns path with the query, changed by names and values given by turns.

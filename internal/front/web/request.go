@@ -66,8 +66,9 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		return
 	}
-	refused := refusalOf(err)
-	if !strings.Contains(r.Header.Get("Accept"), "text/html") || refused.render(w) != nil {
+	if refused := refusalOf(err); strings.Contains(r.Header.Get("Accept"), "text/html") {
+		_ = refused.render(w)
+	} else {
 		_ = sendJSON(w, refused.status, refused, nil) // A cause always encodes.
 	}
 }
@@ -75,16 +76,18 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // sendJSON sends v, unless there is a failure, which it returns.
 func sendJSON(w http.ResponseWriter, status int, v any, failure error) error {
 	body, err := json.Marshal(v)
-	if err = cmp.Or(failure, err); err == nil {
-		send(w, status, "application/json", append(body, '\n'))
+	if err = cmp.Or(failure, err); err != nil {
+		return err
 	}
-	return err
+	return send(w, status, "application/json", append(body, '\n'))
 }
 
-func send(w http.ResponseWriter, status int, contentType string, body []byte) {
+// send returns nil, as a [handler] does that has answered.
+func send(w http.ResponseWriter, status int, contentType string, body []byte) error {
 	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // There is nobody to tell that the client has gone.
+	return nil
 }
 
 const maxBody = 4 << 20

@@ -18,6 +18,7 @@ import (
 	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/internal/engine/service"
 	"github.com/reins/reins/job"
+	"github.com/reins/reins/spec"
 )
 
 const (
@@ -118,17 +119,17 @@ func (s *server) routes() []route {
 		{http.MethodPost, "/v1/batches/{id}/retry", s.onBatch(s.continueBatch)},
 		{http.MethodPost, "/v1/batches/{id}/cancel", s.onBatch(s.cancelBatch)},
 		{http.MethodGet, "/metrics", s.sendMetrics},
-		{http.MethodGet, "/openapi.json", sendDocument},
-		{http.MethodGet, "/run.schema.json", sendDocument},
-		{http.MethodGet, "/result.schema.json", sendDocument},
-		{http.MethodGet, "/events.schema.json", sendDocument},
+		{http.MethodGet, "/openapi.json", sendFile(spec.Files)},
+		{http.MethodGet, "/run.schema.json", sendFile(spec.Files)},
+		{http.MethodGet, "/result.schema.json", sendFile(spec.Files)},
+		{http.MethodGet, "/events.schema.json", sendFile(spec.Files)},
 		{http.MethodGet, "/{$}", s.listPage},
 		{http.MethodGet, "/jobs/{id}", s.onJobPage("timeline", s.timeline)},
 		{http.MethodGet, "/jobs/{id}/changes", s.onJobPage("changes", s.changes)},
 		{http.MethodGet, "/jobs/{id}/candidates", s.onJobPage("candidates", s.candidates)},
 		{http.MethodGet, "/batches/{id}", s.onBatch(s.batchPage)},
 		{http.MethodGet, "/spend", s.spendPage},
-		{http.MethodGet, "/assets/{name}", sendAsset},
+		{http.MethodGet, "/assets/{name}", sendFile(files)},
 	}
 }
 
