@@ -46,10 +46,10 @@ func (e *entry) lostResult() (result event.Result, at time.Time, logged bool) {
 	}
 	result = e.unfinished(event.Failf(event.Lost, "the reins process that ran this job died before the job ended"))
 	log, err := s.readLog(e.ID)
-	defer log.Close()
 	if err != nil {
 		result.Spend.Complete = false
 	}
+	defer log.Close()
 	var last event.Event
 	if start, err := lineStart(log.File, log.end-1); err == nil && start >= e.LogStart {
 		log.observe(start, log.end, func(ev event.Event) { last = ev })

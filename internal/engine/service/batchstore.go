@@ -147,14 +147,10 @@ func (s Service) StopBatch(ctx context.Context, id string) (int, error) {
 	}
 	jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return j.State.Ended() && s.Jobs.CutOff(j.ID) == nil })
 	// The queued ones go first, so that none of them gets the slot of a running one.
-	for _, queued := range []bool{true, false} {
-		for _, j := range jobs {
-			if (j.State == job.Queued) != queued {
-				continue
-			}
-			if err := s.Jobs.Cancel(j.ID); err != nil && !errors.Is(err, job.ErrState) {
-				return 0, err
-			}
+	queued := slices.DeleteFunc(slices.Clone(jobs), func(j job.Job) bool { return j.State != job.Queued })
+	for _, j := range slices.Concat(queued, jobs) {
+		if err := s.Jobs.Cancel(j.ID); err != nil && !errors.Is(err, job.ErrState) {
+			return 0, err
 		}
 	}
 	for _, j := range jobs {

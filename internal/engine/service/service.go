@@ -3,7 +3,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -60,20 +59,4 @@ func (s Service) Stop(ctx context.Context, id string) (j job.Job, stopped bool, 
 	}
 	j, err = s.Wait(ctx, id, cancelTimeout)
 	return j, !hadEnded && j.State == job.Cancelled, err
-}
-
-// Progress returns the latest line of progress among the last entries of a job's log, or "".
-func (s Service) Progress(ctx context.Context, id string) (line string) {
-	s.latestEvents(ctx, id, func(e event.Event) { line = cmp.Or(e.Progress, line) })
-	return line
-}
-
-// latestEvents calls fn with the last entries of a job's log, if that can be read.
-func (s Service) latestEvents(ctx context.Context, id string, fn func(event.Event)) {
-	const entries = 50
-	last, _ := s.Jobs.LastSeq(id)
-	_ = s.Jobs.Events(ctx, id, max(last-entries, 0), false, func(e event.Event) error {
-		fn(e)
-		return nil
-	})
 }

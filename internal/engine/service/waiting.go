@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -20,52 +21,51 @@ type Wait struct {
 	Stopped bool
 }
 
-// Waits explains many jobs, and looks up once what they share. It is for one moment and one goroutine.
-type Waits struct {
-	service Service
-	limits  limitCache
-	holders map[string]string
-}
-
-// Waits returns a new [Waits].
-func (s Service) Waits() *Waits {
-	return &Waits{s, limitCache{}, map[string]string{}}
-}
-
-// Of returns what a job waits for.
-func (w *Waits) Of(ctx context.Context, j job.Job) Wait {
-	if j.State.Ended() {
-		return Wait{}
-	}
-	if w.service.Jobs.Paused(j.ID) {
-		return Wait{Why: "its process is paused, as by Ctrl-Z"}
-	}
-	if wait := w.logged(ctx, j); wait.Why != "" || j.State == job.Running {
-		return wait
-	}
-	spec := w.service.queuedSpec(j.ID)
-	stopped := j.Owner == batchOwner && w.holder(batchKey(j.Batch)) == ""
-	wait := Wait{Why: "it is waiting for a free slot"}
-	if limit := w.limits.on(w.service.Runner, spec); !limit.Until.IsZero() {
-		wait = limited(limit.Agent, limit.Cause.Code, limit.Until)
-	} else if stopped {
-		wait.Why = "its batch stopped before its turn"
-	} else if !spec.Worktree && spec.Access != event.AccessRead {
-		if holder := w.holder(j.Dir); holder != "" && holder != j.ID {
-			wait.Why = "its workspace is in use by job " + holder
+// Waits returns what each of the jobs waits for. It looks up once what they share.
+func (s Service) Waits(ctx context.Context, jobs []job.Job) []Wait {
+	limits := limitCache{}
+	holders := map[string]string{}
+	holder := func(key string) string {
+		if _, known := holders[key]; !known {
+			holders[key] = s.Jobs.Holder(key)
 		}
+		return holders[key]
 	}
-	wait.Stopped = stopped
-	return wait
+	waits := make([]Wait, len(jobs))
+	for i, j := range jobs {
+		if !j.State.Ended() {
+			waits[i] = s.ownWait(ctx, j)
+		}
+		if waits[i].Why != "" || j.State != job.Queued {
+			continue
+		}
+		spec := s.queuedSpec(j.ID)
+		stopped := j.Owner == batchOwner && holder(batchKey(j.Batch)) == ""
+		switch limit := limits.on(s.Runner, spec); {
+		case !limit.Until.IsZero():
+			waits[i] = limited(limit.Agent, limit.Cause.Code, limit.Until)
+		case stopped:
+			waits[i].Why = "its batch stopped before its turn"
+		case !spec.Worktree && spec.Access != event.AccessRead && holder(j.Dir) != "" && holder(j.Dir) != j.ID:
+			waits[i].Why = "its workspace is in use by job " + holder(j.Dir)
+		default:
+			waits[i].Why = "it is waiting for a free slot"
+		}
+		waits[i].Stopped = stopped
+	}
+	return waits
 }
 
 func limited(agent string, code event.Code, until time.Time) Wait {
 	return Wait{Why: agent + " has met a limit (" + string(code) + "), and is held back", Until: until}
 }
 
-// logged returns the wait that a job's own process has told of, if that still lasts.
-func (w *Waits) logged(ctx context.Context, j job.Job) (wait Wait) {
-	w.service.latestEvents(ctx, j.ID, func(e event.Event) {
+// ownWait returns the wait of a job's own process, if that is paused or has told of one that still lasts.
+func (s Service) ownWait(ctx context.Context, j job.Job) (wait Wait) {
+	if s.Jobs.Paused(j.ID) {
+		return Wait{Why: "its process is paused, as by Ctrl-Z"}
+	}
+	s.latestEvents(ctx, j.ID, func(e event.Event) {
 		why, queued := strings.CutPrefix(e.Text, runner.QueuedStep)
 		switch {
 		case e.Result != nil: // What came before is from an earlier try.
@@ -82,9 +82,18 @@ func (w *Waits) logged(ctx context.Context, j job.Job) (wait Wait) {
 	return wait
 }
 
-func (w *Waits) holder(key string) string {
-	if _, known := w.holders[key]; !known {
-		w.holders[key] = w.service.Jobs.Holder(key)
-	}
-	return w.holders[key]
+// Progress returns the latest line of progress among the last entries of a job's log, or "".
+func (s Service) Progress(ctx context.Context, id string) (line string) {
+	s.latestEvents(ctx, id, func(e event.Event) { line = cmp.Or(e.Progress, line) })
+	return line
+}
+
+// latestEvents calls fn with the last entries of a job's log, if that can be read.
+func (s Service) latestEvents(ctx context.Context, id string, fn func(event.Event)) {
+	const entries = 50
+	last, _ := s.Jobs.LastSeq(id)
+	_ = s.Jobs.Events(ctx, id, max(last-entries, 0), false, func(e event.Event) error {
+		fn(e)
+		return nil
+	})
 }

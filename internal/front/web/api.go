@@ -137,7 +137,7 @@ func (s *server) cancelJob(w http.ResponseWriter, _ *http.Request, j job.Job) er
 func uninterrupted(r *http.Request) context.Context { return context.WithoutCancel(r.Context()) }
 
 func (s *server) applyJob(w http.ResponseWriter, r *http.Request, j job.Job) error {
-	applied, err := s.service.Apply(uninterrupted(r), j, card{Job: j}.Folder())
+	applied, err := s.service.Apply(uninterrupted(r), j, cardOf(j).Folder)
 	return sendJSON(w, http.StatusOK, s.restored(j, applied), conflict(err))
 }
 

@@ -21,21 +21,29 @@ import (
 // A card is a job with the words that the pages use for it.
 type card struct {
 	job.Job
-	Wait service.Wait
-	// Place is the end of Folder, with as much of it as tells it from the other folders on the page.
-	Place string
+	// Outcome is its result, which is empty until it has one.
+	Outcome event.Result
+	Wait    service.Wait
+	// Folder is where it was asked to work. Place is the end of that, with as much as tells it from the other folders on the page.
+	Folder, Place string
 }
 
-func (s *server) cards(ctx context.Context, jobs []job.Job) []card {
-	waits := s.service.Waits()
-	cards := make([]card, len(jobs))
-	folders := make([]string, len(jobs))
-	for i, j := range jobs {
-		cards[i] = card{Job: j, Wait: waits.Of(ctx, j)}
-		folders[i] = cards[i].Folder()
+func cardOf(j job.Job) card {
+	return card{Job: j, Outcome: orZero(j.Result), Folder: cmp.Or(j.Origin, j.Dir)}
+}
+
+func orZero[T any](p *T) T { return *cmp.Or(p, new(T)) }
+
+// cards returns the cards of the jobs on one page, with their waits and places.
+func (s *server) cards(ctx context.Context, jobs []job.Job) (cards []card) {
+	var folders []string
+	for _, j := range jobs {
+		cards = append(cards, cardOf(j))
+		folders = append(folders, cardOf(j).Folder)
 	}
 	names := shortNames(folders)
-	for i := range cards {
+	for i, wait := range s.service.Waits(ctx, jobs) {
+		cards[i].Wait = wait
 		cards[i].Place = names[folders[i]]
 	}
 	return cards
@@ -69,7 +77,7 @@ func firstLine(text string) string {
 
 // Title says what the job is for.
 func (c card) Title() string {
-	if isPathOf(c.Name, c.Folder()) && c.Batch != "" {
+	if isPathOf(c.Name, c.Folder) && c.Batch != "" {
 		return cmp.Or(firstLine(c.Prompt), c.Name)
 	}
 	return cmp.Or(c.Name, firstLine(c.Prompt), c.Kind)
@@ -84,7 +92,7 @@ func (c card) Agents() string {
 		return c.Agent
 	}
 	var agents []string
-	for _, a := range c.result().Attempts {
+	for _, a := range c.Outcome.Attempts {
 		if !slices.Contains(agents, a.Agent) {
 			agents = append(agents, a.Agent)
 		}
@@ -112,25 +120,6 @@ func (c card) Waiting() string {
 	return text
 }
 
-// Folder is where the job was asked to work.
-func (c card) Folder() string { return cmp.Or(c.Origin, c.Dir) }
-
-// result is empty until the job has one.
-func (c card) result() event.Result { return orZero(c.Result) }
-
-func orZero[T any](p *T) T { return *cmp.Or(p, new(T)) }
-
-// Failure is nil unless the job failed.
-func (c card) Failure() *event.Cause {
-	if c.State != job.Failed {
-		return nil
-	}
-	return c.result().Cause
-}
-
-// Changes is nil unless the files that the job changed are known.
-func (c card) Changes() []event.Change { return c.result().ChangedFiles }
-
 // Took is how long the job ran, or has been running.
 func (c card) Took() string {
 	if c.Started.IsZero() || c.State == job.Queued {
@@ -141,19 +130,19 @@ func (c card) Took() string {
 
 // Cost is what an ended job cost, if it started an agent and that is real.
 func (c card) Cost() string {
-	if c.Result == nil || c.Rehearsed || !slices.ContainsFunc(c.Result.Attempts, jobstore.AgentRan) {
+	if c.Rehearsed || !slices.ContainsFunc(c.Outcome.Attempts, jobstore.AgentRan) {
 		return ""
 	}
-	return dollars(c.Result.Spend.CostUSD, c.Result.Spend.EstimatedUSD, !c.Result.Spend.Complete)
+	return dollars(c.Outcome.Spend)
 }
 
 // dollars gives a cost and an estimate, either of which may be unknown. They may be only a part of the whole.
-func dollars(cost, estimate *float64, partial bool) string {
-	if partial && cost != nil && *cost == 0 { // Nothing of the cost is known.
-		cost = nil
+func dollars(spend event.Spend) string {
+	if !spend.Complete && spend.Cost() == 0 { // Nothing of the cost is known.
+		spend.CostUSD = nil
 	}
-	text := term.Cost(event.Spend{CostUSD: cost, EstimatedUSD: estimate})
-	if partial && cost != nil && estimate == nil {
+	text := term.Cost(spend)
+	if !spend.Complete && spend.CostUSD != nil && spend.EstimatedUSD == nil {
 		text += "+"
 	}
 	return cmp.Or(text, "unknown")
@@ -161,17 +150,10 @@ func dollars(cost, estimate *float64, partial bool) string {
 
 // mentions reports whether the job's description holds all of the lower-case words, together with its whole prompt.
 func (c card) mentions(words []string, prompt string) bool {
-	parts := []string{c.ID, c.Name, prompt, c.Kind, c.Agent, c.Model, c.Folder(), c.Batch, string(c.State)}
-	if cause := c.result().Cause; cause != nil {
-		parts = append(parts, string(cause.Code), cause.Message)
-	}
+	cause := orZero(c.Outcome.Cause)
+	parts := []string{c.ID, c.Name, prompt, c.Kind, c.Agent, c.Model, c.Folder, c.Batch, string(c.State), string(cause.Code), cause.Message}
 	text := strings.ToLower(strings.Join(parts, " "))
-	for _, word := range words {
-		if !strings.Contains(text, word) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
 func (c card) rehearsedTag() g.Node {
@@ -186,7 +168,7 @@ func (c card) rowWith(title string, about ...g.Node) g.Node {
 		took = word
 	}
 	why := g.If(c.Wait.Why != "", Span(Class("why sentence"), line(c.Waiting())))
-	if cause := c.Failure(); cause != nil {
+	if cause := c.Outcome.Cause; c.State == job.Failed {
 		why = Span(Class("why"), badge(cause.Code), space(), line(cause.Message))
 	}
 	return A(Class("row"), ID("job-"+c.ID), Href(link("/jobs/"+c.ID, nil)), stop(), Data("state", word),
@@ -197,7 +179,7 @@ func (c card) rowWith(title string, about ...g.Node) g.Node {
 				Code(g.Text(c.ID)),
 				g.If(c.Kind != "run", Span(line(c.Kind))),
 				g.If(c.Agents() != "", Span(line(c.Agents()))),
-				g.If(len(c.Changes()) > 0, Span(g.Text(term.Plural(len(c.Changes()), "file")))),
+				g.If(len(c.Outcome.ChangedFiles) > 0, Span(g.Text(term.Plural(len(c.Outcome.ChangedFiles), "file")))),
 				g.Group(about),
 			),
 			why,

@@ -12,6 +12,7 @@ import (
 	g "maragu.dev/gomponents"
 	. "maragu.dev/gomponents/html"
 
+	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/term"
 	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/job"
@@ -43,14 +44,11 @@ func (t spendSum) plus(total job.Total) spendSum {
 
 // Cost gives the sum in dollars.
 func (t spendSum) Cost() string {
-	var cost, estimate *float64
-	if t.Runs == 0 || t.Unknown < t.Runs {
-		cost = &t.cost
-	}
+	spend := event.Spend{Complete: t.Unknown+t.partial == 0, CostUSD: &t.cost}
 	if t.estimate > 0 {
-		estimate = &t.estimate
+		spend.EstimatedUSD = &t.estimate
 	}
-	return dollars(cost, estimate, t.Unknown+t.partial > 0)
+	return dollars(spend)
 }
 
 // Tokens gives the sum of the tokens that were reported.

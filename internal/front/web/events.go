@@ -38,11 +38,12 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request, j job.Job)
 	var frames []byte
 	var sent time.Time
 	flush := func() error {
-		if len(frames) == 0 && time.Since(sent) < s.clientTimeout/2 {
+		switch {
+		case len(frames) == 0 && time.Since(sent) < s.clientTimeout/2:
 			return nil
-		} else if len(frames) == 0 {
+		case len(frames) == 0:
 			frames = []byte(": keep-alive\n\n")
-		} else if s.service.Running() > 0 {
+		case s.service.Running() > 0:
 			_ = s.sending.WaitN(r.Context(), min(len(frames), busyBurst)) // The write finds a client gone.
 		}
 		_, err := w.Write(frames)

@@ -86,13 +86,14 @@ func (v batchView) tiles() g.Node {
 	count := func(name string, state job.State, jobs int, note string) g.Node {
 		return stateTile(name, state, jobs, link("/", nil, "batch", v.ID, "state", string(state)), note)
 	}
-	cost := dollars(v.Spend.CostUSD, v.Spend.EstimatedUSD, !v.Spend.Complete)
+	cost := dollars(v.Spend)
 	note := term.Count(v.Spend.Tokens()) + " tokens"
 	if v.TotalBudget > 0 {
 		note = "of a budget of " + term.Dollars(v.TotalBudget)
 	}
 	if rehearsed {
-		cost, note = "none", "the model was scripted"
+		cost = "none"
+		note = "the model was scripted"
 	} else if v.Spend.Complete && v.Spend.Tokens() == 0 && v.Spend.CostUSD == nil {
 		cost = term.Dollars(0)
 	}
@@ -106,9 +107,9 @@ func (v batchView) tiles() g.Node {
 
 // batchRow is a job's row with its repository first, and below it where its work went.
 func (c card) batchRow() g.Node {
-	r := c.result()
+	r := c.Outcome
 	title := c.Place
-	if !isPathOf(c.Name, c.Folder()) {
+	if !isPathOf(c.Name, c.Folder) {
 		title += ": " + c.Title()
 	}
 	return Div(Class("delivery"), ID("delivery-"+c.ID),

@@ -22,7 +22,7 @@ func (s *server) changes(ctx context.Context, query *params, v jobView) (g.Node,
 	p := s.readPatch(ctx, v.Job, stretch{query.position("from"), query.Get("file"), linesShown})
 	doubts := s.service.Caveats(v.Job)
 	caveats := g.If(len(doubts) > 0, notice("caveats", "cancelled", H2(g.Text("In doubt")), g.Map(doubts, paragraph)))
-	if len(v.Changes()) == 0 && len(p.Files) == 0 {
+	if len(v.Outcome.ChangedFiles) == 0 && len(p.Files) == 0 {
 		return g.Group{caveats, Section(Class("card empty"), ID("no-changes"), p.whyEmpty(v.card))}, nil
 	}
 	next := link("/jobs/"+v.ID+"/changes", nil, "from", fmt.Sprint(p.Next))
@@ -37,7 +37,7 @@ func (p patch) whyEmpty(c card) g.Node {
 	switch {
 	case !c.State.Ended():
 		return g.Group{H2(g.Text("Not yet")), dim("The changes appear here when the job ends.")}
-	case c.Changes() != nil:
+	case c.Outcome.ChangedFiles != nil:
 		return g.Group{H2(g.Text("No file changed")), dim("The workspace is as the job found it.")}
 	case p.Problem != "":
 		return g.Group{H2(g.Text("The changes are unknown")), dim(p.Problem)}
@@ -46,9 +46,9 @@ func (p patch) whyEmpty(c card) g.Node {
 }
 
 func (c card) fileList() g.Node {
-	files := len(c.Changes())
+	files := len(c.Outcome.ChangedFiles)
 	return Section(Class("card"), ID("files"),
-		g.If(files > 0, Ul(Class("files"), g.Map(c.Changes()[:min(files, filesListed)], func(file event.Change) g.Node {
+		g.If(files > 0, Ul(Class("files"), g.Map(c.Outcome.ChangedFiles[:min(files, filesListed)], func(file event.Change) g.Node {
 			return Li(A(Href(link("/jobs/"+c.ID+"/changes", nil, "file", file.Path)+"#pieces"), stop(), Data("file", file.Path),
 				Span(Class("change "+string(file.Change)), g.Text(string(file.Change))),
 				Code(exact(file.Path)),

@@ -90,15 +90,15 @@ func (v jobView) page(tab string, content g.Node) g.Node {
 		),
 		told(),
 		v.waiting(),
-		outcome(v.result()),
-		refusals(v.result().Sandbox),
-		warnings(v.result()),
+		outcome(v.Outcome),
+		refusals(v.Outcome.Sandbox),
+		warnings(v.Outcome),
 		v.composer(),
 		v.facts(),
 		v.steps(),
 		Nav(Class("tabs"), ID("tabs"), Aria("label", "Views of the job"),
 			tabLink("timeline", "", 0),
-			tabLink("changes", "/changes", len(v.Changes())),
+			tabLink("changes", "/changes", len(v.Outcome.ChangedFiles)),
 			g.If(len(v.Candidates) > 0, tabLink("candidates", "/candidates", len(v.Candidates))),
 		),
 		content,
@@ -108,14 +108,14 @@ func (v jobView) page(tab string, content g.Node) g.Node {
 // actions are the buttons for what can be done with the job as it stands.
 func (v jobView) actions() g.Node {
 	api := "/v1/jobs/" + v.ID
-	r := v.result()
-	changed := len(v.Changes()) > 0
-	apart := v.Asked.Worktree || v.Dir != v.Folder()
+	r := v.Outcome
+	changed := len(v.Outcome.ChangedFiles) > 0
+	apart := v.Asked.Worktree || v.Dir != v.Folder
 	finished := v.State == job.Done || orZero(r.Cause).Code == event.PushFailed
 	return Div(Class("actions"), ID("actions"),
 		g.If(v.IsFlow() && len(v.Passes) > 0 && r.Cause != nil && v.Parent == "",
 			button("continue-flow", api+"/continue", "Continue", Title("Go on with the steps that have not finished"))),
-		g.If(changed && apart, button("apply", api+"/apply", "Apply to checkout", primary(), Title("Merge the changes into "+oneLine(v.Folder())))),
+		g.If(changed && apart, button("apply", api+"/apply", "Apply to checkout", primary(), Title("Merge the changes into "+oneLine(v.Folder)))),
 		g.If(finished && r.Branch != "" && r.PullRequest == nil, button("pull-request", api+"/pull-request", "Open pull request", asks("Push and open?"))),
 		g.If(changed && !apart, g.Group{button("undo", api+"/undo", "Undo"), button("redo", api+"/apply", "Redo")}),
 		g.If(v.State.Ended() && v.Parent == "", button("delete", api, "Delete", Data("method", "DELETE"), asks("Really delete?"))),
@@ -132,7 +132,7 @@ func (v jobView) composer() g.Node {
 			g.Group(buttons),
 		)
 	}
-	cause := v.result().Cause
+	cause := v.Outcome.Cause
 	switch {
 	case v.State == job.Running:
 		return box("Tell the agent something",
@@ -150,7 +150,7 @@ func (v jobView) composer() g.Node {
 }
 
 func (v jobView) facts() g.Node {
-	r, took := v.result(), v.Took()
+	r, took := v.Outcome, v.Took()
 	spent := term.Spend(r.Spend)
 	if r.Rehearsed {
 		spent = "none: the model was scripted"
@@ -162,7 +162,7 @@ func (v jobView) facts() g.Node {
 			g.If(!v.IsFlow() && v.Asked.Access != "", fact("access", "Access", g.Text(string(v.Asked.Access)))),
 			g.If(took != "", fact("took", "Time", g.Text(took))),
 			g.If(v.Result != nil, fact("spent", "Spend", g.Text(spent))),
-			fact("folder", "Folder", A(Href(link("/", nil, "dir", v.Folder())), line(v.Folder()))),
+			fact("folder", "Folder", A(Href(link("/", nil, "dir", v.Folder)), line(v.Folder))),
 			g.If(v.Batch != "", fact("batch", "Batch", A(Href(link("/batches/"+v.Batch, nil)), line(v.Batch)))),
 			g.If(r.Branch != "", fact("", "Branch", Code(line(r.Branch)))),
 			g.If(r.Commit != "", fact("", "Commit", Code(g.Textf("%.12s", r.Commit)))),
@@ -196,7 +196,7 @@ func (v jobView) pass(p flow.PassState) g.Node {
 		note = "cut off"
 	}
 	if p.Status != "" && !v.Rehearsed && (len(p.Seats) > 0 || p.Spend.Tokens() > 0) {
-		note = dollars(p.Spend.CostUSD, p.Spend.EstimatedUSD, !p.Spend.Complete)
+		note = dollars(p.Spend)
 	}
 	var seats []string
 	for _, seat := range p.Seats {

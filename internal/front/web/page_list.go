@@ -105,7 +105,7 @@ func (s *server) listRows(ctx context.Context, v listView, filter job.Filter) (g
 	jobs, next, err := s.page(filter, limit)
 	jobs = slices.DeleteFunc(jobs, func(j job.Job) bool {
 		if len(words) > 0 {
-			return !card{Job: j}.mentions(words, s.service.Prompt(j))
+			return !cardOf(j).mentions(words, s.service.Prompt(j))
 		}
 		return slices.ContainsFunc(running, func(shown job.Job) bool { return shown.ID == j.ID })
 	})
@@ -206,7 +206,7 @@ func (v listView) noJobs(olderExist bool) g.Node {
 
 func (c card) row() g.Node {
 	return Div(Class("listed"), ID("listed-"+c.ID),
-		c.rowWith(c.Title(), Span(Class("place"), Title(oneLine(c.Folder())), line(c.Place)), Span(g.Text(c.Created.Local().Format("15:04")))),
+		c.rowWith(c.Title(), Span(Class("place"), Title(oneLine(c.Folder)), line(c.Place)), Span(g.Text(c.Created.Local().Format("15:04")))),
 		g.If(c.Batch != "", A(Class("batch"), ID("batch-of-"+c.ID), Href(link("/batches/"+c.Batch, nil)), g.Text("batch "), line(c.Batch))),
 	)
 }

@@ -26,10 +26,10 @@ func (s *server) candidates(ctx context.Context, _ *params, v jobView) (g.Node, 
 }
 
 func verdictOf(judge job.Job) g.Node {
-	c := card{Job: judge}
+	c := cardOf(judge)
 	words := dim("It is comparing the candidates.")
 	var verdict struct{ Winner, Reason string }
-	if r := c.result(); r.Cause != nil {
+	if r := c.Outcome; r.Cause != nil {
 		words = P(badge(r.Cause.Code), space(), line(r.Cause.Message))
 	} else if r.FinalMessage != nil && json.Unmarshal([]byte(*r.FinalMessage), &verdict) == nil {
 		words = g.Group{P(Class("prose"), g.Text(prose(verdict.Reason))), dim("The judge saw letters, not names. The winner was solution " + verdict.Winner + ".")}
@@ -50,11 +50,11 @@ func (s *server) candidate(ctx context.Context, race jobView, c card) g.Node {
 	}
 	state, word := c.Standing()
 	class := "card candidate"
-	if slices.ContainsFunc(race.result().Candidates, func(raced event.Candidate) bool { return raced.Winner && raced.Job == c.ID }) {
+	if slices.ContainsFunc(race.Outcome.Candidates, func(raced event.Candidate) bool { return raced.Winner && raced.Job == c.ID }) {
 		class += " winner"
 		word = "winner"
 	}
-	r := c.result()
+	r := c.Outcome
 	return Section(Class(class), ID("candidate-"+c.ID),
 		Div(Class("pad"),
 			Header(Class("spread"), H2(A(ID("job-"+c.ID), Href(link("/jobs/"+c.ID, nil)), stop(), line(c.Agent)), space(), Small(line(c.Model))), pill(state, word)),
@@ -75,7 +75,7 @@ func (s *server) candidate(ctx context.Context, race jobView, c card) g.Node {
 }
 
 func (c card) checked() g.Node {
-	switch cause := c.result().Cause; {
+	switch cause := c.Outcome.Cause; {
 	case c.State == job.Done:
 		return Span(Class("verdict done"), g.Text("passed"))
 	case cause == nil:

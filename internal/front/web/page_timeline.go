@@ -72,8 +72,8 @@ func (c card) lastWords() g.Node {
 		return g.Text("Working…")
 	}
 	words := string(c.State)
-	if cause := c.Failure(); cause != nil {
-		words += ": " + string(cause.Code)
+	if c.State == job.Failed {
+		words += ": " + string(c.Outcome.Cause.Code)
 	}
 	return Span(Class("sentence"), g.Text(words))
 }

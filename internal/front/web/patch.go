@@ -3,6 +3,7 @@ package web
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,11 +81,11 @@ func (p *patch) read(r *bufio.Reader, part stretch) error {
 		if err != nil {
 			return err
 		}
-		line, opensFile := parser.parse(text)
+		line := parser.parse(text)
 		if parser.path == part.file {
 			part.file = ""
 		}
-		if n < part.from || part.file != "" || line.Kind == "" && !opensFile {
+		if n < part.from || part.file != "" || line.Kind == "" {
 			continue
 		}
 		// A long line is not parted from the one that replaces it.
@@ -95,10 +96,10 @@ func (p *patch) read(r *bufio.Reader, part stretch) error {
 		line.Unread = unread
 		lines++
 		size += len(line.Text)
-		if opensFile || p.Files == nil {
+		if line.Kind == "file" || p.Files == nil {
 			p.Files = append(p.Files, patchFile{Path: parser.path})
 		}
-		if last := &p.Files[len(p.Files)-1]; !opensFile {
+		if last := &p.Files[len(p.Files)-1]; line.Kind != "file" {
 			last.Lines = append(last.Lines, line)
 		}
 	}
@@ -189,43 +190,38 @@ type patchParser struct {
 	old, new int
 }
 
-// parse returns how to show the next line. Its Kind is empty if it is not shown.
-func (p *patchParser) parse(text string) (line patchLine, opensFile bool) {
-	if names, ok := strings.CutPrefix(text, "diff --git "); ok {
-		*p = patchParser{path: names[:len(names)/2]} // Both names are the same.
-		if plain, err := strconv.Unquote(p.path); err == nil {
-			p.path = plain
-		}
-		p.path = strings.ToValidUTF8(strings.TrimPrefix(p.path, "a/"), "\uFFFD")
-		return line, true
-	}
-	switch {
+// parse returns how to show the next line. Its Kind is "file" if it opens one, and empty if it is not shown.
+func (p *patchParser) parse(text string) patchLine {
+	switch names, opensFile := strings.CutPrefix(text, "diff --git "); {
+	case opensFile:
+		name := names[:len(names)/2] // Both names are the same.
+		unquoted, _ := strconv.Unquote(name)
+		*p = patchParser{path: strings.ToValidUTF8(strings.TrimPrefix(cmp.Or(unquoted, name), "a/"), "\uFFFD")}
+		return patchLine{Kind: "file"}
 	case strings.HasPrefix(text, "@@ -"):
 		_, added, _ := strings.Cut(text, " +")
 		// git writes no hunk without its numbers.
 		_, _ = fmt.Sscanf(text, "@@ -%d", &p.old)
 		_, _ = fmt.Sscanf(added, "%d", &p.new)
 		p.inHunk = true
-		line = patchLine{Kind: "hunk", Text: text}
+		return patchLine{Kind: "hunk", Text: text}
 	case text == "GIT binary patch":
-		line = patchLine{Kind: "note", Text: "Binary file"}
+		return patchLine{Kind: "note", Text: "Binary file"}
 	case strings.HasPrefix(text, `\ `):
-		line = patchLine{Kind: "note", Text: text[2:]}
-	case !p.inHunk:
-		if note := modeNote(text); note != "" {
-			line = patchLine{Kind: "note", Text: note}
-		}
-	case text == "":
-	case text[0] == '+':
-		line = patchLine{Kind: "added", New: p.new, Text: text[1:]}
-		p.new++
-	case text[0] == '-':
-		line = patchLine{Kind: "removed", Old: p.old, Text: text[1:]}
+		return patchLine{Kind: "note", Text: text[2:]}
+	case !p.inHunk && modeNote(text) != "":
+		return patchLine{Kind: "note", Text: modeNote(text)}
+	case !p.inHunk, text == "":
+		return patchLine{}
+	}
+	line := patchLine{Kind: cmp.Or(map[byte]string{'+': "added", '-': "removed"}[text[0]], "same"), Text: text[1:]}
+	if line.Kind != "added" {
+		line.Old = p.old
 		p.old++
-	default:
-		line = patchLine{Kind: "same", Old: p.old, New: p.new, Text: text[1:]}
-		p.old++
+	}
+	if line.Kind != "removed" {
+		line.New = p.new
 		p.new++
 	}
-	return line, false
+	return line
 }
