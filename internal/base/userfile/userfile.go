@@ -4,6 +4,7 @@ package userfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -72,9 +73,13 @@ func ReadAll(name string, r io.Reader) ([]byte, error) {
 		return nil, fmt.Errorf("cannot read %s: %w", name, err)
 	}
 	if len(text) > Limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", name, Limit>>20)
+		return nil, tooLarge(name, Limit)
 	}
 	return text, nil
+}
+
+func tooLarge(name string, limit int) error {
+	return fmt.Errorf("%s is larger than the limit of %d MiB", name, limit>>20)
 }
 
 // A DecodeError is a fault in a JSON document.
@@ -124,22 +129,10 @@ func describe(err *json.SemanticError) string {
 	case err.Err != nil && err.JSONValue == nil, err.GoType == nil:
 		return fmt.Sprintf("%s: %v", where, err.Err)
 	}
-	return fmt.Sprintf("%s must be %s", where, wanted(err.GoType))
+	return fmt.Sprintf("%s must be %s", where, cmp.Or(wanted[err.GoType.Kind()], "a whole number"))
 }
 
-func wanted(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.String:
-		return "a string"
-	case reflect.Bool:
-		return "true or false"
-	case reflect.Slice:
-		return "a list"
-	case reflect.Struct, reflect.Map:
-		return "an object"
-	case reflect.Float64:
-		return "a number"
-	default:
-		return "a whole number"
-	}
+var wanted = map[reflect.Kind]string{
+	reflect.String: "a string", reflect.Bool: "true or false", reflect.Float64: "a number",
+	reflect.Slice: "a list", reflect.Struct: "an object", reflect.Map: "an object",
 }

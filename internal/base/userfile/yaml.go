@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,9 +38,6 @@ type YAML struct {
 
 // ReadYAML reads the named file, which holds one YAML document.
 func ReadYAML(name string) (YAML, error) {
-	if info, err := os.Stat(name); err == nil && info.Size() > maxYAML {
-		return YAML{}, yamlTooLarge(name)
-	}
 	text, err := Read(name)
 	if err != nil {
 		return YAML{}, err
@@ -49,14 +45,10 @@ func ReadYAML(name string) (YAML, error) {
 	return ParseYAML(name, text)
 }
 
-func yamlTooLarge(name string) error {
-	return fmt.Errorf("%s is larger than the limit of %d MiB", name, maxYAML>>20)
-}
-
 // ParseYAML is [ReadYAML] for a text that [Read] has returned. Faults call it name.
 func ParseYAML(name string, text []byte) (YAML, error) {
 	if len(text) > maxYAML {
-		return YAML{}, yamlTooLarge(name)
+		return YAML{}, tooLarge(name, maxYAML)
 	}
 	c := converter{file: name, anchors: map[string]YAML{}}
 	tokens, err := c.tokenize(string(text))

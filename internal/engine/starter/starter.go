@@ -102,7 +102,7 @@ func (f folder) text(names ...string) (text string) {
 // find returns the projects in f as one. A Makefile counts only if no other has a check.
 func find(f folder) (all project) {
 	found := slices.DeleteFunc([]project{findGo(f), findNode(f), findPython(f), findRust(f)}, func(p project) bool { return p.name == "" })
-	if !slices.ContainsFunc(found, func(p project) bool { return p.check != "" }) && regexp.MustCompile(`(?m)^test\s*:`).MatchString(f.text("Makefile", "GNUmakefile")) {
+	if !slices.ContainsFunc(found, func(p project) bool { return p.check != "" }) && regexp.MustCompile(`(?m)^test\s*::?($|[^:=])`).MatchString(f.text("Makefile", "GNUmakefile")) {
 		found = append(found, project{name: "make", check: "make test"})
 	}
 	for _, p := range found {

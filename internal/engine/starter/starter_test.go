@@ -21,6 +21,7 @@ func TestTheCommandsSuitTheProject(t *testing.T) {
 		{files{}, "", ""},
 		{files{"go.mod": "", "go.sum": "", "Makefile": "test:\n"}, "go mod download", "go test ./..."},
 		{files{"Makefile": "all:\ntest: all\n"}, "", "make test"},
+		{files{"Makefile": "test := a.out\nall:\n"}, "", ""},
 		{files{"Cargo.toml": ""}, "cargo fetch", "cargo test --workspace"},
 		{files{"package.json": `{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}`}, "", ""},
 		{files{"package.json": "\uFEFF" + node + "}"}, "|| npm install --no-package-lock", "CI=true npm run test"},

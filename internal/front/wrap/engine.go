@@ -133,13 +133,13 @@ func (w *wrapper) source(ctx context.Context, path string) error {
 	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 	sourced := path
 	if saved, _ := os.ReadFile(path); !bytes.Equal(saved, text) {
-		dir, err := paths.TempDir("", "reins-")
+		dir, err := paths.NewTemporary("")
 		if err != nil {
 			return err
 		}
-		defer os.RemoveAll(dir)
+		defer dir.Remove()
 		// The clean copy must still find what lies beside the file.
-		sourced = filepath.Join(dir, "env")
+		sourced = filepath.Join(dir.Path, "env")
 		text = bytes.ReplaceAll(text, []byte("BASH_SOURCE"), []byte("reins_source"))
 		if err := os.WriteFile(sourced, text, 0o600); err != nil {
 			return err
