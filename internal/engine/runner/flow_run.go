@@ -343,7 +343,7 @@ func (h *head) Write(p []byte) (int, error) {
 // capsLeft returns what is left of the job's caps, or beside other steps of its share of them.
 func (w *Work) capsLeft() (policy.Caps, *event.Cause) {
 	left, cause := w.spec.caps().Left(w.earlier())
-	if cause != nil || w.share == nil {
+	if cause := cmp.Or(cause, w.noShare); cause != nil || w.share == nil {
 		return left, cause
 	}
 	return w.share.Left(w.total.Attempts)
@@ -354,7 +354,7 @@ func (w *Work) capsLeft() (policy.Caps, *event.Cause) {
 // of the caps, since some agents report a cost only when they end.
 func (w *Work) Split(ctx context.Context, n int) (hosts []flow.Host, join func() *event.Cause) {
 	w.overlookCheck(ctx)
-	left, _ := w.capsLeft()
+	left, usedUp := w.capsLeft()
 	copies := make([]Work, n)
 	for i := range copies {
 		own := &copies[i]
@@ -367,6 +367,7 @@ func (w *Work) Split(ctx context.Context, n int) (hosts []flow.Host, join func()
 		own.total = event.NewResult()
 		own.total.Warnings = slices.Clone(w.total.Warnings)
 		own.share = &policy.Caps{Turns: (left.Turns + n - 1) / n, Tokens: (left.Tokens + int64(n) - 1) / int64(n), Budget: left.Budget / float64(n)}
+		own.noShare = usedUp
 		own.openSandboxes()
 		hosts = append(hosts, own)
 	}

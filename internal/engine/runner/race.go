@@ -61,7 +61,7 @@ func (w *Work) raceForWorktree(ctx context.Context) event.Result {
 	}
 	w.spec.Dir = winner.Dir
 	w.root = rootOf(winner.Dir)
-	w.forgetSecrets()
+	w.secretsRead = false
 	w.changes = winner.Result.ChangedFiles
 	w.freeBranch(ctx)
 	w.takeSession(st, winner)

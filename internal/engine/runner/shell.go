@@ -158,7 +158,8 @@ func (w *Work) runProcess(ctx context.Context, c shellCommand, launch proc.Spec)
 	launch.MergeOutput = !c.apart
 
 	out, err := command.Run(ctx, launch, command.Options{Keep: textKept})
-	w.forgetSecrets()
+	w.secretsRead = false
+	w.secrets() // The command may have written some, and printed them.
 	for _, text := range []*string{&out.Stdout, &out.Stderr} {
 		wasCut := len(*text) >= textKept
 		*text = w.mask(*text)

@@ -71,9 +71,11 @@ func (w *Work) runAndCheck(ctx context.Context, st *step) event.Result {
 	return result
 }
 
-// changedSince returns the files that the job has changed since then.
+// changedSince returns the files that the job has changed since then. Steps that run side by side change none.
 func (w *Work) changedSince(then workspace.Versions) []event.Change {
-	if len(then) == 0 {
+	if w.share != nil {
+		return nil
+	} else if len(then) == 0 {
 		return w.changes
 	}
 	return w.tracker.Versions().Since(then)

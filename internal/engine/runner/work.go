@@ -5,7 +5,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/reins/reins/event"
@@ -30,7 +29,6 @@ type Work struct {
 	spec     Spec
 	opts     Options
 	began    time.Time
-	masker   func() *mask.Masker
 	events   *relay.Events
 	notifier *notify.Notifier
 	// dialect is that of the latest agent, which reins's own events also carry.
@@ -68,12 +66,15 @@ type Work struct {
 	// from before it was put back in the queue.
 	history, cutOff []event.Attempt
 
-	run          *jobstore.Run
-	held         []func()
-	inbox        *live.Inbox
-	tracker      *workspace.Tracker
-	sandboxes    *sandbox.Job
-	knownSecrets *[]string
+	run       *jobstore.Run
+	held      []func()
+	inbox     *live.Inbox
+	tracker   *workspace.Tracker
+	sandboxes *sandbox.Job
+	// masker hides knownSecrets. secretsRead is cleared when the workspace moves, or its files may have changed.
+	masker       *mask.Masker
+	knownSecrets []string
+	secretsRead  bool
 	// worktree says what the workspace is lent, if it is a job's worktree. base is the branch or ref that it started from.
 	worktree lend.Worktree
 	base     string
@@ -93,8 +94,9 @@ type Work struct {
 	steps []event.Step
 	// capsFrom is the first attempt that counts against the caps of the step that is running.
 	capsFrom int
-	// share is set while steps run side by side, to this one's part of the job's caps.
-	share *policy.Caps
+	// share is set while steps run side by side, to this one's part of the job's caps. noShare says why there was nothing to share.
+	share   *policy.Caps
+	noShare *event.Cause
 	// confined is the prefix that a workflow allows changed paths to have.
 	confined string
 	// sessions has what the job must store to be resumed in each of its sessions.
@@ -109,7 +111,6 @@ func (r *Runner) newWork(spec Spec, opts Options) *Work {
 	w.stages = &stages{started: map[string]*rehearse.Stage{}}
 	w.inputs = newInputs()
 	w.notifier = new(notify.Notifier)
-	w.masker = sync.OnceValue(func() *mask.Masker { return mask.New(w.secrets()) })
 	w.events = relay.NewEvents(func(events []event.Event) {
 		if w.run != nil {
 			w.run.Record(events)
@@ -118,22 +119,25 @@ func (r *Runner) newWork(spec Spec, opts Options) *Work {
 	return w
 }
 
-// secrets returns the values that the job's records must not hold. It reads the
-// usual files again only after [Work.forgetSecrets].
+// secrets returns the values that the job's records must not hold, and has [Work.mask] hide them
+// from now on. It reads the usual files again only if they may have changed.
 func (w *Work) secrets() []string {
-	if w.knownSecrets == nil {
-		env := sandbox.WithHome(slices.Concat(os.Environ(), w.inherited))
-		found := slices.Concat(mask.ForRun(slices.Concat(env, w.spec.Env), w.spec.Dir), w.inputs.serverSecrets(w.spec))
-		if origins := w.worktree.Origins; len(origins) > 0 { // The agent is not given the origin's, but may come across them.
-			found = slices.Concat(found, mask.ForRun(env, origins[0]+strings.TrimPrefix(w.spec.Dir, w.root)))
-		}
-		w.knownSecrets = new(slices.Clip(found))
+	if w.secretsRead {
+		return w.knownSecrets
 	}
-	return *w.knownSecrets
+	w.secretsRead = true
+	env := sandbox.WithHome(slices.Concat(os.Environ(), w.inherited))
+	found := slices.Concat(mask.ForRun(slices.Concat(env, w.spec.Env), w.spec.Dir), w.inputs.serverSecrets(w.spec))
+	if origins := w.worktree.Origins; len(origins) > 0 { // The agent is not given the origin's, but may come across them.
+		found = slices.Concat(found, mask.ForRun(env, origins[0]+strings.TrimPrefix(w.spec.Dir, w.root)))
+	}
+	found = slices.DeleteFunc(found, func(secret string) bool { return slices.Contains(w.knownSecrets, secret) })
+	if w.masker == nil || len(found) > 0 {
+		w.knownSecrets = slices.Clip(slices.Concat(w.knownSecrets, found))
+		w.masker = mask.New(w.knownSecrets)
+	}
+	return w.knownSecrets
 }
-
-// forgetSecrets is for when the workspace has moved, or its files may have changed.
-func (w *Work) forgetSecrets() { w.knownSecrets = nil }
 
 // close returns when every event has been delivered.
 func (w *Work) close() {
@@ -196,7 +200,8 @@ func (w *Work) note(kind event.Kind, text string) event.Event {
 
 // openInbox lets the job accept messages, and logs them as events of the step that is running.
 func (w *Work) openInbox() {
-	w.masker() // Its first call reads the job's fields, so it must be on this goroutine.
+	w.secrets()
+	// The log is called on other goroutines, so it gets a copy.
 	logger := &Work{masker: w.masker, events: w.events, dialect: w.dialect, stepID: w.stepID, round: w.round}
 	w.inbox.Open(func(text string) { logger.Step("%s", text) })
 }
@@ -209,7 +214,12 @@ func (w *Work) closeInbox() {
 }
 
 // mask returns a text without the job's secrets.
-func (w *Work) mask(text string) string { return w.masker().String(text) }
+func (w *Work) mask(text string) string {
+	if w.masker == nil {
+		w.secrets()
+	}
+	return w.masker.String(text)
+}
 
 // DelegatedOwner marks the stored jobs that an agent has handed to another.
 const DelegatedOwner = "mcp"

@@ -132,7 +132,7 @@ func (w *Work) takeSnapshot(ctx context.Context) (err error) {
 
 // observe brings the list of changed files up to date, even for a cancelled job.
 func (w *Work) observe(ctx context.Context) {
-	w.forgetSecrets()
+	w.secretsRead = false
 	if w.tracker == nil {
 		return
 	}
@@ -245,7 +245,7 @@ const QueuedStep = "queued: "
 func (w *Work) waitInLine(ctx context.Context, why string, wait func(ctx context.Context, inLine func()) error) error {
 	w.run.SetWaiting(true)
 	defer w.run.SetWaiting(false)
-	defer w.forgetSecrets()
+	w.secretsRead = false
 	if limit := w.opts.QueueLimit; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, event.Failf(event.Busy, "no turn came in %v: %s", limit, why).

@@ -28,7 +28,7 @@ func (w *Work) enterWorktree(ctx context.Context) (err error) {
 	if !w.runner.isWorktree(w.root) {
 		return nil
 	}
-	w.forgetSecrets()
+	w.secretsRead = false
 	w.worktree, err = lend.Open(w.root)
 	if err == nil {
 		needsCopy := func(folder string) bool { return w.tracksLent(folder) || !sandbox.HoldsLayers(lend.StateOf(w.root)) }
