@@ -23,6 +23,7 @@ func (t *Tracker) BuildOn(ctx context.Context, store string, scopes ...Scope) er
 	t.task = newTask(ctx)
 	t.fail(Recover(ctx, store))
 	if rec := t.load(store); rec != nil {
+		rec.Checked = nil // What its check wrote is not for a commit.
 		t.predecessors = append(t.predecessors, predecessor{rec, scopes})
 	}
 	return t.err()

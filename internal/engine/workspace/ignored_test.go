@@ -142,6 +142,24 @@ func TestUndoAllowsForTheCheckOfARunThatWasCutOff(t *testing.T) {
 	sameFiles(t, f.files(), before)
 }
 
+func TestALaterRunDoesNotCommitWhatACheckWrote(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "init; echo 1 >a; seq 9 >b; save")
+	tracker := f.begin()
+	first := f.store
+	f.sh("echo 2 >a")
+	f.changes(tracker)
+	f.sh("seq 0 9 >b")
+	must(t, tracker.Overlook(t.Context()))
+	must(t, tracker.Close())
+	tracker = f.begin()
+	must(t, tracker.BuildOn(t.Context(), first))
+	f.sh("echo 10 >>b")
+	_, err := tracker.Commit(t.Context(), "work")
+	must(t, err)
+	equal(t, f.sh("git show HEAD:a HEAD:b | xargs"), "2 1 2 3 4 5 6 7 8 9 10")
+}
+
 func TestARepositoryOfDotfilesKeepsOnlyTheRunsFolder(t *testing.T) {
 	f := setUp(t, "init; echo '*' >.gitignore; mkdir -p notes/mine music; touch notes/mine/a notes/b music/c")
 	t.Setenv("HOME", f.root)

@@ -29,7 +29,7 @@ func Interrupted(store string) bool { return paths.Exists(filepath.Join(store, s
 // Recover records the changes of a run whose tracker died, from the workspace as
 // it is now. Files that changed after the run are left out. Those that may be
 // the run's or someone else's count as changed, but are never overwritten by
-// [Restore] or committed. [Caveats] names both kinds. Recover also finishes an
+// [Restore] or committed. [Caveats] names both kinds. Recover also finishes a
 // [Restore] that was killed. For any other store it does nothing.
 func Recover(ctx context.Context, store string) error {
 	if !Interrupted(store) {
