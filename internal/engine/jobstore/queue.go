@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/paths"
 )
 
 // Enqueue stores jobs as queued, all or none, and returns their ids in order.
@@ -93,6 +94,7 @@ func (s *Store) Reopen(id string) (r *Run, earlier *event.Result, err error) {
 		}
 		earlier = e.Result
 		e.reopen()
+		e.Withdrawn = !paths.Exists(s.file(id, queuedFile))
 		return nil, ignoreMissing(syscall.Unlink(s.file(id, cancelFile)))
 	})
 	return r, earlier, err

@@ -160,6 +160,16 @@ func TestJobCancelledByIDIsNotCutOff(t *testing.T) {
 	}
 }
 
+func TestABatchDoesNotTakeBackAJobWhoseSpecIsGone(t *testing.T) {
+	store := newStore(t)
+	id := must(store.Enqueue([]jobstore.Job{{Batch: "b", Spec: []byte(`"secret"`)}}, ""))[0]
+	check(must(store.Claim(id)).Finish(failed(event.Timeout)))
+	run, _, err := store.Reopen(id)
+	check(must(run, err).Finish(failed(event.CancelledRun)))
+	equal(t, "cut off", store.CutOff(id), nil)
+	wantCause(t, store.Requeue(id), event.Usage, "is cancelled")
+}
+
 func TestLockOnAFolderCoversThoseInsideIt(t *testing.T) {
 	store := newStore(t)
 	for _, keys := range [][2]string{{"/a", "/a/b/c"}, {"/a/b/c", "/a"}, {"/", "/a"}} {

@@ -39,7 +39,7 @@ type record struct {
 	ChildrenStart int      `json:"children_start,omitempty"`
 	// Earlier is the result that the job had when it was put back in the queue.
 	Earlier *event.Result `json:"earlier,omitempty"`
-	// Withdrawn says that [Store.Cancel] was called on the job, which then never runs again.
+	// Withdrawn says that its batch never runs the job again: [Store.Cancel] was called on it, or its queued spec is gone.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 
 	// revision grows with every change: it is where the line ends in the file.
@@ -275,7 +275,6 @@ func (r *record) reopen() {
 	r.Earlier = r.Result
 	r.Result = nil
 	r.Finished = time.Time{}
-	r.Withdrawn = false
 }
 
 // resumable reports whether the job was cut off in a batch, which may continue it.
