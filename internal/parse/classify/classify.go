@@ -31,11 +31,11 @@ func Status(httpStatus int, text string) (event.Code, bool) {
 }
 
 func (p *passage) cause(status int) event.Code {
-	if p.coded != "" {
-		return p.coded
-	}
 	whole := strings.Join(p.clauses, "")
 	// Some gateways pass on a refusal, or a malformed request, as a fault of their own.
+	if p.coded != "" && (p.coded != event.Unavailable || !badField.in(whole)) {
+		return p.coded
+	}
 	if status < 400 || status >= 500 && p.status != 0 {
 		status = p.status
 	}

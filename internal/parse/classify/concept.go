@@ -42,7 +42,7 @@ const (
 	quota   concept = "limit|limits|quota|quotas|allowance|allocation|cap|额度|配额|上限|限额"
 	model   concept = "model|models|deployment|opus|sonnet|haiku|fable|模型"
 	session concept = "session|sessions|conversation|thread|rollout|chat"
-	secret  concept = "api key|api keys|apikey|api token|subscription key|access key|access token|auth token|refresh token|token refresh|token exchange|security token|" +
+	secret  concept = "api key|api keys|apikey|api token|subscription key|access key|ak|access token|auth token|refresh token|token refresh|token exchange|security token|" +
 		"access tokens|token data|session token|credential*|bearer|oauth|sso|login|jwt|令牌|密钥"
 	brief  concept = "per min*|per second|per sec|rpm|tpm|itpm|otpm|tps|qps|concurren*|parallel request*|并发|每分钟"
 	window concept = "hour|hours|hourly|5h|day|today|daily|week|weekly|month|monthly|rpd|tpd|billing cycle|小时|每日|每周|每月"
@@ -52,17 +52,18 @@ const (
 	malformed concept = "invalid|malformed|unsupported|not supported|must|required|missing|parameter|schema"
 	// badField says so beyond doubt, whatever status or sentence is wrapped around it.
 	badField concept = "unknown parameter|unsupported parameter|invalid schema|missing field|unknown field|unknown variant|invalid type|invalid value|" +
-		"unsupported value|extra inputs|jinja"
+		"unsupported value|extra inputs|field required|jinja"
 	// unreachable says that a request never got an answer.
 	unreachable concept = "econnreset|econnrefused|econnaborted|etimedout|enotfound|eai again|enetunreach|enetreset|ehostunreach|ehostdown|esockettimedout|" +
-		"unable to verify leaf|und err|goaway|dial tcp|i o timeout|error timeout of|deadline exceeded|deadline expired|incomplete json segment|socket hang up|fetch failed|request to failed|" +
+		"unable to verify leaf|und err|err http2|nghttp2|err socket|err connection|err network|goaway|dial tcp|i o timeout|error timeout of|deadline exceeded|deadline expired|incomplete json segment|socket hang up|fetch failed|request to failed|" +
 		"error sending request|failed to send request|error decoding response body|premature close|other side closed|error terminated|failed terminated|unexpected eof|error unavailable|" +
 		"network error|is unreachable|no internet|typo in the url|went to sleep|dns error|name resolution|no such host|" +
 		"unable to connect|cannot connect|could not connect|couldnt connect|failed to connect|cant reach|cannot reach|could not reach|unable to reach|failed to reach|proxy connect|incomplete chunked|trouble connecting|" +
 		"response stalled|stopped arriving|mid response|empty or malformed response|no response from"
 	// unfinished is how the CLIs report a response that the vendor gave but did not finish.
 	unfinished concept = "incomplete response returned|truncated by max tokens|output token maximum|empty response from model|model stream ended|no response was returned|" +
-		"response truncated|response was truncated|malformed function call|malformed tool call|missing finish reason|without a finish reason|without finish reason"
+		"response truncated|response was truncated|malformed function call|malformed tool call|missing finish reason|without a finish reason|without finish reason|" +
+		"unexpected tool call|without valid content|invalid stream|stream was invalid"
 	// feature is a part of a request, or of a response, that a model may lack.
 	feature concept = "parameter*|param|field|property|schema|value|metadata|tool|tools|function|image*|audio|video|pdf|file|attachment*|" +
 		"thinking|reasoning|effort|temperature|max tokens|prefill|role|caching|streaming|search|" +

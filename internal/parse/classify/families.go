@@ -47,8 +47,10 @@ var cliFamilies = []family{
 		"unavailable|not available|no sandbox is|not installed|not supported|unsupported|missing|could not|couldnt|cannot|unable|fail*|not permitted|no permissions|not found|" +
 			"refusing|permission denied|not provided|not able|setup error|setup refresh|error running|error applying|execvp"},
 		unless: "argument|option|invalid value"},
-	{code: event.Unsupported, finalOnly: true, all: []concept{"version|client|cli", "requires version|below the minimum|requires a newer|newer version is required|or newer is required|too old|outdated|out of date|needs an update|no longer supported"},
+	{code: event.Unsupported, finalOnly: true, all: []concept{"version|client|cli", "requires version|below the minimum|requires a newer|newer version is required|too old|outdated|out of date|needs an update|no longer supported"},
 		unless: "model version|api version|node*"},
+	{code: event.Unsupported, finalOnly: true, all: []concept{"or newer|or later", "is required|requires"},
+		unless: "api version|node*|git|glibc|" + model},
 	{code: event.Unsupported, finalOnly: true, vague: true, all: []concept{"minimum version|please upgrade to the latest|please update to the latest|unsupported client|this version of"},
 		unless: "api version|node*", context: "update|upgrade"},
 	{code: event.StartFailed, finalOnly: true, all: []concept{"unknown option*|unknown argument*|unknown flag|unknown command|unexpected argument|unrecognized option|" +
@@ -70,7 +72,7 @@ var responseFamilies = []family{
 		unless: malformed + "|request blocked|cloudflare|firewall|" + quota},
 	{code: event.Refused, finalOnly: true, withoutStatus: true, all: []concept{"request blocked|extra caution|as a precaution"}, unless: "upstream|provider|server|gateway|proxy|cloudflare|firewall|sandbox*|policy"},
 	{code: event.Refused, all: []concept{"cant help with|cannot help with|cant assist with|cannot assist with|can only assist|declined to answer|declined to respond|refused to answer|refused to respond|model refused|" +
-		"reason refusal|due to safety|sensitive words|内容违规"}},
+		"reason refusal|due to safety|due to recitation|forbidden terms|personally identifiable|sensitive words|内容违规"}},
 	// The words for an unfinished response sound like an outage, which waiting would cure.
 	{code: event.Incomplete, finalOnly: true, all: []concept{unfinished}},
 }
@@ -123,7 +125,7 @@ var limitFamilies = []family{
 	{code: event.UsageLimit, all: []concept{"too many", window}, unless: local + "|try again|retry|wait"},
 	// An overloaded service may answer as if it throttled.
 	{code: event.Unavailable, all: []concept{"overload*|at capacity|over capacity|no capacity|out of capacity|insufficient capacity|capacity exceeded|capacity constraints|too hot|" +
-		"high demand|high load|high traffic|higher than usual|heavy load|server is busy|service is busy|servers are busy|server busy|too busy|warming up|model not ready|model is not ready|model is loading|model is currently loading|负载|繁忙|访问量过大"}, unless: "may be|overloads|field|parameter|" + crash},
+		"high demand|high load|high traffic|higher than usual|heavy load|server is busy|service is busy|servers are busy|server busy|too busy|warming up|model not ready|model is not ready|model is loading|model is currently loading|负载|繁忙|访问量过大"}, unless: "may be|overloads|field|parameter|" + crash, elsewhere: badField},
 	// A gateway has run out of its own accounts, and the user's key is sound.
 	{code: event.Unavailable, all: []concept{"no available|no healthy|no auth available|no provider available|no providers available|no deployments available|no instances available|upstreams failed|providers failed|accounts failed|pool is empty|无可用|没有可用"},
 		unless: "tool|tools|port|ports|available models|quota|" + money},
@@ -187,7 +189,7 @@ var serviceFamilies = []family{
 		unless: "stream disconnected|audio|output stream|stdin|stdout|permission|pipe to|invalid state"},
 	{code: event.Unavailable, finalOnly: true, withoutStatus: true, all: []concept{service + "|request|connect*|stream*|sse|response|headers|body|operation|the model|models|cloud|inference|idle|compact*|请求|连接",
 		"timed out|timeout|took too long|not respond*|超时"}, unless: "command|tool|shell|permission|set|invalid"},
-	{code: event.Unavailable, finalOnly: true, withoutStatus: true, all: []concept{service + "|" + model, "unavailable|unreachable|is down|has crashed|process has terminated|not available temporarily|不可用"}, unless: malformed + "|tool|tools"},
+	{code: event.Unavailable, finalOnly: true, withoutStatus: true, all: []concept{service + "|" + model, "unavailable|unreachable|is down|not running|no running|has crashed|process has terminated|not available temporarily|不可用"}, unless: malformed + "|tool|tools"},
 	{code: event.Incomplete, finalOnly: true, withoutStatus: true, all: []concept{model, "empty response|returned no|produced no|no content|no output"}, unless: malformed},
 	{code: event.Incomplete, finalOnly: true, withoutStatus: true, all: []concept{"output tokens|output limit|output length", "reached|hit|incomplete|length error"}},
 	{code: event.Unavailable, finalOnly: true, withoutStatus: true, all: []concept{service,
