@@ -32,11 +32,11 @@ func mapIDs(keeper int) error {
 	}
 	copyMap := func(name string) error {
 		ours, err := os.ReadFile("/proc/self/" + name)
-		ranges := ""
+		var ranges []byte
 		for numbers := split(ours, ' ', '\n'); len(numbers) >= 3; numbers = numbers[3:] {
-			ranges += same(numbers[0], numbers[2])
+			ranges = append(ranges, same(numbers[0], numbers[2])...)
 		}
-		return cmp.Or(err, write(name, ranges))
+		return cmp.Or(err, write(name, string(ranges)))
 	}
 	return cmp.Or(copyMap("uid_map"), copyMap("gid_map"))
 }

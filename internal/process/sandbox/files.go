@@ -88,8 +88,10 @@ func (b *Box) hideCredentials() {
 			b.view[folder] = writable // As a mount, it cannot be renamed either.
 		}
 	}
-	// A CI checkout keeps its token in the repository's settings. One that they include may be a link to a hidden file.
-	settings := slices.DeleteFunc(slices.Clone(b.repo.Settings), func(file string) bool { return b.view.treatmentAt(file) == hidden })
+	// A CI checkout keeps its token in the repository's settings. What they include is not shown for their sake, since an earlier process may have named it.
+	settings := slices.DeleteFunc(slices.Clone(b.repo.Settings), func(file string) bool {
+		return b.view.treatmentAt(file) == hidden || b.view.treatmentAt(file) == private
+	})
 	for _, file := range slices.Concat(settings, userGitConfig(b.Env), toolSettings(b.Env)) {
 		if text := userfile.Settings(file); !bytes.Equal(text, WithoutLogins(text)) {
 			b.view.set(file, filtered)

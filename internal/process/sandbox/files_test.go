@@ -263,15 +263,16 @@ func TestAPlantedLinkOpensNothing(t *testing.T) {
 		"a cache":         "ln -s ~/.ssh/more cache",
 		"Husky's":         "git config core.hooksPath .husky; mkdir .husky; ln -s ~/.ssh .husky/_",
 		"git's settings":  "git config include.path ../settings; ln -s ~/.ssh/more/auth.json settings",
+		"a submodule's":   "mkdir -p .git/modules/m; cd .git/modules/m; touch HEAD; git config -f config include.path ~/../other",
 		"a login":         "ln -s ~/.bashrc ~/.codex/auth.json",
 		"another's login": "ln -s ~/.ssh/more/auth.json ~/.codex/auth.json",
 	}) {
 		t.Run(name, func(t *testing.T) {
-			m := newMachine(t, files{".ssh/key": "SECRET", ".ssh/more/auth.json": "#SECRET", ".bashrc": "old\n", ".codex/f": "", "src/app/.venv/f": ""})
+			m := newMachine(t, files{".ssh/key": "SECRET", ".ssh/more/auth.json": "#SECRET", ".bashrc": "old\n", ".codex/f": "", "src/app/.venv/f": "", "../other": "SECRET"})
 			m.needs.Folders = []reins.Folder{{Path: m.home + "/.codex", Kept: []string{"auth.json"}}}
 			m.outside(plant)
 			env := []string{"PATH=" + m.dir + "/.venv/bin:" + os.Getenv("PATH"), "SSL_CERT_FILE=" + m.dir + "/ca.pem", "GOCACHE=" + m.dir + "/cache"}
-			m.inside(reins.Spec{Env: env}, "fails grep -r SECRET ~/.ssh; put new ~/.bashrc")
+			m.inside(reins.Spec{Env: env}, "fails grep -r SECRET ~/.ssh; fails cat ~/../other; put new ~/.bashrc")
 			m.wantFile(".bashrc", "old\n")
 		})
 	}
