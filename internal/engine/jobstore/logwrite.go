@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"github.com/reins/reins/event"
 )
@@ -24,8 +23,8 @@ func checkSize(file *os.File, size int64) error {
 	return nil
 }
 
-// buffers lets live runs share their encoding space.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+// maxIdleBuffer is the most encoding space that a log keeps between writes.
+const maxIdleBuffer = 512 << 10
 
 // A logWriter numbers events and appends them to a log.
 type logWriter struct {
@@ -36,6 +35,7 @@ type logWriter struct {
 	// fragment is the first of the fragments whose text waits in joined.
 	fragment *event.Event
 	joined   []byte
+	buffer   []byte
 	failed   bool
 }
 
@@ -78,8 +78,7 @@ func (w *logWriter) write(events []event.Event, flush bool) error {
 	if w.failed {
 		return nil
 	}
-	pooled := buffers.Get().(*[]byte)
-	buf := (*pooled)[:0]
+	buf := w.buffer[:0]
 	for i := range events {
 		ev := &events[i]
 		if ev.Dialect != "" {
@@ -111,8 +110,9 @@ func (w *logWriter) write(events []event.Event, flush bool) error {
 		err = w.add(buf)
 	}
 	w.failed = err != nil
-	*pooled = buf
-	buffers.Put(pooled)
+	if cap(buf) <= maxIdleBuffer {
+		w.buffer = buf
+	}
 	return err
 }
 

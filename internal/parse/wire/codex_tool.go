@@ -82,7 +82,7 @@ func (b *builder) checkQuoting(command jsonv.Value) {
 		return
 	}
 	quoted := command.Str()
-	if script := unwrapShell(quoted); b.masker.String(script) != script && !strings.Contains(quoted, script) {
+	if script := unwrapShell(quoted); !strings.Contains(quoted, script) && b.masker.String(script) != script {
 		start, _ := command.Span()
 		b.disguised = append(b.disguised, start)
 		b.secretInLine = true
@@ -106,8 +106,9 @@ func unwrapShell(command string) string {
 
 // unquoteWord removes the quoting from exactly one shell word, and expands nothing.
 func unquoteWord(word string) (string, bool) {
-	if len(word) > 1 && word[0] == '\'' && strings.IndexByte(word[1:], '\'') == len(word)-2 { // As most are.
-		return word[1 : len(word)-1], true
+	if last := len(word) - 1; last > 0 && (word[0] == '\'' || word[0] == '"' && !strings.Contains(word, `\`)) &&
+		strings.IndexByte(word[1:], word[0]) == last-1 { // Most are one pair of quotes around their text.
+		return word[1:last], true
 	}
 	text := make([]byte, 0, len(word))
 	var quote byte
