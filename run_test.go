@@ -86,7 +86,7 @@ func TestALockedOutAgentIsStartedAgain(t *testing.T) {
 		"once":               {[]string{locked, `init; result ok`}, "start retry", "", 0.25},
 		"for good":           {[]string{locked}, "start retry retry retry", event.Busy, 0},
 		"in its Resume":      {[]string{killedWork, locked, `init; result ok 0.75`}, "start resume retry", "", 0.75},
-		"after it has begun": {[]string{`init; result ok; ` + locked}, "start", event.AgentError, 0.25},
+		"after it has begun": {[]string{`init; result ok; ` + locked}, "start", event.Busy, 0.25},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result, _ := run(t.Context(), t, claude(c.scripts...), reins.Spec{Budget: 1})
