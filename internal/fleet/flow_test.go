@@ -115,8 +115,8 @@ func TestALostRaceIsPaidFor(t *testing.T) {
 	first := s.start(worker{name: "first"})
 	run := s.submit(spec{"best_of": 2, "pick": "first", "prompt": `init; [ $WORKER = second ] || { say hello; tool; sleep 600; }; echo new >a.txt; result ok`})
 	s.await("a heartbeat with both candidates' tokens", func() bool {
-		described, err := s.temporal.DescribeWorkflowExecution(s.Context(), run, "")
-		return err == nil && strings.Contains(fmt.Sprint(described.GetPendingActivities()), `input_tokens\":200`)
+		described, err := s.temporal.DescribeWorkflow(s.Context(), run, "")
+		return err == nil && strings.Contains(fmt.Sprint(described.RawResponse.GetPendingActivities()), `input_tokens\":200`)
 	})
 	first.stop(syscall.SIGKILL)
 	s.start(worker{name: "second"})

@@ -147,7 +147,7 @@ counts as a merge. For a branch that was pushed, reins fetches from the remote t
 				return eventops.Interruption(ctx)
 			}
 			if kept := a.state.Remove(ctx, j, *force); kept != nil {
-				err = a.tellCause(kept)
+				err = Exit(a.tellCause(kept))
 			} else {
 				removed++
 			}

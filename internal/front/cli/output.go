@@ -192,17 +192,17 @@ func (t *table) write(screen term.Screen) {
 
 	var out strings.Builder
 	for _, row := range rows {
-		line := ""
+		var columns []string
 		for i, c := range row {
 			text := term.Fit(c.text, widths[i])
 			padding := strings.Repeat(" ", max(0, widths[i]-term.Width(text)))
 			if strings.HasPrefix(t.headings[i], ">") {
-				line += padding + screen.Paint(c.style, text) + columnGap
+				columns = append(columns, padding+screen.Paint(c.style, text))
 			} else {
-				line += screen.Paint(c.style, text) + padding + columnGap
+				columns = append(columns, screen.Paint(c.style, text)+padding)
 			}
 		}
-		out.WriteString(strings.TrimRight(line, " ") + "\n")
+		out.WriteString(strings.TrimRight(strings.Join(columns, columnGap), " ") + "\n")
 	}
 	fmt.Fprint(screen, out.String())
 }

@@ -97,7 +97,7 @@ func (a *App) validatePresets(_ *cobra.Command, files []string) error {
 		valid = nil
 		for _, file := range files {
 			if preset, err := presets.Load(file); err != nil {
-				failed = a.tellCause(err)
+				failed = Exit(a.tellCause(err))
 			} else {
 				valid = append(valid, preset)
 			}

@@ -128,7 +128,7 @@ func (a *App) refuse(cmd *cobra.Command, args []string, cause *event.Cause) {
 }
 
 // tellCause says why something failed, and what to do. It returns the exit code for that.
-func (a *App) tellCause(err error) Exit {
+func (a *App) tellCause(err error) int {
 	cause, screen := event.CauseOf(err, event.AgentError), a.stderr
 	// Further lines are marked, so that none can pass for a command to a CI system.
 	message := strings.ReplaceAll(term.Text(strings.TrimSpace(cause.Message)), "\n", "\n  | ")
@@ -139,7 +139,7 @@ func (a *App) tellCause(err error) Exit {
 	if cause.Hint != "" {
 		fmt.Fprintln(screen, screen.Paint(term.Dim, "hint:"), term.Line(cause.Hint))
 	}
-	return Exit(cause.ExitCode())
+	return cause.ExitCode()
 }
 
 // tellOutcome lists a run's changed files, and ends with the line that gives its outcome, time, spend and job.
