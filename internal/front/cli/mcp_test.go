@@ -214,7 +214,7 @@ func TestMCPRaces(t *testing.T) {
 }
 
 func TestMCPFixesAndRunsFlows(t *testing.T) {
-	m := newCheckout(t).connect("--check 'test -f second'")
+	m := newCheckout(t).connect("--check 'test -f second' --check-access full") // So that it needs no sandbox.
 	m.sh(`echo 'init; touch first; [ $run = 1 ] || touch second; result "$(grep -o "Greet .*" $FAKE/claude.prompt)"' >$FAKE/claude.sh`)
 	m.equal(m.call("run", args{"prompt": "x", "fix": 1}).Result.ChangedFiles, "[{first added} {second added}]")
 
