@@ -4,7 +4,7 @@
 #
 #   scripts/e2e.sh -run 'TestResume/codex' -v
 #
-# The first run installs the pinned CLIs, a Temporal server, gh, glab and actionlint
+# The first run installs the pinned CLIs, a Temporal server, gh, glab, actionlint and git-lfs
 # into .tools/, and the sandbox tools, a browser, Cargo and pytest with apt.
 # To use CLIs that you already have, set REINS_E2E_PATH to the folders that hold them.
 set -eu
@@ -39,7 +39,7 @@ if [ -z "${REINS_E2E_PATH:-}" ] && [ "$(cat .tools/pins 2>/dev/null)" != "$pins"
 	echo "$pins" >.tools/pins
 fi
 
-for tool in temporal gh glab actionlint; do
+for tool in temporal gh glab actionlint git-lfs; do
 	have $tool || PATH=$PATH:$(scripts/install-tool.sh $tool)
 done
 

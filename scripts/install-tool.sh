@@ -9,7 +9,8 @@ temporal) package=temporalio-cli version=1.7.0 ;; # It holds the development ser
 gh) package=gh version=2.102.0 ;;
 glab) package=glab version=1.91.0 ;;
 actionlint) package=actionlint version=1.7.12 ;;
-*) echo "usage: $0 temporal|gh|glab|actionlint" >&2 && exit 2 ;;
+git-lfs) package=git-lfs version=3.7.1 ;;
+*) echo "usage: $0 temporal|gh|glab|actionlint|git-lfs" >&2 && exit 2 ;;
 esac
 prefix=$PWD/.tools/$1
 

@@ -72,7 +72,7 @@ func (rm *Remote) reach(g git, args ...string) (string, error) {
 		return "", err
 	}
 	// With this, git keeps the remote's branches in refs/remotes up to date.
-	g = g.withLFS().reaching(rm.settings).withConfig("remote." + rm.Name + ".fetch=+refs/heads/*:refs/remotes/" + rm.Name + "/*")
+	g = g.reaching(rm.settings).withConfig("remote." + rm.Name + ".fetch=+refs/heads/*:refs/remotes/" + rm.Name + "/*")
 	return remote.Git(g.ctx, g.dir, g.withEnv("GIT_WORK_TREE="+g.dir).env, slices.Concat(g.options, args)...)
 }
 
@@ -151,7 +151,9 @@ func (rm *Remote) Push(ctx context.Context, commit, branch string, private Priva
 	err := newTask(ctx).withRepo(rm.root, func(g git) {
 		rm.checkUnchanged(g.task)
 		g.checkPublishable(commit, rm.known, private)
-		if g.lfsProgram() != "" && paths.Exists(filepath.Join(g.common, "lfs", "objects")) { // A hook would do this, but none is run.
+		// A hook would do this, but none is run. With the settings of [git.withLFS],
+		// Git LFS would take our own store for that of a remote on this machine.
+		if g.lfsProgram() != "" && paths.Exists(filepath.Join(g.common, "lfs", "objects")) {
 			_, err := rm.reach(g, "lfs", "push", rm.Name, commit)
 			g.fail(err)
 		}

@@ -126,7 +126,7 @@ func (r *repo) isolate(tmp string) {
 	r.private = r.tempName()
 	r.makePrivate = sync.OnceValue(func() error {
 		err := os.Mkdir(r.private, 0o700)
-		for _, name := range []string{"objects", "refs", "packed-refs", "reftable", "logs", "info", "shallow"} {
+		for _, name := range []string{"objects", "refs", "packed-refs", "reftable", "logs", "info", "shallow", "lfs"} {
 			if target := filepath.Join(r.common, name); paths.Exists(target) {
 				err = cmp.Or(err, os.Symlink(target, filepath.Join(r.private, name)))
 			}
