@@ -43,11 +43,13 @@ func (b *Box) addMachine(process *proc.Spec) {
 		b.view.set(folder, private)
 	}
 	b.view.addHome(b.home)
-	for _, folder := range movedToolFolders(slices.Concat(b.Env, process.Env)) {
+	for _, folder := range slices.DeleteFunc(movedToolFolders(slices.Concat(b.Env, process.Env)), b.leadsToHidden) {
 		b.view.addToolFolder(folder)
 	}
 	for _, goPath := range append(filepath.SplitList(pathIn(b.Env, "GOPATH")), filepath.Join(b.home, "go")) {
-		b.view.set(filepath.Join(goPath, "src"), readOnly) // Go's old layout keeps projects there.
+		if projects := filepath.Join(goPath, "src"); !b.leadsToHidden(projects) { // Go's old layout keeps them there.
+			b.view.set(projects, readOnly)
+		}
 	}
 }
 
@@ -74,9 +76,13 @@ func (b *Box) addWorkspace() {
 	}
 }
 
+func (b *Box) hiddenPaths() []string {
+	return slices.Concat(Credentials(b.Env), b.job.hidden, []string{b.job.layer.Path})
+}
+
 // hideCredentials also lets a commit be made, even where git's folder lies outside the workspace.
 func (b *Box) hideCredentials() {
-	for _, path := range slices.Concat(Credentials(b.Env), b.job.hidden, []string{b.job.layer.Path}) {
+	for _, path := range b.hiddenPaths() {
 		if path != b.Dir && !slices.Contains(b.Writable, path) {
 			b.view[path] = hidden
 		}
@@ -88,11 +94,10 @@ func (b *Box) hideCredentials() {
 			b.view[folder] = writable // As a mount, it cannot be renamed either.
 		}
 	}
-	// A CI checkout keeps its token in the repository's settings. What they include is not shown for their sake, since an earlier process may have named it.
-	settings := slices.DeleteFunc(slices.Clone(b.repo.Settings), func(file string) bool {
-		return b.view.treatmentAt(file) == hidden || b.view.treatmentAt(file) == private
-	})
-	for _, file := range slices.Concat(settings, userGitConfig(b.Env), toolSettings(b.Env)) {
+	// A CI checkout keeps its token in the repository's settings. What they include or link to is not shown for their sake, since an earlier process may have named it.
+	ofRepo := slices.DeleteFunc(slices.Clone(b.repo.Settings), func(file string) bool { return !b.view.shows(paths.Resolve(file)) })
+	ofUser := slices.DeleteFunc(slices.Concat(userGitConfig(b.Env), toolSettings(b.Env)), b.leadsToHidden)
+	for _, file := range slices.Concat(ofRepo, ofUser) {
 		if text := userfile.Settings(file); !bytes.Equal(text, WithoutLogins(text)) {
 			b.view.set(file, filtered)
 		} else if text != nil {
@@ -154,6 +159,15 @@ func (b *Box) mayBePlanted(path string) bool {
 		}
 	}
 	return false
+}
+
+// leadsToHidden reports whether path may be planted, and does lead to a file that is not to be shown.
+func (b *Box) leadsToHidden(path string) bool {
+	if !b.mayBePlanted(path) {
+		return false
+	}
+	target := paths.Resolve(path)
+	return !b.view.shows(target) || withinAny(b.hiddenPaths(), target)
 }
 
 // addProtection closes what must stay closed, even in a writable folder.

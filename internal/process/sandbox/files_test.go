@@ -258,21 +258,26 @@ func TestAnAgentsFolderMayLieInTheWorkspace(t *testing.T) {
 func TestAPlantedLinkOpensNothing(t *testing.T) {
 	t.Parallel()
 	for name, plant := range (files{
-		"on PATH":         "ln -s ~/.ssh/key .venv/bin",
-		"a certificate":   "ln -s ~/.ssh/key ca.pem",
-		"a cache":         "ln -s ~/.ssh/more cache",
-		"Husky's":         "git config core.hooksPath .husky; mkdir .husky; ln -s ~/.ssh .husky/_",
-		"git's settings":  "git config include.path ../settings; ln -s ~/.ssh/more/auth.json settings",
-		"a submodule's":   "mkdir -p .git/modules/m; cd .git/modules/m; touch HEAD; git config -f config include.path ~/../other",
-		"a login":         "ln -s ~/.bashrc ~/.codex/auth.json",
-		"another's login": "ln -s ~/.ssh/more/auth.json ~/.codex/auth.json",
+		"on PATH":           "ln -s ~/.ssh/key .venv/bin",
+		"a certificate":     "ln -s ~/.ssh/key ca.pem",
+		"a cache":           "ln -s ~/.ssh/more cache",
+		"Husky's":           "git config core.hooksPath .husky; mkdir .husky; ln -s ~/.ssh .husky/_",
+		"git's settings":    "git config include.path ../settings; ln -s ~/.ssh/more/auth.json settings",
+		"a submodule's":     "mkdir -p .git/modules/m; cd .git/modules/m; touch HEAD; git config -f config include.path ~/../other",
+		"a hidden cache":    "ln -s ~/../more cache",
+		"Go's sources":      "mkdir go; ln -s ~/.ssh/key go/src",
+		"npm's settings":    "ln -s ~/.ssh/key npmrc",
+		"a submodule's own": "mkdir -p .git/modules/m; cd .git/modules/m; touch HEAD; ln -s ~/.ssh/key config",
+		"a login":           "ln -s ~/.bashrc ~/.codex/auth.json",
+		"another's login":   "ln -s ~/.ssh/more/auth.json ~/.codex/auth.json",
 	}) {
 		t.Run(name, func(t *testing.T) {
-			m := newMachine(t, files{".ssh/key": "SECRET", ".ssh/more/auth.json": "#SECRET", ".bashrc": "old\n", ".codex/f": "", "src/app/.venv/f": "", "../other": "SECRET"})
+			m := newMachine(t, files{".ssh/key": "SECRET", ".ssh/more/auth.json": "#SECRET", ".bashrc": "old\n", ".codex/f": "", "src/app/.venv/f": "", "../other": "SECRET", "../more/f": "SECRET"})
 			m.needs.Folders = []reins.Folder{{Path: m.home + "/.codex", Kept: []string{"auth.json"}}}
 			m.outside(plant)
 			env := []string{"PATH=" + m.dir + "/.venv/bin:" + os.Getenv("PATH"), "SSL_CERT_FILE=" + m.dir + "/ca.pem", "GOCACHE=" + m.dir + "/cache"}
-			m.inside(reins.Spec{Env: env}, "fails grep -r SECRET ~/.ssh; fails cat ~/../other; put new ~/.bashrc")
+			env = append(env, "GOPATH="+m.dir+"/go", "NPM_CONFIG_USERCONFIG="+m.dir+"/npmrc")
+			m.inside(reins.Spec{Env: env}, "fails grep -r SECRET ~/.ssh; fails cat ~/../other; fails cat ~/../more/f; put new ~/.bashrc")
 			m.wantFile(".bashrc", "old\n")
 		})
 	}
