@@ -153,6 +153,20 @@ func TestAFollowerLooksOnlyWhenThereIsNews(t *testing.T) {
 	}
 }
 
+func TestAFollowerOfALogThatWasEmptiedWaits(t *testing.T) {
+	t.Parallel()
+	store := newStore(t)
+	run := must(store.Start(jobstore.Job{}))
+	run.Record([]event.Event{say("old news")})
+	check(os.Truncate(filepath.Join(store.Dir(run.ID()), "events.jsonl"), 0))
+	began, looks := time.Now(), 0
+	time.AfterFunc(200*time.Millisecond, func() { check(run.Finish(event.NewResult())) })
+	check(store.Follow(t.Context(), run.ID(), 0, func(int64, []byte) error { return nil }, func() error { looks++; return nil }))
+	if most := 4 + int(time.Since(began).Seconds()); looks > most {
+		t.Errorf("it looked %d times", looks)
+	}
+}
+
 func TestAJobThatIsBeingEndedIsReadWhenItHas(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := newStore(t)

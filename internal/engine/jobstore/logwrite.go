@@ -126,6 +126,15 @@ func (w *logWriter) add(lines []byte) error {
 	return err
 }
 
+// isLarger reports whether the file has more than size bytes. The user may have emptied it, to free the disk.
+func (w *logWriter) isLarger(size int64) bool {
+	if w.size <= size {
+		return false
+	}
+	info, err := w.file.Stat()
+	return err == nil && info.Size() > size
+}
+
 func continues(ev, first *event.Event) bool {
 	return ev.Delta && ev.Kind == first.Kind && ev.Subtype == first.Subtype && ev.Actor == first.Actor &&
 		ev.Step == first.Step && ev.Round == first.Round

@@ -124,7 +124,7 @@ func (r *Run) serve(conn net.Conn) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for began := time.Now(); !r.finished && r.log.size <= size && time.Since(began) < touchInterval; {
+	for began := time.Now(); !r.finished && !r.log.isLarger(size) && time.Since(began) < touchInterval; {
 		r.changed.Wait() // The heartbeat is a change too.
 	}
 }
