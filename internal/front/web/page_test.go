@@ -191,3 +191,14 @@ func TestTheDiffIsMaskedAndThePatchExact(t *testing.T) {
 	contains(t, s.get("/jobs/"+id+"/changes"), "key=[masked]", "!dummy-value-4711")
 	contains(t, s.get("/v1/jobs/"+id+"/diff"), "+key=dummy-value-4711")
 }
+
+func TestAJobOfTwoAgentsIsOneRunOfTheTotalSpend(t *testing.T) {
+	s := serve(t)
+	spend := event.Spend{InputTokens: new(int64(100)), CostUSD: new(0.25), Complete: true}
+	result := event.NewResult()
+	result.Attempts = []event.Attempt{{Agent: "claude", Spend: spend}, {Agent: "codex", Spend: spend}}
+	if err := must(s.Jobs.Start(job.Job{Dir: "/work/api"})).Finish(result); err != nil {
+		t.Fatal(err)
+	}
+	contains(t, s.get("/spend"), `$0.50</h1><p class="dim">1 run, 200 tokens`)
+}
