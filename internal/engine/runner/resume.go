@@ -156,9 +156,12 @@ func (w *Work) carryOver(earlier job.Job) error {
 	if was.Worktree && (spec.Dir == "" || spec.Worktree) {
 		spec.Dir = earlier.Dir
 		spec.Worktree = true
-		w.branch = branchOf(earlier.ID)
-		if earlier.Result != nil && earlier.Result.Branch != "" {
-			w.branch = earlier.Result.Branch
+		jobs := w.runner.withResumed(earlier)
+		w.branch = cmp.Or(was.Branch, branchOf(jobs[0].ID))
+		for _, j := range jobs {
+			if j.Result != nil { // That of a job that was killed names no branch.
+				w.branch = cmp.Or(j.Result.Branch, w.branch)
+			}
 		}
 	}
 	spec.Dir = cmp.Or(spec.Dir, earlier.Dir)

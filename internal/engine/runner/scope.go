@@ -33,29 +33,39 @@ func (w *Work) checkStepScope(st *step, changes []event.Change) *event.Cause {
 	return cause
 }
 
-// checkBranchScope holds what a worktree's branch has gained to the job's scope.
-// That can be more than the job's changes: an agent may commit what it
-// did not write, and a resume builds on the commits and the work of a job that was killed.
-func (w *Work) checkBranchScope(ctx context.Context) *event.Cause {
+// checkBranchScope fails a result that has succeeded if the branch has gained what is outside the job's scope.
+// That can be more than the job's changes: an agent may commit a file and then put it back,
+// and a resume builds on the commits and the work of a job that was killed.
+func (w *Work) checkBranchScope(ctx context.Context, result *event.Result) {
+	committed, err := w.tracker.Committed(ctx, w.checkedCommit)
+	files := w.outsideScope(committed)
+	if len(files) > 0 && !w.spec.Worktree { // The user may have committed their own edits meanwhile.
+		var dirty []string
+		dirty, err = w.tracker.Dirty(ctx, ".")
+		files = slices.DeleteFunc(files, func(name string) bool { return slices.Contains(dirty, name) })
+	}
+	var cause *event.Cause
+	if err != nil && w.gitNeed() != "" {
+		cause = w.unsoundRepository(err)
+	} else if len(files) > 0 {
+		cause = w.outOfScope("run", files).WithHint(strings.TrimSpace("the branch's commits have them; see them with git log --stat " + w.branch))
+	}
+	if cause != nil && result.Cause == nil {
+		result.Fail(cause)
+	}
+}
+
+// findCheckedCommit notes where the commits begin that [Work.checkBranchScope] must look at.
+// A worktree's job stores that, for the job that goes on if it is killed.
+func (w *Work) findCheckedCommit() error {
+	w.checkedCommit = w.tracker.StartCommit()
 	if !w.spec.Worktree {
 		return nil
 	}
-	committed, err := w.tracker.Committed(ctx)
-	if err == nil && w.afterKill {
-		head, _ := workspace.Resolve(ctx, w.root, "HEAD") // The tracker has just read it.
-		var files []string
-		files, err = workspace.FilesSince(ctx, w.runner.CheckoutOf(w.root), w.base, head)
-		for _, file := range files {
-			committed = append(committed, event.Change{Path: file})
-		}
+	if w.afterKill {
+		w.checkedCommit = cmp.Or(w.runner.storedText(w.run.ID(), checkedFile), w.runner.storedText(w.resumed, checkedFile), w.checkedCommit)
 	}
-	if err != nil {
-		return w.unsoundRepository(err)
-	}
-	if files := w.outsideScope(committed); len(files) > 0 {
-		return w.outOfScope("run", files).WithHint("the branch's commits have them; see them with git log --stat " + w.branch)
-	}
-	return nil
+	return w.store(checkedFile, w.checkedCommit)
 }
 
 func (w *Work) unsoundRepository(err error) *event.Cause {

@@ -26,6 +26,7 @@ const (
 	confinedFile   = "confined"       // the folder that its workflow was confined to, which holds for a resume too
 	outsideFile    = "outside"        // the files that it changed outside its scope, each ended by a NUL
 	baseFile       = "base"           // the branch or ref that its worktree started from
+	checkedFile    = "checked"        // the last commit of its worktree before those that are held to its scope
 	answerFile     = "answer"         // the agent's answer, which the result of a failed push does not hold
 	flowFile       = "flow.json"      // its spec, with the flow itself in it, and its secrets masked
 	progressFile   = "progress.jsonl" // a [flow.Progress]

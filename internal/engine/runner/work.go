@@ -81,6 +81,8 @@ type Work struct {
 	// newWorktree says that the job has just made it, and copied that it was given uncommitted files.
 	// afterKill says that a job was killed in it, so that the branch may have commits which nobody has checked.
 	newWorktree, copied, afterKill bool
+	// checkedCommit is the last one before those that are held to the job's scope.
+	checkedCommit string
 	// destination is nil unless the job's branch is to be pushed.
 	destination *destination
 	// changes is the workspace's state after the last agent, if it is tracked.

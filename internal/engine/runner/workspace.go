@@ -127,7 +127,7 @@ func (w *Work) takeSnapshot(ctx context.Context) (err error) {
 	w.tracker.NewWorktree = w.newWorktree && !w.copied
 	w.warnOfFiles(w.tracker.PastLimit(), "undo may be unable to bring these back, as they pass the limit of 1 GiB or 100,000 files")
 	w.changes = []event.Change{}
-	return nil
+	return w.findCheckedCommit()
 }
 
 // observe brings the list of changed files up to date, even for a cancelled job.
@@ -162,9 +162,14 @@ func (w *Work) leaveWorkspace(ctx context.Context, result *event.Result) {
 			w.warnIf(err, "the agent's own commits could not be read, so look at them before you push")
 		}
 	}
-	w.commit(ctx, result)
-	if cause := w.checkBranchScope(ctx); cause != nil && result.Cause == nil {
-		result.Fail(cause)
+	if w.spec.Worktree { // Its commit is made whatever the outcome, and may add a killed job's work.
+		w.commit(ctx, result)
+		w.checkBranchScope(ctx, result)
+	} else {
+		if !w.onlyReads() {
+			w.checkBranchScope(ctx, result)
+		}
+		w.commit(ctx, result)
 	}
 	w.overlookCheck(ctx)
 	if losses := w.tracker.Losses(); !w.onlyReads() {

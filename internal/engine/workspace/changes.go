@@ -120,18 +120,24 @@ func (t *Tracker) Branch(ctx context.Context) string {
 	return t.top().git(newTask(ctx)).checkedOut(t.top().gitDir)
 }
 
-// Committed returns the files in which HEAD now differs from what it was at [Begin]. They have only their paths.
-func (t *Tracker) Committed(ctx context.Context) ([]event.Change, error) {
+// StartCommit returns the commit that was checked out at [Begin], or "" if there was none.
+func (t *Tracker) StartCommit() string { return t.top().commit }
+
+// Committed returns the files in which HEAD now differs from a commit. They have only their paths.
+func (t *Tracker) Committed(ctx context.Context, since string) ([]event.Change, error) {
 	t.task = newTask(ctx)
-	return changesTo(t.committed()), t.err()
+	return changesTo(t.committed(since)), t.err()
 }
 
-func (t *Tracker) committed() []string {
-	head := t.newHead()
-	if head == "" || t.top().commit == "" {
+func (t *Tracker) committed(since string) []string {
+	if since == "" {
 		return nil
 	}
-	return t.git().fields("diff-tree", "-r", "-z", "--name-only", t.top().commit, head)
+	head := t.git().head()
+	if head == "" || head == since {
+		return nil
+	}
+	return t.git().fields("diff-tree", "-r", "-z", "--name-only", since, head)
 }
 
 // Losses are what a run has destroyed that its list of changes does not show.

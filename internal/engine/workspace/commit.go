@@ -108,7 +108,7 @@ func (c *committer) undone(all *record) map[string]version {
 	if !c.NewWorktree {
 		return nil
 	}
-	committed := c.committed()
+	committed := c.committed(c.top().commit)
 	if len(committed) == 0 {
 		return nil
 	}
