@@ -48,7 +48,7 @@ func TestHundredSpecsOnThreeWorkers(t *testing.T) {
 	for _, result := range results {
 		names[result.Name] = true
 		served[*result.FinalMessage]++
-		s.equal("attempts", attempts(result), "[start:succeeded]")
+		s.equal(fmt.Sprint("attempts of ", result.Name, result.Warnings), attempts(result), "[start:succeeded]")
 		s.equal("rehearsed", result.Rehearsed, result.Name == "0")
 		s.equal("the patched files", s.apply(*result.Job, "cat a.txt new.txt"), "one\n"+result.Name+"\n"+result.Name)
 	}
