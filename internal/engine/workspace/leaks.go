@@ -84,8 +84,8 @@ func (t *Tracker) privateFiles() []placedFile {
 	return files
 }
 
-// copied returns those of the files that the edits have taken in: exactly, if they have the
-// shortest size, with changes, if they are ignored, or under their own paths, if inPlace says so.
+// copied returns those of the files that the edits have taken in: under their own paths, if inPlace says so,
+// or as a copy, if they are not shorter than shortest. The copy of an ignored one may have changes.
 func (t *Tracker) copied(files []placedFile, edits []edit, shortest int64, inPlace func(placedFile, edit) bool) (names []string) {
 	ids, sizes, at := map[string]bool{}, map[int64]bool{}, map[string][]edit{}
 	for _, e := range edits {
@@ -102,7 +102,8 @@ func (t *Tracker) copied(files []placedFile, edits []edit, shortest int64, inPla
 			names = append(names, f.path)
 		}
 	}
-	for _, m := range t.findMoves(ignoredSources(files, edits), edits) {
+	long := slices.DeleteFunc(slices.Clone(files), func(f placedFile) bool { return f.size < shortest })
+	for _, m := range t.findMoves(ignoredSources(long, edits), edits) {
 		names = append(names, m.path)
 	}
 	return names
