@@ -189,8 +189,7 @@ func (w *Work) resolveSpec() error {
 	if err := w.resolveResume(); err != nil {
 		return err
 	}
-	w.spec.Dir, w.root = locate(w.spec.Dir)
-	if err := w.applySettings(w.runner.checkoutAt(w.spec.Dir, w.root)); err != nil {
+	if err := w.findSettings(); err != nil {
 		return err
 	}
 	if w.carriedFrom != "" && w.resumedSpec.Rehearse.IsZero() != w.spec.Rehearse.IsZero() {

@@ -41,6 +41,12 @@ func (r *Runner) checkoutAt(dir, root string) string {
 	return cmp.Or(root, dir)
 }
 
+// findSettings locates the job's workspace, and applies the settings of its checkout.
+func (w *Work) findSettings() error {
+	w.spec.Dir, w.root = locate(w.spec.Dir)
+	return w.applySettings(w.runner.checkoutAt(w.spec.Dir, w.root))
+}
+
 // applySettings fills in the job's spec from the settings files of the user and of the checkout
 // at root, and leaves it in a form that needs none. It notes the origin of each value that it adds.
 // The values of a checkout that is not trusted are added too, with an error.
@@ -163,7 +169,7 @@ func (r *Runner) WithSettings(spec Spec) (Spec, error) {
 	if r.Settings && w.resolveResume() != nil {
 		return spec, nil // The job will try again, and say why it cannot resume.
 	}
-	if err := w.applySettings(r.CheckoutOf(w.spec.Dir)); err != nil {
+	if err := w.findSettings(); err != nil {
 		return spec, err
 	}
 	if w.origins != nil && !spec.Flow.IsZero() && w.spec.anchor() == nil { // Only its steps tell whether it writes. The job reports any fault in them.
