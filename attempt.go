@@ -12,13 +12,13 @@ import (
 	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/paths"
-	"github.com/reins/reins/internal/engine/live"
-	"github.com/reins/reins/internal/engine/policy"
-	"github.com/reins/reins/internal/engine/prompts"
-	"github.com/reins/reins/internal/engine/supervise"
 	"github.com/reins/reins/internal/parse/wire"
 	"github.com/reins/reins/internal/process/proc"
 	"github.com/reins/reins/internal/process/sandbox"
+	"github.com/reins/reins/internal/run/live"
+	"github.com/reins/reins/internal/run/policy"
+	"github.com/reins/reins/internal/run/prompts"
+	"github.com/reins/reins/internal/run/supervise"
 )
 
 // lockedOut is what an agent says when a parallel start holds its own state's lock.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/engine/policy"
+	"github.com/reins/reins/internal/run/policy"
 )
 
 // overCap returns the cap that the run has passed, counting what the current

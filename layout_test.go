@@ -78,6 +78,20 @@ func TestImportsFollowTheMap(t *testing.T) {
 	}
 }
 
+func TestFewFoldersStandSideBySide(t *testing.T) {
+	t.Parallel()
+	const most = 14
+	children := map[string]int{}
+	for pkg := range listPackages(t, "Imports") {
+		children[filepath.Dir(pkg)]++
+	}
+	for parent, count := range children {
+		if count > most {
+			t.Errorf("%s holds %d packages, which is more than %d", parent, count, most)
+		}
+	}
+}
+
 func TestLibrariesLinkOnlyWhatTheyNeed(t *testing.T) {
 	t.Parallel()
 	heavy := []string{"modernc.org/sqlite", "github.com/spf13/cobra"}

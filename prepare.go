@@ -17,9 +17,9 @@ import (
 	"github.com/reins/reins/internal/base/images"
 	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/paths"
-	"github.com/reins/reins/internal/engine/answer"
 	"github.com/reins/reins/internal/parse/mcpfile"
 	"github.com/reins/reins/internal/process/sandbox"
+	"github.com/reins/reins/internal/run/answer"
 )
 
 // Check returns the [*Cause] for which [Run] would refuse to start h on spec,

@@ -9,14 +9,14 @@ import (
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/eventops"
-	"github.com/reins/reins/internal/engine/answer"
-	"github.com/reins/reins/internal/engine/live"
-	"github.com/reins/reins/internal/engine/prompts"
-	"github.com/reins/reins/internal/engine/relay"
-	"github.com/reins/reins/internal/engine/supervise"
 	"github.com/reins/reins/internal/parse/mask"
 	"github.com/reins/reins/internal/parse/mcpfile"
 	"github.com/reins/reins/internal/process/sandbox"
+	"github.com/reins/reins/internal/run/answer"
+	"github.com/reins/reins/internal/run/live"
+	"github.com/reins/reins/internal/run/prompts"
+	"github.com/reins/reins/internal/run/relay"
+	"github.com/reins/reins/internal/run/supervise"
 )
 
 // Run has the agent of h carry out spec, and returns when its whole process

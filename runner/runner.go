@@ -16,9 +16,9 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/engine/jobstore"
-	"github.com/reins/reins/internal/engine/live"
 	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/internal/engine/workspace"
+	"github.com/reins/reins/internal/run/live"
 	"github.com/reins/reins/job"
 )
 

@@ -17,11 +17,11 @@ import (
 	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/userfile"
-	"github.com/reins/reins/internal/engine/policy"
 	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/internal/engine/service"
 	"github.com/reins/reins/internal/parse/mask"
 	"github.com/reins/reins/internal/process/sandbox"
+	"github.com/reins/reins/internal/run/policy"
 	"github.com/reins/reins/job"
 	"github.com/reins/reins/presets"
 )

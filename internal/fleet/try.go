@@ -12,9 +12,9 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/base/paths"
-	"github.com/reins/reins/internal/engine/policy"
 	"github.com/reins/reins/internal/engine/remote"
 	"github.com/reins/reins/internal/engine/runner"
+	"github.com/reins/reins/internal/run/policy"
 )
 
 // An activeTry is a try in progress.

@@ -12,8 +12,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/engine/policy"
 	"github.com/reins/reins/internal/engine/remote"
+	"github.com/reins/reins/internal/run/policy"
 )
 
 // A change to what this file asks of Temporal needs workflow.GetVersion, since

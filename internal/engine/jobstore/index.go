@@ -125,7 +125,8 @@ func (s *Store) onIndex(fn func(*sql.DB) error) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.index == nil {
-		if s.index, err = s.openIndex(); err != nil {
+		s.index, err = s.openIndex()
+		if err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
-	"github.com/reins/reins/internal/engine/live"
+	"github.com/reins/reins/internal/run/live"
 )
 
 // joinDelay is how long a fragment waits for the rest of its message.

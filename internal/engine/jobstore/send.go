@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/engine/live"
+	"github.com/reins/reins/internal/run/live"
 )
 
 // A message waits in a file of the job's folder, whose name is this prefix and

@@ -12,8 +12,8 @@ import (
 	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/engine/jobstore"
-	"github.com/reins/reins/internal/engine/prompts"
 	"github.com/reins/reins/internal/engine/workspace"
+	"github.com/reins/reins/internal/run/prompts"
 	"github.com/reins/reins/job"
 )
 

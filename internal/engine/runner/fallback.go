@@ -9,8 +9,8 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/engine/jobstore"
-	"github.com/reins/reins/internal/engine/policy"
-	"github.com/reins/reins/internal/engine/prompts"
+	"github.com/reins/reins/internal/run/policy"
+	"github.com/reins/reins/internal/run/prompts"
 )
 
 var backoff = policy.Backoff{First: 5 * time.Second, Max: 15 * time.Minute}

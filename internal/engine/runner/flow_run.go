@@ -15,9 +15,9 @@ import (
 	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/term"
 	"github.com/reins/reins/internal/engine/flow"
-	"github.com/reins/reins/internal/engine/live"
-	"github.com/reins/reins/internal/engine/policy"
 	"github.com/reins/reins/internal/engine/workspace"
+	"github.com/reins/reins/internal/run/live"
+	"github.com/reins/reins/internal/run/policy"
 	"github.com/reins/reins/job"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/reins/reins/harness"
 	"github.com/reins/reins/internal/base/environ"
 	"github.com/reins/reins/internal/base/option"
-	"github.com/reins/reins/internal/engine/policy"
+	"github.com/reins/reins/internal/run/policy"
 	"github.com/reins/reins/presets"
 	"github.com/reins/reins/rehearse"
 )

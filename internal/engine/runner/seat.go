@@ -16,7 +16,7 @@ import (
 	"github.com/reins/reins/internal/base/eventops"
 	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/base/userfile"
-	"github.com/reins/reins/internal/engine/policy"
+	"github.com/reins/reins/internal/run/policy"
 	"github.com/reins/reins/presets"
 )
 

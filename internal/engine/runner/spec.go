@@ -13,8 +13,8 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/userfile"
-	"github.com/reins/reins/internal/engine/policy"
 	"github.com/reins/reins/internal/engine/workspace"
+	"github.com/reins/reins/internal/run/policy"
 	"github.com/reins/reins/job"
 )
 

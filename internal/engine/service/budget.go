@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/engine/policy"
 	"github.com/reins/reins/internal/engine/runner"
+	"github.com/reins/reins/internal/run/policy"
 	"github.com/reins/reins/job"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/internal/engine/notify"
-	"github.com/reins/reins/internal/engine/policy"
 	"github.com/reins/reins/internal/engine/runner"
+	"github.com/reins/reins/internal/run/policy"
 	"github.com/reins/reins/job"
 )
 

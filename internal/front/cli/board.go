@@ -10,8 +10,8 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/term"
 	"github.com/reins/reins/internal/engine/jobstore"
-	"github.com/reins/reins/internal/engine/relay"
 	"github.com/reins/reins/internal/engine/service"
+	"github.com/reins/reins/internal/run/relay"
 	"github.com/reins/reins/job"
 )
 

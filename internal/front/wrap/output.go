@@ -18,7 +18,7 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/base/term"
-	"github.com/reins/reins/internal/engine/relay"
+	"github.com/reins/reins/internal/run/relay"
 )
 
 // The wrapper's own lines.

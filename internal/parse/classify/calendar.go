@@ -84,12 +84,17 @@ func monthNumber(name string) int {
 }
 
 func (c *calendar) setDate(year string, month int, day string) {
-	c.year, c.month, c.day = number(year), month, number(day)
+	c.year = number(year)
+	c.month = month
+	c.day = number(day)
 	c.invalid = c.invalid || c.month == 0
 }
 
 func (c *calendar) setClock(hour int, minute, second string) {
-	c.hour, c.minute, c.second, c.hasClock = hour, number(minute), number(second), true
+	c.hour = hour
+	c.minute = number(minute)
+	c.second = number(second)
+	c.hasClock = true
 	c.invalid = c.invalid || c.hour > 24 || c.minute > 59 || c.second > 60
 }
 

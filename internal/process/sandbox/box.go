@@ -56,14 +56,16 @@ func (b *Box) Confine(job *Job, process *proc.Spec) (err error) {
 	}
 	// The process sees an origin as it is if the user has asked for that, or it holds the home.
 	if slices.ContainsFunc(job.Worktree.Origins, func(origin string) bool { return b.view[origin] != emptied && paths.Exists(origin) }) {
-		if process.Env, err = job.Worktree.Outside(context.Background(), process.Env); err != nil {
+		process.Env, err = job.Worktree.Outside(context.Background(), process.Env)
+		if err != nil {
 			return err
 		}
 	}
 	for _, folder := range b.Agent.Folders {
 		job.Hide(folder.Path)
 	}
-	if process.Sandbox.Mounts, err = b.mounts(); err != nil {
+	process.Sandbox.Mounts, err = b.mounts()
+	if err != nil {
 		return Failure(err)
 	}
 	if !b.Network {

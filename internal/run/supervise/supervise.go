@@ -11,11 +11,11 @@ import (
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/eventops"
-	"github.com/reins/reins/internal/engine/live"
-	"github.com/reins/reins/internal/engine/relay"
 	"github.com/reins/reins/internal/parse/wire"
 	"github.com/reins/reins/internal/process/proc"
 	"github.com/reins/reins/internal/process/sandbox"
+	"github.com/reins/reins/internal/run/live"
+	"github.com/reins/reins/internal/run/relay"
 )
 
 // An Attempt is a process that has been started, and how to treat it.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/engine/policy"
+	"github.com/reins/reins/internal/run/policy"
 )
 
 var backoff = policy.Backoff{First: 5 * time.Second, Max: time.Minute}

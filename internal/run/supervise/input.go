@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/reins/reins/internal/base/eventops"
-	"github.com/reins/reins/internal/engine/relay"
 	"github.com/reins/reins/internal/parse/wire"
+	"github.com/reins/reins/internal/run/relay"
 )
 
 // connect gives the agent its prompt, or lets the reader conduct a two-way dialect.

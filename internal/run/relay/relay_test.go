@@ -7,7 +7,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/reins/reins/internal/engine/relay"
+	"github.com/reins/reins/internal/run/relay"
 )
 
 // A gate is a writer that takes nothing until it is opened.

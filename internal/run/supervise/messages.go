@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/engine/live"
-	"github.com/reins/reins/internal/engine/prompts"
 	"github.com/reins/reins/internal/parse/wire"
+	"github.com/reins/reins/internal/run/live"
+	"github.com/reins/reins/internal/run/prompts"
 )
 
 // forMessage is the message of an attempt that was stopped so that its session can take one at once.

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/engine/live"
 	"github.com/reins/reins/internal/parse/wire"
 	"github.com/reins/reins/internal/process/sandbox"
+	"github.com/reins/reins/internal/run/live"
 )
 
 // Unanswered resumes a session whose turn ended without an answer.

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/reins/reins/event"
-	"github.com/reins/reins/internal/engine/policy"
+	"github.com/reins/reins/internal/run/policy"
 )
 
 func TestABudgetCountsCostsAndEstimates(t *testing.T) {
