@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -53,7 +54,7 @@ func TestCodexLeavesNothingInTheTemporaryFolder(t *testing.T) {
 		temp, _ := os.ReadFile(m.dir + "/temp")
 		contains(t, string(temp), within)
 	}
-	for _, dir := range []string{shared, given} {
+	for _, dir := range []string{shared + "/reins-" + strconv.Itoa(os.Getuid()), given} {
 		if left, _ := os.ReadDir(dir); len(left) > 0 {
 			t.Errorf("%s holds %v", dir, left)
 		}

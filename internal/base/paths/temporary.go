@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -27,19 +28,31 @@ type Temporary struct {
 // searched has the folders in which this process has lately looked for abandoned ones.
 var searched sync.Map
 
-// NewTemporary makes one in parent, or if that is empty in [os.TempDir].
+// NewTemporary makes one under parent, or if that is empty under [os.TempDir]. All of a
+// user's are in one folder there, so that finding the abandoned ones costs the same however full parent is.
 func NewTemporary(parent string) (Temporary, error) {
+	own := filepath.Join(cmp.Or(parent, os.TempDir()), "reins-"+strconv.Itoa(os.Getuid()))
+	_ = os.Mkdir(own, 0o700) // It is usually there.
+	// Another user may have taken the name.
+	if isPrivate(own) {
+		parent = own
+		if _, lately := searched.LoadOrStore(own, true); !lately {
+			time.AfterFunc(abandonedAfter, func() { searched.Delete(own) })
+			go removeAbandoned(own)
+		}
+	}
 	dir, err := TempDir(parent, temporaryPrefix)
 	if err != nil {
 		return Temporary{}, err
 	}
-	parent = filepath.Dir(dir)
-	if _, lately := searched.LoadOrStore(parent, true); !lately {
-		time.AfterFunc(abandonedAfter, func() { searched.Delete(parent) })
-		go removeAbandoned(parent)
-	}
 	t, _ := lockTemporary(dir) // Where there are no locks, nothing is taken for abandoned either.
 	return t, nil
+}
+
+// isPrivate reports whether path is a folder, and no link, that only this user can enter.
+func isPrivate(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir() && info.Mode().Perm() == 0o700 && int(info.Sys().(*syscall.Stat_t).Uid) == os.Getuid()
 }
 
 // Remove removes the folder, if there is one.
@@ -54,15 +67,12 @@ func lockTemporary(dir string) (Temporary, error) {
 	return Temporary{dir, lock}, cmp.Or(err, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB))
 }
 
-// removeAbandoned removes the user's own temporary folders whose process was killed.
-func removeAbandoned(parent string) {
-	for _, name := range NamesIn(parent) {
-		if !strings.HasPrefix(name, temporaryPrefix) {
-			continue
-		}
-		dir := filepath.Join(parent, name)
+// removeAbandoned removes the temporary folders whose process was killed.
+func removeAbandoned(own string) {
+	for _, name := range NamesIn(own) {
+		dir := filepath.Join(own, name)
 		info, err := os.Lstat(dir)
-		if err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() || time.Since(info.ModTime()) < abandonedAfter {
+		if err != nil || !strings.HasPrefix(name, temporaryPrefix) || time.Since(info.ModTime()) < abandonedAfter {
 			continue
 		}
 		t, err := lockTemporary(dir)
