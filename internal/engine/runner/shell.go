@@ -36,13 +36,8 @@ func (w *Work) check(ctx context.Context, spec Spec, changes []event.Change) *ev
 	}
 	w.checked = true
 	access := checkAccess(spec, w.plan.seats[0].Access)
-	for {
-		_, cause := w.runShell(ctx, shellCommand{what: "check", text: spec.Check, spec: spec, access: access})
-		if cause == nil || cause.Code != event.CheckFailed || !w.worktree.ReplaceEmptied(ctx) {
-			return cause
-		}
-		w.Step("the check runs again, as it may have failed to remove a lent folder")
-	}
+	_, cause := w.runShell(ctx, shellCommand{what: "check", text: spec.Check, spec: spec, access: access})
+	return cause
 }
 
 // A shellCommand is a check, a flow's run step or a set-up.

@@ -14,6 +14,7 @@ import (
 	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/engine/workspace"
 	"github.com/reins/reins/internal/process/lend"
+	"github.com/reins/reins/internal/process/proc"
 	"github.com/reins/reins/internal/process/sandbox"
 	"github.com/reins/reins/job"
 )
@@ -31,7 +32,9 @@ func (w *Work) enterWorktree(ctx context.Context) (err error) {
 	w.secretsRead = false
 	w.worktree, err = lend.Open(w.root)
 	if err == nil {
-		needsCopy := func(folder string) bool { return w.tracksLent(folder) || !sandbox.HoldsLayers(lend.StateOf(w.root)) }
+		needsCopy := func(folder string) bool {
+			return w.tracksLent(folder) || !sandbox.HoldsLayers(lend.StateOf(w.root)) || !proc.CanRemoveOverlays()
+		}
 		err = w.worktree.Copy(ctx, needsCopy)
 	}
 	if err != nil {
@@ -61,7 +64,7 @@ func (w *Work) enterWorktree(ctx context.Context) (err error) {
 // tracksLent reports whether the tracker follows a lent folder as it does any
 // ignored one. It does not see into an overlay, so such a folder is copied.
 func (w *Work) tracksLent(folder string) bool {
-	return workspace.Scope{Protect: w.protected}.ProtectsLent(folder) || w.worktree.GetsRemoved(folder)
+	return workspace.Scope{Protect: w.protected}.ProtectsLent(folder)
 }
 
 // markLeftovers is for a job whose work is all committed. What was copied in, or left by its set-up

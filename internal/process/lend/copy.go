@@ -43,23 +43,6 @@ func (w Worktree) Copy(ctx context.Context, wanted func(folder string) bool) err
 	return nil
 }
 
-// ReplaceEmptied replaces the overlays that show nothing with plain folders, and reports whether
-// there were any. A command that removes an overlay gets that far, and then fails.
-func (w Worktree) ReplaceEmptied(ctx context.Context) (replaced bool) {
-	var emptied []string
-	for _, o := range w.Overlays() {
-		layers := []string{o.Changes, o.Source}
-		isShown := func(name string) bool {
-			_, top := shown(entryOf(layers, name))
-			return top != nil
-		}
-		if !slices.ContainsFunc(namesIn(layers), isShown) {
-			emptied = append(emptied, o.Path[len(w.Root)+1:])
-		}
-	}
-	return emptied != nil && w.Copy(ctx, func(folder string) bool { return slices.Contains(emptied, folder) }) == nil
-}
-
 // replace makes the copy aside, so that a kill leaves either the overlay or the whole copy.
 func (w Worktree) replace(ctx context.Context, o Overlay) error {
 	draft := filepath.Join(StateOf(w.Root), "draft")

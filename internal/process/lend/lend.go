@@ -89,14 +89,6 @@ func (w Worktree) Overlays() (overlays []Overlay) {
 	return overlays
 }
 
-// GetsRemoved reports whether everyday commands remove a lent folder itself, which fails for
-// an overlay. So it is with go mod vendor, and with mvn clean, whose target lacks Cargo's mark.
-func (w Worktree) GetsRemoved(folder string) bool {
-	has := func(name string) bool { return paths.Exists(filepath.Join(w.Origins[0], folder, name)) }
-	name := filepath.Base(folder)
-	return name == "vendor" && has("modules.txt") || name == "target" && !has("CACHEDIR.TAG")
-}
-
 // isRealFolder reports whether path names a folder, with no link on the way.
 func isRealFolder(path string) bool {
 	info, err := os.Stat(path)

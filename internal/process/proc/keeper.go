@@ -65,7 +65,11 @@ func keep(level isolation) {
 			k.report(failure(err))
 			return
 		}
-		k.report(message{kind: reportReady})
+		ready := message{kind: reportReady}
+		if canIntercept() {
+			ready.number = 1
+		}
+		k.report(ready)
 	}
 	k.changed = make(chan os.Signal, 1)
 	signal.Notify(k.signalled, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)

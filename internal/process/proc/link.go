@@ -24,7 +24,7 @@ const (
 	orderPause  = "pause"
 	orderResume = "resume"
 
-	reportReady     = "ready"     // a sandbox can be made
+	reportReady     = "ready"     // a sandbox can be made; with 1 if its overlays can be removed
 	reportListeners = "listeners" // with their descriptors
 	reportExited    = "exited"    // with the agent's wait status
 	// Each of these is the last report.

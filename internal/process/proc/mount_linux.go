@@ -85,7 +85,7 @@ func detach(m Mount) (fd int, err error) {
 		return newFileSystem(m.Kind, "tmpfs", "mode", "755")
 	case Terminals:
 		return newFileSystem(m.Kind, "devpts", "ptmxmode", "666")
-	case Overlay:
+	case Overlay, Removable:
 		fd, err = newOverlay(m)
 	default:
 		fd, err = cloneTree(m)

@@ -11,7 +11,8 @@ import (
 const (
 	capChown, capDacOverride, capFowner, capKill = 0, 1, 3, 5
 	capSetGID, capSetUID, capSetPcap             = 6, 7, 8
-	capNetBindService, capNetAdmin, capSysAdmin  = 10, 12, 21
+	capNetBindService, capNetAdmin               = 10, 12
+	capSysPtrace, capSysAdmin                    = 19, 21
 )
 
 // rootCapabilities are what root keeps in a sandbox: enough to act as any user,

@@ -38,6 +38,7 @@ const (
 	ReadOnly  MountKind = "read-only" // Source, with the mounts below it
 	Writable  MountKind = "writable"  // the same, for writing too
 	Overlay   MountKind = "overlay"   // Source, whose changes go elsewhere
+	Removable MountKind = "removable" // the same, but its folder can be removed once it is empty
 	Temporary MountKind = "temporary" // a new folder in memory
 	Empty     MountKind = "empty"     // a read-only folder, with only the later mounts in it
 	Device    MountKind = "device"    // the device Source; no other mount allows one
@@ -94,6 +95,7 @@ var CanSandbox = sync.OnceValue(func() error {
 	}
 	report := h.receive()
 	if report.kind == reportReady {
+		intercepts = report.number == 1
 		spares[isolated] <- func() (handle, error) { return h, nil }
 		return nil
 	}
@@ -103,3 +105,9 @@ var CanSandbox = sync.OnceValue(func() error {
 	}
 	return &SandboxError{"start a keeper in a user namespace", syscall.EPIPE}
 })
+
+// intercepts is what the keeper of [CanSandbox] has found out with canIntercept.
+var intercepts bool
+
+// CanRemoveOverlays reports whether this machine allows a sandbox in which a [Removable] mount can be removed.
+func CanRemoveOverlays() bool { return CanSandbox() == nil && intercepts }

@@ -17,7 +17,7 @@ func isolate(sys *syscall.SysProcAttr, level isolation) error {
 	if level == isolated {
 		sys.Cloneflags |= syscall.CLONE_NEWNET
 	}
-	sys.AmbientCaps = append([]uintptr{capSetPcap, capNetAdmin, capSysAdmin}, rootCapabilities...)
+	sys.AmbientCaps = append([]uintptr{capSetPcap, capNetAdmin, capSysPtrace, capSysAdmin}, rootCapabilities...)
 	return nil
 }
 
@@ -74,6 +74,7 @@ func enterSandbox(s *Sandbox, supervisor link, stdin int) error {
 		return failed("listen on the sandbox's loopback", err)
 	}
 	reopenNull(stdin)
+	allowRemovals(s.Mounts)
 	return failed("give up the sandbox's privileges", cmp.Or(dropPrivileges(), hideSockets()))
 }
 

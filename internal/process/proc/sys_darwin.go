@@ -36,6 +36,7 @@ func isGoProgram() bool {
 // CanHideSockets is false, as only Linux has the sandbox.
 func CanHideSockets() bool { return false }
 
+func canIntercept() bool                            { return false }
 func isolate(*syscall.SysProcAttr, isolation) error { return syscall.ENOSYS }
 func mapIDs(int) error                              { return syscall.ENOSYS }
 func prepareSandbox(isolation) error                { return syscall.ENOSYS }

@@ -38,6 +38,7 @@ func (b *Box) mounts() ([]proc.Mount, error) {
 	for _, o := range b.job.Worktree.Overlays() {
 		m := proc.Mount{Kind: proc.Overlay, Path: o.Path, Source: o.Source, Changes: o.Changes}
 		if b.view.treatmentAt(o.Path) == writable {
+			m.Kind = proc.Removable
 			m.Work = b.ownFile(filepath.Dir(o.Changes))
 			if err := os.Mkdir(m.Work, 0o700); err != nil {
 				return nil, err
