@@ -102,8 +102,7 @@ func (t *Tracker) copied(files []placedFile, edits []edit, shortest int64, inPla
 			names = append(names, f.path)
 		}
 	}
-	long := slices.DeleteFunc(slices.Clone(files), func(f placedFile) bool { return f.size < shortest })
-	for _, m := range t.findMoves(ignoredSources(long, edits), edits) {
+	for _, m := range t.findMoves(ignoredSources(files, edits), edits) {
 		names = append(names, m.path)
 	}
 	return names
@@ -127,8 +126,7 @@ func (g git) checkPublishable(commit string, known []string, private Private) {
 	g.withSnapshot(g.root, nil, func(t *Tracker) {
 		t.listIgnored(g.root, math.MaxInt)
 		files := slices.DeleteFunc(t.privateFiles(), func(f placedFile) bool { return !f.regular() || f.mtime > private.Before.UnixNano() })
-		const shortest = 16 // Anyone might write a shorter file by chance.
-		if names := t.copied(files, t.editsOf(commit, known), shortest, func(f placedFile, _ edit) bool { return f.ignored }); len(names) > 0 {
+		if names := t.copied(files, t.editsOf(commit, known), shortestCopy, func(f placedFile, _ edit) bool { return f.ignored }); len(names) > 0 {
 			g.fail(notPublishable("uncommitted or ignored files of yours: " + NameFiles(names)))
 		}
 	})

@@ -165,6 +165,9 @@ func (t *Tracker) findMoves(sources []source, edits []edit) []contentMove {
 // A line that more files than this have gained, such as one of a licence, points to none of them.
 const boilerplate = 32
 
+// shortestCopy is the size below which two files may be the same by chance, as when each holds a version number.
+const shortestCopy = 16
+
 // suspects returns the targets that seem to have taken content from a source, given those that have gained each line.
 func (t *Tracker) suspects(s source, targets []*target, gained map[line][]*target) (moves []contentMove) {
 	shared := map[*target][]line{} // the source's lines that each has gained
@@ -197,6 +200,7 @@ func (t *Tracker) suspects(s source, targets []*target, gained map[line][]*targe
 		case untouched || s.ignored && s.after != nil && isExample(to.path):
 			// An ignored file that is still there may be only the model for a new one, as .env is for .env.example.
 			copied := filled && !isExample(to.path) || whole && (filled || len(lines) >= 3)
+			copied = copied && s.before.Size >= shortestCopy
 			if !copied && !remote.HoldsSecret([]byte(t.text(to.id, maxScanned)), t.secrets) {
 				continue
 			}
