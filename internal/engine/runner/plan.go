@@ -185,7 +185,6 @@ func (w *Work) resolve() error {
 
 // resolveSpec fills in the spec from the job that it resumes and from the settings, and reads the files that all its steps share.
 func (w *Work) resolveSpec() error {
-	w.spec.Worktree = w.spec.needsWorktree()
 	if err := w.resolveResume(); err != nil {
 		return err
 	}

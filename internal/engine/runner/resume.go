@@ -124,6 +124,7 @@ func (w *Work) attemptsIn(session string) []event.Attempt {
 
 func (w *Work) carryOver(earlier job.Job) error {
 	spec := &w.spec
+	apart := spec.needsWorktree()
 	was, err := DecodeSpec(earlier.Spec, Spec{})
 	switch {
 	case earlier.SessionID == "" && !earlier.State.Ended():
@@ -135,7 +136,7 @@ func (w *Work) carryOver(earlier job.Job) error {
 	case spec.Agent != "" && spec.Agent != earlier.Agent:
 		return event.Failf(event.Usage, "job %s ran on %s, whose session %s cannot continue", earlier.ID, earlier.Agent, spec.Agent).
 			WithHint("drop --agent, or start a new run without --resume")
-	case spec.Worktree && !was.Worktree:
+	case apart && !was.Worktree:
 		return event.Failf(event.Usage, "job %s did not run in a worktree, and its session stays in its folder", earlier.ID).WithHint("drop --worktree, --branch, --push and --pr")
 	case spec.Branch != "" && spec.Branch != was.Branch:
 		return event.Failf(event.Usage, "job %s stays on its own branch", earlier.ID).WithHint("drop --branch")
@@ -153,7 +154,7 @@ func (w *Work) carryOver(earlier job.Job) error {
 		spec.Seat = was.Seat
 		spec.Agent = ""
 	}
-	if was.Worktree && (spec.Dir == "" || spec.Worktree) {
+	if was.Worktree && (spec.Dir == "" || apart) {
 		spec.Dir = earlier.Dir
 		spec.Worktree = true
 		jobs := w.runner.withResumed(earlier)

@@ -41,16 +41,12 @@ func (r *Runner) checkoutAt(dir, root string) string {
 	return cmp.Or(root, dir)
 }
 
-// findSettings locates the job's workspace, and applies the settings of its checkout.
+// findSettings locates the job's workspace. It fills in the job's spec from the settings files of the user
+// and of that checkout, and leaves it in a form that needs none. It notes the origin of each value that it adds.
+// The values of a checkout that is not trusted are added too, with an error.
 func (w *Work) findSettings() error {
 	w.spec.Dir, w.root = locate(w.spec.Dir)
-	return w.applySettings(w.runner.checkoutAt(w.spec.Dir, w.root))
-}
-
-// applySettings fills in the job's spec from the settings files of the user and of the checkout
-// at root, and leaves it in a form that needs none. It notes the origin of each value that it adds.
-// The values of a checkout that is not trusted are added too, with an error.
-func (w *Work) applySettings(root string) error {
+	root := w.runner.checkoutAt(w.spec.Dir, w.root)
 	named := w.spec.Config
 	usual := w.runner.Settings && !w.spec.NoConfig
 	var user, project settingsFile
@@ -217,8 +213,8 @@ func (r *Runner) Explain(spec Spec) (settings []Setting, err error) {
 		return nil, err
 	}
 	resumed := w.spec.clone()
-	err = w.applySettings(r.CheckoutOf(w.spec.Dir))
-	w.spec.NoConfig = spec.NoConfig
+	err = w.findSettings()
+	w.spec.take(resumed, "dir", "no_config") // These are shown as they were given.
 	masked := w.maskedSpec(w.spec)
 	for _, o := range option.Table {
 		if !option.Of(&w.spec).Given(o.Key) {
