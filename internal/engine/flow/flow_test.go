@@ -116,7 +116,7 @@ answer: ${{ steps.a.answer }} ${{ steps.b.cause }}`, "one check_failed"},
   - {id: try, allow_failure: true, steps: [{prompt: one}, {prompt: fail}, {prompt: never}]}
   - {repeat: 5, until: round == 3, steps: [{id: a, prompt: "${{ steps.try.cause }}${{ steps.a.answer }}."}]}`, "check_failedcheck_failedcheck_failed..."},
 	"the passes have a limit": {`steps:
-  - {for_each: 1..40, steps: [{for_each: 1..40, allow_failure: true, steps: [{prompt: a}]}]}`, "budget: a flow may make at most 1000 passes"},
+  - {for_each: 1..40, steps: [{for_each: 1..40, allow_failure: true, steps: [{prompt: a}]}]}`, "usage: a flow may make at most 1000 passes"},
 }
 
 func TestRun(t *testing.T) {

@@ -225,7 +225,7 @@ func (b *branch) take(ctx context.Context, s *Step, at place) *failure {
 }
 
 func tooManyPasses() *failure {
-	return &failure{cause: event.Failf(event.Budget, "a flow may make at most %d passes", maxPasses).WithHint("use fewer rounds or items, or split the work into a batch"), endsJob: true}
+	return &failure{cause: event.Failf(event.Usage, "a flow may make at most %d passes", maxPasses).WithHint("use fewer rounds or items, or split the work into a batch"), endsJob: true}
 }
 
 // pass has the host do a step, unless an earlier run finished it.

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -145,7 +146,7 @@ func (r *Runner) send(ctx context.Context, d *destination, j job.Job, spec Spec,
 		Head: d.branch, Base: d.remote.Target(d.base), Title: forge.Cut(masker.String(title), 200), Body: masker.String(pullRequestBody(j, spec)),
 	})
 	if err != nil {
-		return nil, event.Failf(event.PushFailed, "the branch was pushed, but %v", err)
+		return nil, fmt.Errorf("the branch was pushed, but %v", err)
 	}
 	return new(term.Line(url)), nil
 }
@@ -156,7 +157,7 @@ func deliveryFailure(ctx context.Context, err error, j job.Job, pullRequest bool
 		return eventops.Interruption(ctx)
 	}
 	cause := event.CauseOf(err, event.PushFailed)
-	if usual := event.Failf(event.PushFailed, ""); cause.Hint == usual.Hint && pullRequest {
+	if _, hasRemedy := errors.AsType[*event.Cause](err); !hasRemedy && pullRequest {
 		cause.Hint = "fix what the message names, and run reins jobs pr " + j.ID
 	}
 	return cause.WithHint("the work is on the branch " + cmp.Or(j.Result.Branch, j.Result.Commit) + "; " + cause.Hint)

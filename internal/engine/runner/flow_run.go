@@ -56,16 +56,21 @@ func (w *Work) runFlow(ctx context.Context) event.Result {
 	return result
 }
 
+// beforeContinuing has what a flow's user must do first, for each code whose usual remedy is --resume.
+var beforeContinuing = map[event.Code]string{
+	event.Incomplete:   "the agent stopped before it finished; ",
+	event.Blocked:      "give the agent what it lacks, and ",
+	event.Budget:       "raise --budget or --max-tokens and ",
+	event.MaxTurns:     "raise --max-turns and ",
+	event.Timeout:      "raise --timeout, or ",
+	event.Stall:        "raise --idle-timeout if long silences are normal here, and ",
+	event.Looping:      "raise --max-repeats if the repeats are meant, and ",
+	event.CancelledRun: "if the work is still wanted, ",
+}
+
 // withHintToContinue sends the user to --continue, since --resume would leave out the steps that remain.
 func withHintToContinue(cause *event.Cause, id string) *event.Cause {
-	advice := "continue with reins flow --continue " + id
-	if cause.Hint == event.Failf(event.CheckFailed, "").Hint {
-		return cause.WithHint("mend what failed and " + advice + ", or take the changes back with reins jobs undo")
-	}
-	if hint := strings.Replace(cause.Hint, "continue with --resume", advice, 1); hint != cause.Hint {
-		return cause.WithHint(hint)
-	}
-	return cause.WithHint(strings.TrimPrefix(cause.Hint+"; "+advice, "; "))
+	return cause.WithHint(cmp.Or(beforeContinuing[cause.Code], cause.Hint+"; ") + "continue with reins flow --continue " + id)
 }
 
 // checkFlow fails result unless the flow's work passes the job's guards. With

@@ -167,7 +167,11 @@ func (w *Work) runProcess(ctx context.Context, c shellCommand, launch proc.Spec)
 	}
 	if exit, ok := errors.AsType[*command.ExitError](err); ok {
 		w.Step("%s failed with exit %d", c.what, exit.Code)
-		return out, event.Failf(event.CheckFailed, "%s", strings.TrimSpace(fmt.Sprintf("the %s exited %d\n%s%s", c.what, exit.Code, out.Stdout, out.Stderr)))
+		cause = event.Failf(event.CheckFailed, "%s", strings.TrimSpace(fmt.Sprintf("the %s exited %d\n%s%s", c.what, exit.Code, out.Stdout, out.Stderr)))
+		if cmp.Or(w.parent, w).spec.kind() == "flow" { // A resume would leave out the steps that remain.
+			cause.Hint = "take the changes back with reins jobs undo, or mend what failed"
+		}
+		return out, cause
 	}
 	if errors.Is(err, syscall.E2BIG) {
 		return out, event.Failf(event.Usage, "the %s could not run, as a value in its environment is too long", c.what).WithHint("pass a long text through a file")

@@ -146,7 +146,7 @@ func (rm *Remote) FetchTargets(ctx context.Context, base string) error {
 	})
 }
 
-// Push sends commit to a branch of the remote. It is never forced. The cause of a failure is [event.PushFailed].
+// Push sends commit to a branch of the remote. It is never forced. A failure is an [event.Cause] only if it has a remedy of its own.
 func (rm *Remote) Push(ctx context.Context, commit, branch string, private Private) error {
 	err := newTask(ctx).withRepo(rm.root, func(g git) {
 		rm.checkUnchanged(g.task)
@@ -163,11 +163,11 @@ func (rm *Remote) Push(ctx context.Context, commit, branch string, private Priva
 	if _, explained := errors.AsType[*event.Cause](err); err == nil || explained {
 		return err
 	}
-	cause := event.Failf(event.PushFailed, "the push to %s failed: %v", rm.Name, err)
+	err = fmt.Errorf("the push to %s failed: %w", rm.Name, err)
 	if remote.IsBehind(err) {
-		return cause.WithHint("someone else has pushed to " + branch + ": merge their commits into it with git, and push it")
+		return event.CauseOf(err, event.PushFailed).WithHint("someone else has pushed to " + branch + ": merge their commits into it with git, and push it")
 	}
-	return cause
+	return err
 }
 
 // folder returns the remote's folder, or "" if it is not on this machine.

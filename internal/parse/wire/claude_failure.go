@@ -10,7 +10,7 @@ import (
 // This file reads the fields in which Claude Code says why a turn failed.
 
 const (
-	hookHint    = "a hook in Claude Code's settings stopped it; satisfy the hook or change it, then continue with --resume"
+	hookHint    = "a hook in Claude Code's settings stopped it; satisfy the hook or change it"
 	cloudHint   = "refresh the credentials of the cloud provider or gateway that Claude Code uses, and check that they may use the model"
 	accountHint = "the account or its organisation does not allow this; follow the message or ask the admin, since signing in again will not help"
 )
