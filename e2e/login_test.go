@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -90,10 +91,23 @@ func sending(kind, body string) http.HandlerFunc {
 }
 
 // A vendor takes each refresh token once, so a user who loses the new one is signed out.
-func TestRefreshedLoginIsKept(t *testing.T) {
+func TestRefreshedLoginIsKept(t *testing.T) { testRefresh(t, "") }
+
+// A manager of dotfiles leaves a link in the login's place.
+func TestRefreshedLoginIsKeptBehindALink(t *testing.T) { testRefresh(t, "dotfiles/work.json") }
+
+// testRefresh moves the login to linkedTo in the home folder, unless that is empty.
+func testRefresh(t *testing.T, linkedTo string) {
 	each(t, func(h subject) bool { return usual(h) && subscriptionOf(h.label).saved != nil }, func(t *testing.T, h subject) {
 		a, plan, fresh := newAccount(t, nil), subscriptionOf(h.label), token(time.Now().Add(24*time.Hour))
 		a.put(a.home, plan.saved)
+		folder := agentFolders[h.can.Name]
+		saved := filepath.Join(a.home, folder.path, folder.login)
+		if target := filepath.Join(a.home, linkedTo); linkedTo != "" {
+			if err := cmp.Or(os.Mkdir(filepath.Dir(target), 0o755), os.Rename(saved, target), os.Symlink(target, saved)); err != nil {
+				t.Fatal(err)
+			}
+		}
 		world := a.connect()
 		for route, body := range plan.others {
 			world.Handle(route, sending("application/json", body))
@@ -121,8 +135,7 @@ func TestRefreshedLoginIsKept(t *testing.T) {
 
 		first := a.run("--agent", h.can.Name, "Greet.")
 		wantClean(t, first, "Done.")
-		folder := agentFolders[h.can.Name]
-		if login, err := os.ReadFile(filepath.Join(a.home, folder.path, folder.login)); !strings.Contains(string(login), fresh) {
+		if login, err := os.ReadFile(saved); !strings.Contains(string(login), fresh) {
 			t.Errorf("the saved login is %s (%v)", login, err)
 		}
 		wantClean(t, a.run("--resume", *first.Job, "Greet again."), "Done.")

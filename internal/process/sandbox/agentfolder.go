@@ -9,26 +9,27 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
 )
 
 // addAgentFolder lets an agent keep its sessions and login, and nothing else
-// but what lies in the open folders, which the user has made writable.
-func (v view) addAgentFolder(f Folder, open []string) error {
+// but what lies in the folders that the user has made writable.
+func (b *Box) addAgentFolder(f Folder) error {
 	if !filepath.IsAbs(f.Path) { // It lies in the workspace.
 		return nil
 	}
-	for _, name := range append([]string{"."}, f.Sessions...) {
-		if err := os.MkdirAll(filepath.Join(f.Path, name), 0o700); err != nil {
-			return err
+	if err := b.makeAgentFolders(f); err != nil {
+		return err
+	}
+	v := b.view
+	for _, path := range append([]string{f.Path}, f.Beside...) {
+		if !b.mayBePlanted(path) {
+			v.clear(paths.Resolve(path), hidden)
 		}
 	}
 	folder := v.follow(f.Path)
-	v.clear(folder, hidden)
-	for _, file := range f.Beside {
-		v.clear(paths.Resolve(file), hidden)
-	}
-	if withinAny(open, folder) {
+	if withinAny(b.writable(), folder) {
 		v[folder] = writable
 	} else if v.treatmentAt(folder) != layered {
 		v[folder] = layered
@@ -36,42 +37,34 @@ func (v view) addAgentFolder(f Folder, open []string) error {
 	for _, name := range f.Settings {
 		// A setting, or an entry of a folder of them, may be a link to another agent's.
 		setting := filepath.Join(folder, name)
-		for _, path := range append([]string{setting}, linksIn(setting)...) {
+		for _, path := range slices.DeleteFunc(append(linksIn(setting), setting), b.mayBePlanted) {
 			v.show(path)
 		}
 	}
-	if v[folder] == writable {
-		return nil
+	isOpen := v[folder] == writable
+	if !isOpen && slices.ContainsFunc(paths.NamesIn(folder), f.keeps) && !slices.Contains(f.Sessions, ".") {
+		v.shareLogin(f, folder)
 	}
-	// A login is saved by renaming a new file over it, which takes the real folder.
-	// The rest of that folder then needs mounts of its own.
-	entries, _ := os.ReadDir(folder) // It has just been made, if need be.
-	if slices.ContainsFunc(entries, f.keeps) && !slices.Contains(f.Sessions, ".") {
-		v[folder] = writable
-		for _, entry := range entries {
-			switch path := filepath.Join(folder, entry.Name()); {
-			case f.keeps(entry) && entry.Type() == fs.ModeSymlink:
-				// An earlier process may have made the link, to reach any other file.
-				if target := paths.Resolve(path); strings.HasSuffix(target, strings.TrimPrefix(entry.Name(), ".")) && v.treatmentAt(target) != hidden {
-					v.set(path, writable)
-				}
-			case f.keeps(entry), strings.HasSuffix(path, ".lock"): // Its other runs must see its locks.
-			case entry.IsDir():
-				v[path] = layered
-			default:
-				v.protect(path)
-			}
+	for _, link := range linksIn(folder) {
+		if f.linksToLogin(link) {
+			b.addLinkedLogin(link)
 		}
+	}
+	if isOpen {
+		return nil
 	}
 	for _, name := range f.Sessions {
 		v.set(filepath.Join(folder, name), writable)
 	}
 	for _, name := range f.Settings {
-		if err := v.coverSetting(filepath.Join(folder, name), strings.HasSuffix(name, "/")); err != nil {
+		setting := filepath.Join(folder, name)
+		if b.mayBePlanted(setting) {
+			v.protect(setting)
+		} else if err := v.coverSetting(setting, strings.HasSuffix(name, "/")); err != nil {
 			return err
 		}
 	}
-	for _, inside := range open {
+	for _, inside := range b.writable() {
 		if paths.Within(folder, inside) {
 			v.set(inside, writable, layered)
 		}
@@ -79,9 +72,50 @@ func (v view) addAgentFolder(f Folder, open []string) error {
 	return nil
 }
 
-func (f Folder) keeps(entry fs.DirEntry) bool {
+// makeAgentFolders makes the agent's folder, and those of its sessions.
+func (b *Box) makeAgentFolders(f Folder) error {
+	allowed := b.untrusted()
+	if slices.Contains(f.Sessions, ".") { // All of it is to be writable.
+		allowed = b.writable()
+	}
+	if err := b.makeFolder(f.Path, allowed); err != nil {
+		return err
+	}
+	for _, name := range f.Sessions {
+		if err := b.makeFolder(filepath.Join(paths.Resolve(f.Path), name), b.writable()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// makeFolder refuses a path that a planted link leads out of the allowed folders, or to one that is hidden.
+func (b *Box) makeFolder(path string, allowed []string) error {
+	if target := paths.Resolve(path); b.mayBePlanted(path) && (!withinAny(allowed, target) || !b.view.shows(target)) {
+		return event.Failf(event.Unsupported, "the agent's folder %s leads to %s through a link in the workspace, which an agent may have made", path, target).
+			WithHint("remove the link; if it is yours, give the agent the folder's real path, as in CODEX_HOME")
+	}
+	return os.MkdirAll(path, 0o700)
+}
+
+// shareLogin makes the real folder writable, since a login is saved by renaming
+// a new file over it. The rest of that folder then needs mounts of its own.
+func (v view) shareLogin(f Folder, folder string) {
+	v[folder] = writable
+	for path, entry := range entriesIn(folder) {
+		switch {
+		case f.keeps(entry.Name()), strings.HasSuffix(path, ".lock"): // Its other runs must see its locks.
+		case entry.IsDir():
+			v[path] = layered
+		default:
+			v.protect(path)
+		}
+	}
+}
+
+func (f Folder) keeps(name string) bool {
 	return slices.ContainsFunc(f.Kept, func(pattern string) bool {
-		matched, _ := filepath.Match(pattern, entry.Name())
+		matched, _ := filepath.Match(pattern, name)
 		return matched
 	})
 }

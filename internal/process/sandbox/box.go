@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/reins/reins/event"
@@ -30,6 +31,7 @@ type Box struct {
 	// processHome differs from home in a rehearsal.
 	processHome string
 	withheld    []string
+	logins      []*linkedLogin
 	// ownFiles are made for this box's mounts alone.
 	ownFiles []string
 }
@@ -81,6 +83,7 @@ func (b *Box) confined() bool { return b.view != nil }
 
 // Close ends the box's connections, and removes its own files. Its process must be gone.
 func (b *Box) Close() {
+	_ = b.saveLogins() // The report tells of a failure.
 	for _, path := range b.ownFiles {
 		_ = paths.RemoveAll(path) // It goes with the layer or the worktree at the latest.
 	}
@@ -89,6 +92,9 @@ func (b *Box) Close() {
 
 // Failure explains why a sandbox could not be made.
 func Failure(err error) *event.Cause {
+	if cause, ok := errors.AsType[*event.Cause](err); ok {
+		return cause
+	}
 	return event.Failf(event.Unsupported, "reins's sandbox could not start: %v", err).
 		WithHint("reins doctor shows the remedy; --sandbox agent uses the agent's own sandbox, if it has one")
 }

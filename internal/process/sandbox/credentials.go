@@ -45,6 +45,9 @@ const credentialVariables = `GNUPGHOME PASSWORD_STORE_DIR NETRC HISTFILE XAUTHOR
 	CLOUDSDK_CONFIG GOOGLE_APPLICATION_CREDENTIALS PGPASSFILE SOPS_AGE_KEY_FILE XDG_RUNTIME_DIR
 	CLAUDE_CONFIG_DIR CODEX_HOME GROK_HOME QWEN_HOME COPILOT_HOME CURSOR_CONFIG_DIR REINS_HOME`
 
+// agentLogins are the files in the agents' folders that hold a login. Each may be a link to another place.
+const agentLogins = "auth.json .credentials.json oauth_creds.json"
+
 // rootCredentials are those that only root can read.
 const rootCredentials = `/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssl/private /etc/letsencrypt /etc/kubernetes /etc/rancher /etc/wireguard
 	/etc/krb5.keytab /etc/ssh/ssh_host_rsa_key /etc/ssh/ssh_host_ecdsa_key /etc/ssh/ssh_host_ed25519_key`
@@ -52,6 +55,11 @@ const rootCredentials = `/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /et
 // Credentials returns the real paths of the credentials that the user of env
 // has, with every agent's folder and those of reins.
 func Credentials(env []string) []string {
+	return realCredentials(namedCredentials(env), pathIn(env, "HOME"))
+}
+
+// namedCredentials returns the paths by which programs know the credentials that exist.
+func namedCredentials(env []string) []string {
 	found := credentialsOf(env)
 	// A manager of dotfiles leads the files in the folders of keys elsewhere.
 	for _, folder := range pathsUnder(pathIn(env, "HOME"), ".ssh .gnupg .aws .kube .docker .config/gh") {
@@ -71,11 +79,23 @@ func Credentials(env []string) []string {
 			found = append(found, credentialsOf([]string{"HOME=" + home})...)
 		}
 	}
-	var existing []string
-	for _, path := range slices.DeleteFunc(found, func(path string) bool { return !filepath.IsAbs(path) || !paths.Exists(path) }) {
+	found = slices.DeleteFunc(found, func(path string) bool { return !filepath.IsAbs(path) || !paths.Exists(path) })
+	for _, folder := range found {
+		for _, login := range pathsUnder(folder, agentLogins) {
+			if _, err := os.Readlink(login); err == nil {
+				found = append(found, login)
+			}
+		}
+	}
+	return found
+}
+
+// realCredentials follows the links in the named paths.
+func realCredentials(named []string, home string) (existing []string) {
+	for _, path := range named {
 		// A variable may name the home itself, or the null device.
 		path, err := filepath.EvalSymlinks(path)
-		if err == nil && !paths.Within(path, pathIn(env, "HOME")) && !paths.Within("/dev", path) {
+		if err == nil && !paths.Within(path, paths.Resolve(home)) && !paths.Within("/dev", path) {
 			existing = append(existing, path)
 		}
 	}

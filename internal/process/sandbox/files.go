@@ -76,8 +76,21 @@ func (b *Box) addWorkspace() {
 	}
 }
 
+// hiddenPaths returns the real paths of the credentials, but for those that are known by a name of the agent's own.
 func (b *Box) hiddenPaths() []string {
-	return slices.Concat(Credentials(b.Env), b.job.hidden, []string{b.job.layer.Path})
+	isOwn := func(path string) bool {
+		return slices.ContainsFunc(b.Agent.Folders, func(f Folder) bool {
+			isKept := f.keeps(filepath.Base(path)) && paths.Resolve(filepath.Dir(path)) == paths.Resolve(f.Path)
+			return isKept || filepath.Clean(path) == f.Path || slices.Contains(f.Beside, path)
+		})
+	}
+	found := realCredentials(slices.DeleteFunc(namedCredentials(b.Env), isOwn), b.home)
+	for _, folder := range b.job.hidden {
+		if !isOwn(folder) {
+			found = append(found, paths.Resolve(folder))
+		}
+	}
+	return append(found, b.job.layer.Path)
 }
 
 // hideCredentials also lets a commit be made, even where git's folder lies outside the workspace.
@@ -113,7 +126,7 @@ func (b *Box) addAgent(process *proc.Spec) error {
 		b.view.addHome(b.processHome)
 	}
 	for _, folder := range b.Agent.Folders {
-		if err := b.view.addAgentFolder(folder, b.writable()); err != nil {
+		if err := b.addAgentFolder(folder); err != nil {
 			return err
 		}
 	}
@@ -149,16 +162,14 @@ func (b *Box) addReadable(process *proc.Spec) {
 	b.view.show("/etc/resolv.conf")
 }
 
-// mayBePlanted reports whether path leads through a link that a checkout or an
-// earlier process may have made. Such a link could lead to a hidden file.
+// untrusted returns the folders whose content a checkout or an earlier process may have chosen.
+func (b *Box) untrusted() []string {
+	return slices.Concat([]string{b.Dir, b.repo.Root}, b.Writable, b.job.Worktree.Origins)
+}
+
+// mayBePlanted reports whether path leads through a link in an untrusted folder. Such a link could lead to a hidden file.
 func (b *Box) mayBePlanted(path string) bool {
-	open := append([]string{b.Dir, b.repo.Root}, b.Writable...)
-	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if _, err := os.Readlink(path); err == nil && withinAny(open, paths.Resolve(filepath.Dir(path))) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(linksTo(path), func(link string) bool { return withinAny(b.untrusted(), link) })
 }
 
 // leadsToHidden reports whether path may be planted, and does lead to a file that is not to be shown.

@@ -166,7 +166,11 @@ func TestTheWorkspaceMayBeTheAgentsOwnFolder(t *testing.T) {
 	m.outside("ln -s ~/.codex/AGENTS.md ~/.claude/CLAUDE.md; ln -s ~/sync/login ~/.claude/login")
 	m.needs.Folders = []reins.Folder{{Path: m.home + "/.claude", Kept: []string{"login"}, Settings: []string{"CLAUDE.md", "skills/"}, Absent: []string{".config.json"}}}
 	for i, spec := range []reins.Spec{{Dir: m.home + "/.claude/skills"}, {Dir: m.home + "/.claude"}, {Writable: []string{m.home + "/.claude/skills"}}} {
-		m.inside(spec, fmt.Sprintf("grep shared ~/.claude/CLAUDE.md; put %d ~/.claude/skills/f", i))
+		read := "grep shared ~/.claude/CLAUDE.md"
+		if spec.Dir == m.home+"/.claude" { // The link then lies in the workspace, and leads to a hidden file.
+			read = "fails " + read
+		}
+		m.inside(spec, fmt.Sprintf("%s; put %d ~/.claude/skills/f", read, i))
 		m.wantFile(".claude/skills/f", fmt.Sprintln(i))
 	}
 	m.want(m.inside(reins.Spec{}, "put new ~/.claude/login; put x ~/.claude/.config.json"), `"code":"out_of_scope"`)

@@ -26,7 +26,7 @@ type Job struct {
 
 // Hide keeps a folder from the job's processes, unless it is their agent's own. A relative one is part of the workspace.
 func (j *Job) Hide(folder string) {
-	if folder = paths.Resolve(folder); filepath.IsAbs(folder) && !slices.Contains(j.hidden, folder) {
+	if filepath.IsAbs(folder) && !slices.Contains(j.hidden, folder) {
 		j.hidden = append(j.hidden, folder)
 	}
 }

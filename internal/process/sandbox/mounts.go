@@ -115,8 +115,7 @@ func deviceMounts() []proc.Mount {
 func (v view) splitLayers(mounted []string) (split []string) {
 	for queue := v.sorted(); len(queue) > 0; queue = queue[1:] {
 		folder := queue[0]
-		below := func(point string) bool { return point != folder && paths.Within(folder, point) }
-		if v[folder] != layered || !slices.ContainsFunc(mounted, below) {
+		if v[folder] != layered || !hasMountBelow(mounted, folder) {
 			continue
 		}
 		split = append(split, folder)
@@ -132,6 +131,10 @@ func (v view) splitLayers(mounted []string) (split []string) {
 		}
 	}
 	return split
+}
+
+func hasMountBelow(mounted []string, folder string) bool {
+	return slices.ContainsFunc(mounted, func(point string) bool { return point != folder && paths.Within(folder, point) })
 }
 
 // mountPoints returns the paths at which this machine has mounts.

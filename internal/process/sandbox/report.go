@@ -63,6 +63,9 @@ func (b *Box) Report(mask func(string) string) Report {
 			report.Warnings = append(report.Warnings, warning)
 		}
 	}
+	if err := b.saveLogins(); err != nil {
+		report.Warnings = append(report.Warnings, "the agent's new login could not be saved, so you may have to sign in again: "+err.Error())
+	}
 	if files := report.DiscardedWrites; len(files) > 0 {
 		const few = 5
 		named := strings.Join(files[:min(len(files), few)], ", ")
@@ -174,6 +177,9 @@ func (b *Box) expendable() []string {
 	}
 	for _, f := range b.Agent.Folders {
 		patterns = append(patterns, f.Path)
+	}
+	for _, login := range b.logins {
+		patterns = append(patterns, login.path, login.path+".lock")
 	}
 	for _, folder := range movedToolFolders(b.Env) {
 		// In the home, such a folder may hold the user's own programs too.

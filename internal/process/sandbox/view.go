@@ -93,18 +93,33 @@ func (v view) follow(path string) string {
 	if err != nil || target == path {
 		return target
 	}
-	folder := "/"
-	for name := range strings.SplitSeq(path, "/") {
-		next := filepath.Join(folder, name)
-		folder = paths.Resolve(next)
-		if text, err := os.Readlink(next); err == nil {
-			if !v.shows(next) {
-				v[next] = linked
-			}
-			v.follow(paths.From(filepath.Dir(next), text))
+	for _, link := range linksTo(path) {
+		if !v.shows(link) {
+			v[link] = linked
 		}
 	}
 	return target
+}
+
+// linksTo returns the real paths of the links that the kernel would follow on its way to an absolute path.
+func linksTo(path string) (links []string) {
+	const maxLinks = 40
+	folder, names := "/", strings.Split(path, "/")
+	for len(names) > 0 && len(links) < maxLinks {
+		next := filepath.Join(folder, names[0])
+		names = names[1:]
+		text, err := os.Readlink(next)
+		if err != nil {
+			folder = next
+			continue
+		}
+		links = append(links, next)
+		names = append(strings.Split(text, "/"), names...)
+		if filepath.IsAbs(text) {
+			folder = "/"
+		}
+	}
+	return links
 }
 
 // entriesIn returns what a folder holds, by path. What cannot be listed cannot be read inside either.
