@@ -285,6 +285,19 @@ func TestMissingSandbox(t *testing.T) {
 	})
 }
 
+func TestGroksCommandsGetNoKeyAtFullAccess(t *testing.T) {
+	eachHarness(t, []string{"grok", "grok:acp"}, func(t *testing.T, h reins.Harness) {
+		s := newScene(t, nil)
+		s.put(s.home, files{".grok/config.toml": "[shell_environment_policy]\nexclude = [\"OWN\"]\n", ".bashrc": "export XAI_API_KEY=again\n"})
+		spec := reins.Spec{Access: event.AccessFull, Env: []string{"OWN=excluded"}}
+		const report = `echo "key: $XAI_API_KEY$OWN" > `
+		result := s.play(h, spec, step{Background: report + "later.txt"}, step{Run: report + "now.txt; until [ -s later.txt ]; do sleep 0.1; done"})
+		wantSuccess(t, result, "Done.")
+		s.wantFile("now.txt", "key: \n")
+		s.wantFile("later.txt", "key: \n")
+	})
+}
+
 // The sandboxed agents are held to this by TestWorkspaceAccess.
 func TestCommandsGetNoKey(t *testing.T) {
 	each(t, func(h subject) bool { return slices.Contains([]string{"gemini", "qwen", "opencode"}, h.label) }, func(t *testing.T, h subject) {

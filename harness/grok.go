@@ -59,6 +59,7 @@ func (g Grok) command(req *request) {
 	setGrokEnv(req)
 	req.cmd.Watch = watchGrok
 	if g.Contract {
+		setUpGrokCommands(req)
 		passGrokContract(req)
 		return
 	}
@@ -72,12 +73,7 @@ func (g Grok) command(req *request) {
 	} else if req.ownSandbox() {
 		req.env.set(newCaches(req).entries...)
 	}
-	if req.Confined || req.ownSandbox() {
-		// Its settings can take variables from commands, but give them none. It also puts
-		// a login shell's PATH first, where the system's toolchains would hide the user's.
-		ownPath := "export PATH=" + shell.Quote(cmp.Or(req.env.get("PATH"), "/usr/bin")) + `:"$PATH"` + "\n"
-		req.env.set("GROK_SHELL=" + req.wrapShell(req.commandSetup()+ownPath))
-	}
+	setUpGrokCommands(req)
 	if g.Dialect == event.ACP {
 		limits.checkACP(req)
 		passGrokACP(req, instructions, session.profile)
@@ -203,11 +199,27 @@ func setGrokEnv(req *request) {
 	if req.trusted {
 		req.env.set("GROK_FOLDER_TRUST=0") // Turning the gate off trusts the project for this process alone.
 	}
-	// An overlay would replace the user's own list of variables to withhold.
+}
+
+// setUpGrokCommands keeps the agent's keys from its commands. It prefers a setting to
+// a shell of ours where that is enough, since TMPDIR may allow no program.
+func setUpGrokCommands(req *request) {
 	keys := req.env.present(req.withheld...)
-	if len(keys) > 0 && req.env.get("GROK_CONFIG_PATH") == "" && !mentions("shell_environment_policy", grokPath(req.env, "config.toml")) {
-		req.env.setDefault("GROK_CONFIG", encode(object{"shell_environment_policy": object{"exclude": keys}}))
+	// Our setting would replace the user's own list of variables to withhold.
+	hasOwn := len(req.env.present("GROK_CONFIG", "GROK_CONFIG_PATH")) > 0 || mentions("shell_environment_policy", grokPath(req.env, "config.toml"))
+	if len(keys) > 0 && !hasOwn {
+		req.env.set("GROK_CONFIG=" + encode(object{"shell_environment_policy": object{"exclude": keys}}))
 	}
+	setup := req.commandSetup()
+	switch {
+	case req.Confined || req.ownSandbox():
+		// Its settings can take variables from commands, but give them none. It also puts
+		// a login shell's PATH first, where the system's toolchains would hide the user's.
+		setup += "export PATH=" + shell.Quote(cmp.Or(req.env.get("PATH"), "/usr/bin")) + `:"$PATH"` + "\n"
+	case req.Access == event.AccessRead || len(keys) == 0 || !hasOwn:
+		return
+	}
+	req.env.set("GROK_SHELL=" + req.wrapShell(req.env.get("GROK_SHELL"), setup))
 }
 
 // grokInstructions returns what to add to the system prompt: the request's

@@ -93,7 +93,7 @@ func configureOpenCode(req *request) {
 		req.pass("--auto")
 		// A plugin could do this too, but any plugin makes it wait for npm as it starts.
 		if len(req.env.present(req.withheld...)) > 0 || req.Confined {
-			config["shell"] = escape(req.wrapShell(req.commandSetup()))
+			config["shell"] = escape(req.wrapShell("", req.commandSetup()))
 		}
 	}
 	if !req.trusted {

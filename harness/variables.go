@@ -116,9 +116,10 @@ func (req *request) setUpBash(marker string) {
 	}
 }
 
-// wrapShell returns a program that runs the lines of setup, and then the user's shell. It has that shell's name.
-func (req *request) wrapShell(setup string) string {
-	program, err := req.env.lookPath(req.env.get("SHELL"))
+// wrapShell returns a program that runs the lines of setup, and then the user's shell: the
+// chosen one, or else that of SHELL. It has that shell's name.
+func (req *request) wrapShell(chosen, setup string) string {
+	program, err := req.env.lookPath(cmp.Or(chosen, req.env.get("SHELL")))
 	if err != nil || matches("fish nu", filepath.Base(program)) { // Models write for POSIX shells.
 		bash, _ := req.env.lookPath("bash")
 		program = cmp.Or(bash, "/bin/sh")
