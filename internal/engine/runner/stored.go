@@ -57,8 +57,8 @@ func (r *Runner) changesOf(ctx context.Context, j job.Job) (string, error) {
 	if workspace.Interrupted(store) {
 		return store, r.inWorkspace(ctx, j.ID, func() error { return workspace.Recover(ctx, store) })
 	}
-	if j.Result.ChangedFiles != nil && len(j.Result.ChangedFiles) == 0 && len(j.Result.Attempts) == 0 {
-		return "", nil // No agent was started.
+	if j.Result.ChangedFiles != nil && len(j.Result.ChangedFiles) == 0 && len(j.Result.Attempts)+len(j.Result.Steps) == 0 {
+		return "", nil // No agent or command was started.
 	}
 	return store, nil
 }
