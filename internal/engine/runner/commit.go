@@ -20,7 +20,7 @@ func (w *Work) commit(ctx context.Context, result *event.Result) {
 		return
 	}
 	var err error
-	result.Commit, err = w.tracker.Commit(ctx, w.mask(commitMessage(owner.run.Job(), owner.spec, *result)))
+	result.Commit, err = w.tracker.Commit(ctx, w.mask(commitMessage(owner.run.Job(), w.maskedSpec(owner.spec), *result)))
 	if err == nil && result.Commit == "" && len(w.changes) > 0 { // The agent may have committed it all.
 		result.Commit, err = w.tracker.NewHead(ctx)
 	}

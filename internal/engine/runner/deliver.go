@@ -106,7 +106,7 @@ func (w *Work) deliver(ctx context.Context, result *event.Result) {
 	}
 	if err == nil {
 		w.Step("pushing %s to %s", d.branch, d.remote.Name)
-		result.PullRequest, err = w.runner.send(ctx, d, j, w.spec, commit, w.secrets())
+		result.PullRequest, err = w.runner.send(ctx, d, j, w.maskedSpec(w.spec), commit, w.secrets())
 	}
 	if err != nil {
 		_ = w.store(answerFile, answerOf(*result)) // Without it, a later pull request only lacks the answer.

@@ -317,7 +317,7 @@ func (w *Work) Variable(ctx context.Context, name string) string {
 	const named = 500
 	switch {
 	case name == "check":
-		return w.spec.Check
+		return w.mask(w.spec.Check)
 	case name == "changes":
 		return "It changed " + term.Plural(len(w.changes), "file") + ":\n" + listChanges(w.changes, named)
 	case len(w.changes) == 0:

@@ -115,7 +115,7 @@ func (w *Work) fix(ctx context.Context, st *step, result event.Result) event.Res
 		st.fixes++
 		w.Step("fixing what the check found, try %d of %d", st.fixes, st.spec.Fix)
 		before := w.versionsAfterCheck(ctx)
-		st.prompt = fmt.Sprintf(fixPrompt, st.spec.Check, result.Cause.Message, task)
+		st.prompt = fmt.Sprintf(fixPrompt, w.mask(st.spec.Check), result.Cause.Message, task)
 		first := st.lastSeat
 		others := slices.DeleteFunc(slices.Clone(st.seats), func(s *seat) bool { return s == first })
 		st.seats = slices.Insert(others, 0, first)
