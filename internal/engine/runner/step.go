@@ -50,7 +50,7 @@ func (w *Work) runAndAnswer(ctx context.Context, st *step) event.Result {
 		if s == nil || !s.agent.Resume || result.SessionID == nil || !w.inbox.ClaimResume(result.Cause) {
 			return result
 		}
-		s.session = *result.SessionID
+		st.goOnWithLastSeat(result)
 		s.followUp = "Carry on from where you ended."
 	}
 }
@@ -116,11 +116,7 @@ func (w *Work) fix(ctx context.Context, st *step, result event.Result) event.Res
 		w.Step("fixing what the check found, try %d of %d", st.fixes, st.spec.Fix)
 		before := w.versionsAfterCheck(ctx)
 		st.prompt = fmt.Sprintf(fixPrompt, w.mask(st.spec.Check), result.Cause.Message, task)
-		first := st.lastSeat
-		others := slices.DeleteFunc(slices.Clone(st.seats), func(s *seat) bool { return s == first })
-		st.seats = slices.Insert(others, 0, first)
-		first.cutOff = false
-		st.keepSession(first, result)
+		st.goOnWithLastSeat(result)
 		result = w.runAndAnswer(ctx, st)
 		if result.Cause != nil && w.tracker != nil && maps.Equal(before, w.tracker.Versions()) {
 			w.Step("the try changed nothing, so there is no other")
@@ -128,6 +124,14 @@ func (w *Work) fix(ctx context.Context, st *step, result event.Result) event.Res
 		}
 	}
 	return result
+}
+
+// goOnWithLastSeat has the seat that did the work make the step's next attempt, in the session of its result.
+func (st *step) goOnWithLastSeat(result event.Result) {
+	others := slices.DeleteFunc(slices.Clone(st.seats), func(s *seat) bool { return s == st.lastSeat })
+	st.seats = slices.Insert(others, 0, st.lastSeat)
+	st.lastSeat.cutOff = false
+	st.keepSession(st.lastSeat, result)
 }
 
 // keepSession has a seat's next try go on in the session of its last result, if it can resume one.
