@@ -107,6 +107,8 @@ func (w *Work) fixFlow(ctx context.Context, spec Spec, main flow.Outcome, result
 	spec.take(w.spec, "check", "fix", "check_access", "timeout", "max_turns", "max_tokens", "budget")
 	option.Of(&spec).Clear("schema", "expect_changes")
 	spec.Prompt = w.plan.prompt
+	_ = w.limitStep(&spec) // It has no caps of its own that could be used up.
+	defer w.leaveStep()
 	p, err := w.planInSession(spec, main)
 	if err != nil {
 		w.warnIf(err, "nothing was fixed")
@@ -197,7 +199,7 @@ func (w *Work) beginPass(ctx context.Context, pass flow.Pass) workspace.Versions
 // runPass has an agent carry out spec. A pass that an earlier run began resumes its session.
 func (w *Work) runPass(ctx context.Context, pass flow.Pass, spec Spec) flow.Outcome {
 	before := w.beginPass(ctx, pass)
-	defer func() { w.capsFrom = 0 }()
+	defer w.leaveStep()
 	if cause := w.limitStep(&spec); cause != nil {
 		return flow.Outcome{Result: failed(cause)}
 	}
@@ -252,11 +254,13 @@ func (w *Work) pathsOf(changes []event.Change) (names []string) {
 }
 
 // limitStep makes a step's own deadline and caps count from now, within what is left of the job's.
+// The caller must call [Work.leaveStep] when the step has ended.
 func (w *Work) limitStep(spec *Spec) *event.Cause {
-	if spec.Timeout != w.spec.Timeout {
-		spec.Timeout = atMost(spec.Timeout+Duration(w.worked), w.spec.Timeout)
-	} else if spec.Timeout == 0 && !w.flow.BuiltIn {
-		w.worked = 0 // Each step then has the default deadline to itself.
+	// Without --timeout, each step of a user's flow has the default deadline to itself.
+	if spec.Timeout != w.spec.Timeout || spec.Timeout == 0 && !w.flow.BuiltIn {
+		spec.Timeout = atMost(spec.Timeout, w.timeLeft())
+		w.workedBefore = w.worked
+		w.worked = 0
 	}
 	if spec.caps() == w.spec.caps() && w.share == nil {
 		return nil
@@ -269,16 +273,27 @@ func (w *Work) limitStep(spec *Spec) *event.Cause {
 	return cause
 }
 
+// leaveStep has time and spend count from the start of the job again.
+func (w *Work) leaveStep() {
+	w.worked += w.workedBefore
+	w.workedBefore = 0
+	w.capsFrom = 0
+}
+
+// timeLeft returns what the steps so far have left of the job's --timeout, or 0 if it has none.
+func (w *Work) timeLeft() Duration {
+	if w.spec.Timeout == 0 {
+		return 0
+	}
+	return Duration(max(time.Duration(w.spec.Timeout)-w.worked.Truncate(time.Millisecond), time.Millisecond))
+}
+
 // atMost returns value, or limit if that is set and lower.
 func atMost[T cmp.Ordered](value, limit T) T { return min(value, cmp.Or(limit, value)) }
 
 func (w *Work) commandPass(ctx context.Context, pass flow.Pass) flow.Outcome {
 	st := &step{plan: *w.flow.plans[pass.Step], before: w.beginPass(ctx, pass)}
-	timeout := st.spec.Timeout
-	if w.spec.Timeout > 0 {
-		left := time.Duration(w.spec.Timeout) - w.worked.Truncate(time.Millisecond)
-		timeout = min(timeout, Duration(max(left, time.Millisecond)))
-	}
+	timeout := atMost(st.spec.Timeout, w.timeLeft())
 	began := time.Now()
 	output, failure := w.runShell(ctx, shellCommand{what: "command", text: pass.Run, spec: st.spec, access: st.seats[0].Access, env: pass.Env, timeout: timeout, apart: true})
 	w.worked += time.Since(began)

@@ -36,7 +36,7 @@ func (w *Work) check(ctx context.Context, spec Spec, changes []event.Change) *ev
 	}
 	w.checked = true
 	access := checkAccess(spec, w.plan.seats[0].Access)
-	_, cause := w.runShell(ctx, shellCommand{what: "check", text: spec.Check, spec: spec, access: access})
+	_, cause := w.runShell(ctx, shellCommand{what: "check", text: spec.Check, spec: spec, access: access, timeout: spec.Timeout})
 	return cause
 }
 

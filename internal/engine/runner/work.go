@@ -94,8 +94,10 @@ type Work struct {
 	continued bool
 	// steps has the passes of its flow.
 	steps []event.Step
-	// capsFrom is the first attempt that counts against the caps of the step that is running.
-	capsFrom int
+	// While a step has limits of its own, capsFrom is the first attempt that counts
+	// against them, and workedBefore has the time that worked does not count.
+	capsFrom     int
+	workedBefore time.Duration
 	// share is set while steps run side by side, to this one's part of the job's caps. noShare says why there was nothing to share.
 	share   *policy.Caps
 	noShare *event.Cause
