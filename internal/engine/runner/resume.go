@@ -2,12 +2,14 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/option"
@@ -81,20 +83,36 @@ func (w *Work) resumedJob() (*job.Job, error) {
 	return &earlier, err
 }
 
-// readSession notes the attempts of the jobs that have ended in the resumed
-// session, and returns its latest job, if it has one.
+// readSession notes the attempts of the other jobs that have ended in the resumed
+// session, and returns the latest of them, if it has one.
 func (w *Work) readSession() (*job.Job, error) {
 	jobs, err := w.runner.Jobs.BySession(w.spec.Resume)
+	jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return w.run != nil && j.ID == w.run.ID() })
+	w.history = nil
 	if len(jobs) == 0 {
 		return nil, err
 	}
-	w.history = nil
 	for _, j := range slices.Backward(jobs) {
 		if j.Result != nil {
 			w.history = append(w.history, j.Result.Attempts...)
 		}
 	}
 	return &jobs[0], nil
+}
+
+// catchUpWithSession reads the session again once the job has its lock, since other jobs may have used it meanwhile.
+func (w *Work) catchUpWithSession(ctx context.Context) error {
+	latest, err := w.readSession()
+	if latest != nil && latest.State == job.Running { // A job lets go of its locks just before it stores its result.
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		_, _ = w.runner.Jobs.Wait(ctx, latest.ID) // One that does not end is itself waiting for the lock.
+		latest, err = w.readSession()
+	}
+	if latest != nil {
+		w.resumed = latest.ID
+	}
+	return err
 }
 
 // billed returns what has been billed for a session so far, which must not be

@@ -203,8 +203,8 @@ func (w *Work) takeLocks(ctx context.Context) (err error) {
 	if err == nil && !w.spec.Worktree && slices.Contains(keys, w.root) {
 		w.hold(w.runner.takeOver(ctx, w.root, w.run.ID()))
 	}
-	if err == nil && w.spec.Resume != "" && w.spec.Queue { // Other jobs may have used the session meanwhile.
-		_, err = w.readSession()
+	if err == nil && w.spec.Resume != "" {
+		err = w.catchUpWithSession(ctx)
 	}
 	return err
 }
