@@ -87,7 +87,14 @@ func (r *Runner) Continue(ctx context.Context, j job.Job, changes Spec, opts Opt
 		spec.Inputs = maps.Clone(was.Inputs)
 		maps.Copy(spec.Inputs, changes.Inputs)
 	}
+	opts.SessionOnly = true // Its spec has what it took from a job that it resumed.
 	w := r.newWork(spec, opts)
+	if was.Worktree && was.Resume != "" && was.Dir == j.Dir { // It works in that job's worktree.
+		w.branch = r.branchAfter(j, was)
+		if r.isOriginOf(j, spec.Dir) {
+			w.spec.Dir = was.Dir
+		}
+	}
 	w.continued = changes.Flow.IsZero()
 	defer w.close()
 	switch {

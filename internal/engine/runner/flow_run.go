@@ -34,6 +34,7 @@ func (w *Work) runFlow(ctx context.Context) event.Result {
 		return failed(event.Failf(event.StartFailed, "the flow cannot be stored: %v", err))
 	}
 	w.discardEarlierCandidates(ctx)
+	w.confined = cmp.Or(w.confined, w.runner.storedText(w.run.ID(), confinedFile)) // The step that set it may have finished.
 	main := w.flow.Run(ctx, w, w.flow.progress)
 	w.stepID = ""
 	w.round = 0

@@ -172,19 +172,32 @@ func (w *Work) carryOver(earlier job.Job) error {
 		spec.Seat = was.Seat
 		spec.Agent = ""
 	}
-	if was.Worktree && (spec.Dir == "" || apart) {
+	atOrigin := w.runner.isOriginOf(earlier, spec.Dir) && !option.Of(spec).Given("worktree")
+	if was.Worktree && (spec.Dir == "" || apart || atOrigin) {
 		spec.Dir = earlier.Dir
 		spec.Worktree = true
-		jobs := w.runner.withResumed(earlier)
-		w.branch = cmp.Or(was.Branch, branchOf(jobs[0].ID))
-		for _, j := range jobs {
-			if j.Result != nil { // That of a job that was killed names no branch.
-				w.branch = cmp.Or(j.Result.Branch, w.branch)
-			}
-		}
+		w.branch = w.runner.branchAfter(earlier, was)
 	}
 	spec.Dir = cmp.Or(spec.Dir, earlier.Dir)
 	return nil
+}
+
+// isOriginOf reports whether dir is in the checkout that a job's worktree was made from.
+func (r *Runner) isOriginOf(j job.Job, dir string) bool {
+	_, root := locate(dir)
+	return r.isWorktree(rootOf(j.Dir)) && r.CheckoutOf(j.Dir) == root
+}
+
+// branchAfter returns the branch on which a job with that spec has left its worktree.
+func (r *Runner) branchAfter(last job.Job, spec Spec) string {
+	jobs := r.withResumed(last)
+	branch := cmp.Or(spec.Branch, branchOf(jobs[0].ID))
+	for _, j := range jobs {
+		if j.Result != nil { // That of a job that was killed names no branch.
+			branch = cmp.Or(j.Result.Branch, branch)
+		}
+	}
+	return branch
 }
 
 // keepSessionGuards has a resume by session id keep the guards of that session's

@@ -225,7 +225,7 @@ func (w *Work) setUp(ctx context.Context) (err error) {
 	if w.spec.Setup == "" {
 		return nil
 	}
-	if w.spec.Resume != "" || paths.Exists(w.runner.snapshots(w.run.ID())) {
+	if w.spec.Resume != "" || w.hasBegun() {
 		w.Step("set-up: not run, since the agent has already worked here")
 		return nil
 	}
@@ -242,6 +242,12 @@ func (w *Work) setUp(ctx context.Context) (err error) {
 		w.markLeftovers()
 	}
 	return err
+}
+
+// hasBegun reports whether an earlier run of this job got as far as its work. Outside git it has left no snapshot.
+func (w *Work) hasBegun() bool {
+	id := w.run.ID()
+	return len(w.cutOff) > 0 || paths.Exists(w.runner.snapshots(id)) || paths.Exists(w.runner.pathIn(id, flowFile))
 }
 
 func (w *Work) runSetup(ctx context.Context) error {
