@@ -99,6 +99,9 @@ func (w *Work) deliver(ctx context.Context, result *event.Result) {
 	}
 	j := w.run.Job()
 	j.Result = new(w.complete(*result))
+	for _, attempt := range w.cutOff {
+		j.Result.Spend = j.Result.Spend.Add(attempt.Spend)
+	}
 	commit, err := tipOf(ctx, j)
 	if err == nil && (commit == "" || addsNothing(ctx, j, d.base, commit)) {
 		w.Step("nothing was pushed, as nothing has changed")
@@ -189,7 +192,7 @@ func (r *Runner) PullRequest(ctx context.Context, j job.Job) (string, error) {
 		result.FinalMessage = new(r.storedText(j.ID, answerFile))
 	}
 	commit, err := tipOf(ctx, j)
-	if err != nil {
+	if err := cmp.Or(err, r.checkTipFinished(j, commit)); err != nil {
 		return "", err
 	}
 	base := r.storedText(j.ID, baseFile)
@@ -209,6 +212,18 @@ func (r *Runner) PullRequest(ctx context.Context, j job.Job) (string, error) {
 		return "", deliveryFailure(ctx, err, j, true)
 	}
 	return *result.PullRequest, r.Jobs.Amend(j, *result)
+}
+
+// checkTipFinished refuses the tip of a job's branch if a later job has left it unfinished.
+func (r *Runner) checkTipFinished(j job.Job, tip string) error {
+	others, err := r.othersOnBranch(j, j.Result.Branch)
+	for _, other := range others {
+		if cause := other.Result.Cause; cause != nil && cause.Code != event.PushFailed && other.Result.Commit == tip && tip != j.Result.Commit {
+			return event.Failf(event.PushFailed, "nothing was pushed, because the branch ends with the work of job %s, which did not succeed (%s)", other.ID, cause.Code).
+				WithHint("finish that work with reins run --resume " + other.ID + " --pr, or reset the branch with git")
+		}
+	}
+	return err
 }
 
 // pullRequestBody returns the Markdown that describes an ended job.
