@@ -152,7 +152,7 @@ func (w *walker) visit(f *folder) {
 // list fills in f, and returns the folders to visit next.
 func (w *walker) list(f, old *folder) (inner []*folder, err error) {
 	path := filepath.Join(w.root, f.prefix)
-	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0) // Else Go sets and clears the last flag itself.
 	if err != nil {
 		return nil, err
 	}
