@@ -71,6 +71,7 @@ const indexVersion = len(upgrades)
 // If the folder's own cannot be brought up to date, as on a read-only or full
 // disk or while another process has it locked, that is a copy.
 func selectRows[T any](s *Store, fields func(*T) []any, query string, args ...any) (rows []T, err error) {
+	s.awaitLost()
 	read := func(db *sql.DB) (err error) {
 		rows, err = scan(db, fields, query, args...)
 		return err
@@ -248,7 +249,11 @@ func (s *Store) refresh(tx *indexTx, ids []string, settled map[string]int64) err
 	// This comes first, since a job that a killed prune has left may have spent more since.
 	err := s.putPrunedSpend(tx)
 	for _, id := range ids {
-		r, loadErr := s.load(id)
+		load := s.load
+		if s.dying(id) { // A wait here would keep the index from everybody else.
+			load = s.read
+		}
+		r, loadErr := load(id)
 		switch {
 		case errors.Is(loadErr, ErrNotFound):
 			loadErr = s.putPrunedSpend(tx)

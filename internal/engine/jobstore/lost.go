@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"os"
 	"slices"
 	"syscall"
@@ -29,6 +30,25 @@ func (e *entry) endLost() {
 // lastProcess bounds the wait for a dead supervisor's processes, which get TERM
 // at once and KILL 5 seconds later. One that outlasts it cannot be killed.
 const lastProcess = 8 * time.Second
+
+// dying reports whether a job's supervisor has died and its processes have not, so that load would wait for them.
+func (s *Store) dying(id string) bool {
+	folder, err := openLocked(s.Dir(id), os.O_RDONLY, syscall.LOCK_EX, 0)
+	if err == nil {
+		release(folder)
+	}
+	return errors.Is(err, errLocked) && !s.supervised(id)
+}
+
+// awaitLost returns once the jobs whose supervisors have died read as lost.
+func (s *Store) awaitLost() {
+	pending, _ := names(s.path(pendingDir)) // The index meets any failure here.
+	for _, id := range pending {
+		if r, _ := s.read(id); r.Held && !s.supervised(id) {
+			_, _ = s.load(id)
+		}
+	}
+}
 
 // lostResult waits until nothing has the file of [Run.Hold] open. It then returns the
 // whole result of a job whose supervisor has died, and its last sign of life. If

@@ -34,7 +34,7 @@ type group struct {
 	key groupKey
 	// spec stands for those of all its jobs.
 	spec runner.Spec
-	jobs []waiter
+	jobs []*waiter
 }
 
 type waiter struct {
@@ -59,7 +59,7 @@ func (l *line) join(j job.Job, spec runner.Spec, roots map[string]string) {
 		l.byKey[key] = g
 		l.groups = append(l.groups, g)
 	}
-	g.jobs = append(g.jobs, waiter{id: j.ID, name: j.Name, number: l.joined})
+	g.jobs = append(g.jobs, &waiter{id: j.ID, name: j.Name, number: l.joined})
 	l.joined++
 	l.length++
 }

@@ -69,6 +69,8 @@ type queue struct {
 	waiting line
 	// closed says that no more jobs will be added.
 	closed bool
+	// outdated says that a job has ended since fillSlots began. It may have met a limit, or used up the budget.
+	outdated bool
 }
 
 func (s Service) newQueue(batch string, settings batchSettings, observer Observer) *queue {
@@ -88,6 +90,14 @@ func (q *queue) change(fn func()) {
 	case q.wake <- struct{}{}:
 	default:
 	}
+}
+
+// unlocked lets go of the lock while fn runs. It is for a call that may wait for seconds, as behind
+// a lost job. Meanwhile jobs may end or join the line, but none leaves it or starts.
+func (q *queue) unlocked(fn func()) {
+	q.mu.Unlock()
+	defer q.mu.Lock()
+	fn()
 }
 
 // add puts queued jobs at the end of the line, until ctx ends.
@@ -125,9 +135,10 @@ func (q *queue) fillSlots(ctx context.Context) (left int, closed bool) {
 	defer q.mu.Unlock()
 	limits := limitCache{}
 	wanted := map[string]bool{}
-	for i := 0; i < len(q.waiting.groups) && int(q.busy.Load()) < q.settings.slots() && ctx.Err() == nil; {
+	q.outdated = false
+	for i := 0; i < len(q.waiting.groups) && int(q.busy.Load()) < q.settings.slots() && !q.outdated && ctx.Err() == nil; {
 		// The oldest job is always looked at, so a queue that is all cancelled ends, whatever it waited for.
-		if g := q.waiting.groups[i]; i == 0 && q.dropIfEnded(g.jobs[0].id) || q.offer(ctx, g, limits.on(q.Runner, g.spec), wanted) {
+		if g := q.waiting.groups[i]; i == 0 && q.dropIfEnded(g.jobs[0].id) || q.offer(ctx, g, limits, wanted) {
 			q.waiting.leave(i)
 		} else {
 			i++
@@ -138,8 +149,9 @@ func (q *queue) fillSlots(ctx context.Context) (left int, closed bool) {
 
 // dropIfEnded reports a job that was cancelled while it waited.
 func (q *queue) dropIfEnded(id string) bool {
-	j, err := q.Jobs.Get(id)
-	if err != nil || j.Result == nil {
+	var j job.Job
+	q.unlocked(func() { j, _ = q.Jobs.Get(id) }) // If that fails, so does its claim.
+	if j.Result == nil {
 		return false
 	}
 	q.ended(id, *j.Result)
@@ -148,8 +160,10 @@ func (q *queue) dropIfEnded(id string) bool {
 
 // offer starts a group's oldest job if it can, and reports whether that has left the line.
 // wanted has the locks that older jobs need. They are left alone, so that jobs in one workspace keep their order.
-func (q *queue) offer(ctx context.Context, g *group, limit jobstore.Limit, wanted map[string]bool) (left bool) {
-	w := &g.jobs[0]
+func (q *queue) offer(ctx context.Context, g *group, limits limitCache, wanted map[string]bool) (left bool) {
+	w := g.jobs[0]
+	var limit jobstore.Limit
+	q.unlocked(func() { limit = limits.on(q.Runner, g.spec) })
 	limited := !limit.Until.IsZero()
 	usedUp := q.settings.TotalBudget > 0 && q.available() < leastShare
 	switch {
@@ -174,6 +188,24 @@ func (q *queue) offer(ctx context.Context, g *group, limit jobstore.Limit, wante
 		q.skip(*w, q.usedUp())
 		return true
 	}
+	var release func()
+	var why string
+	q.unlocked(func() { release, why = q.secure(ctx, w, wanted) })
+	switch {
+	case release != nil && !q.outdated:
+		q.start(ctx, *w, release)
+		return true
+	case release != nil:
+		release()
+	case why != "" && !q.outdated && q.busy.Load() == 0 && q.observer.Waiting != nil:
+		q.observer.Waiting(why)
+	}
+	return false
+}
+
+// secure takes all the locks that a job needs. If the job must wait, release
+// is nil, and why says for what, unless that is an older job in the line.
+func (q *queue) secure(ctx context.Context, w *waiter, wanted map[string]bool) (release func(), why string) {
 	if w.needs == nil {
 		w.needs = new(q.Needs(w.id))
 	}
@@ -182,21 +214,8 @@ func (q *queue) offer(ctx context.Context, g *group, limit jobstore.Limit, wante
 		wanted[key] = true
 	}
 	if behind {
-		return false
+		return nil, ""
 	}
-	release, why := q.secure(ctx, w)
-	if why != "" {
-		if q.observer.Waiting != nil && q.busy.Load() == 0 {
-			q.observer.Waiting(why)
-		}
-		return false
-	}
-	q.start(ctx, *w, release)
-	return true
-}
-
-// secure takes all the locks that a job needs, or says what it must wait for.
-func (q *queue) secure(ctx context.Context, w *waiter) (release func(), why string) {
 	if w.needs.After != "" && jobstore.RefuseParent(w.needs.After, "") == nil {
 		if earlier, err := q.Jobs.Get(w.needs.After); err == nil && !earlier.State.Ended() {
 			return nil, "job " + earlier.ID + " is still using the session"
@@ -249,6 +268,7 @@ func (q *queue) start(ctx context.Context, w waiter, release func()) {
 			}
 			release()
 			q.busy.Add(-1)
+			q.outdated = true
 		})
 	})
 }
