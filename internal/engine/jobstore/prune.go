@@ -1,6 +1,7 @@
 package jobstore
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -62,7 +63,25 @@ func (s *Store) Remove(ids []string, letGo func(Job) bool) ([]Job, error) {
 			return pruned, err
 		}
 	}
-	return pruned, s.sweep()
+	return pruned, cmp.Or(s.sweep(), s.removeEmptyBatches())
+}
+
+// removeEmptyBatches deletes the files of the batches that have no jobs, and that no process is adding any to.
+func (s *Store) removeEmptyBatches() error {
+	var idle []string
+	for _, name := range paths.NamesIn(s.path(batchesDir)) {
+		if id, ok := strings.CutSuffix(name, ".json"); ok && s.Holder(BatchKey(id)) == "" {
+			idle = append(idle, id)
+		}
+	}
+	// This comes second, so that it has all the jobs of those batches.
+	hasJobs, err := s.selectSet(`SELECT DISTINCT batch FROM jobs WHERE batch IS NOT NULL`)
+	for _, id := range idle {
+		if err == nil && !hasJobs[id] {
+			err = ignoreMissing(os.Remove(s.BatchFile(id)))
+		}
+	}
+	return s.failure(err)
 }
 
 // selectSet is selectIDs, as a set.

@@ -30,6 +30,7 @@ const (
 	pendingDir = "pending"
 	locksDir   = "locks"
 	limitsDir  = "limits"
+	batchesDir = "batches"
 )
 
 // The names in a job's folder.
@@ -134,6 +135,13 @@ func (s *Store) Home() string { return s.home }
 // Dir returns the private folder of the job with this full id. Files that a
 // caller keeps there are pruned with the job.
 func (s *Store) Dir(id string) string { return s.path(jobsDir, id) }
+
+// BatchFile returns the path of what a batch keeps besides its jobs. A prune deletes the
+// file once the batch has no jobs, so take the lock of [BatchKey] before making it.
+func (s *Store) BatchFile(id string) string { return s.path(batchesDir, id+".json") }
+
+// BatchKey names the lock of the process that makes or runs a batch.
+func BatchKey(id string) string { return "batch " + id }
 
 func (s *Store) path(names ...string) string {
 	return filepath.Join(s.home, filepath.Join(names...))

@@ -75,13 +75,18 @@ func (s Service) RunBatch(ctx context.Context, tasks []Task, opts BatchOptions) 
 			specs[i].Notify = ""
 		}
 	}
+	unlock, err := s.lockBatch(ctx, id)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer unlock()
 	if err := s.saveBatch(id, settings); err != nil {
 		return Summary{}, err
 	}
 	if _, err := s.Submit(specs, origin); err != nil {
 		return Summary{}, err
 	}
-	return s.ContinueBatch(ctx, id, opts)
+	return s.runStored(ctx, id, opts)
 }
 
 // ContinueBatch runs what is left of a batch. It repeats nothing that has ended,
@@ -96,6 +101,11 @@ func (s Service) ContinueBatch(ctx context.Context, ref string, opts BatchOption
 		return Summary{}, err
 	}
 	defer unlock()
+	return s.runStored(ctx, id, opts)
+}
+
+// runStored runs what is left of a batch whose lock the caller holds.
+func (s Service) runStored(ctx context.Context, id string, opts BatchOptions) (Summary, error) {
 	settings, err := s.readBatch(id)
 	if err == nil && (opts.Jobs != 0 || opts.TotalBudget != 0) {
 		settings.Jobs = cmp.Or(opts.Jobs, settings.Jobs)

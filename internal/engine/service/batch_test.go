@@ -2,8 +2,11 @@ package service_test
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/engine/runner"
@@ -56,4 +59,23 @@ func TestABatchGoesOnWhileAJobThatItReplacedRunsAgain(t *testing.T) {
 		t.Errorf("the summary is %+v", summary)
 	}
 	must(0, run.Finish(event.NewResult()))
+}
+
+func TestABatchsFileGoesWithItsLastJob(t *testing.T) {
+	s, batch := storedBatch(t, 2)
+	expect := func(when string, stored bool) {
+		t.Helper()
+		if _, err := os.Stat(filepath.Join(s.Jobs.Home(), "batches", batch.ID+".json")); (err == nil) != stored {
+			t.Fatalf("%s, the look for its file gives %v", when, err)
+		}
+	}
+	must(s.ContinueBatch(t.Context(), batch.ID, service.BatchOptions{}))
+	must(0, s.Remove(t.Context(), must(s.Jobs.Get(batch.Jobs[0].ID)), false))
+	expect("with one job left", true)
+	_, _ = s.ContinueBatch(t.Context(), batch.ID, service.BatchOptions{Observer: service.Observer{ // It fails for the job that is gone.
+		Began: func(service.Summary) { must(0, s.Remove(t.Context(), must(s.Jobs.Get(batch.Jobs[1].ID)), false)) },
+	}})
+	expect("after it lost its last job while it ran", true)
+	must(s.Jobs.Prune(time.Time{}, nil))
+	expect("after the next prune", false)
 }

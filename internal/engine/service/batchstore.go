@@ -15,6 +15,7 @@ import (
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
+	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/job"
 )
 
@@ -45,10 +46,6 @@ func (s batchSettings) slots() int { return cmp.Or(s.Jobs, defaultSlots) }
 
 func newBatchID() string { return "b-" + strings.ToLower(rand.Text()[:8]) }
 
-func (s Service) batchPath(id string) string {
-	return filepath.Join(s.Jobs.Home(), "batches", id+".json")
-}
-
 // FindBatch returns the id of the batch that ref names: an id, or "last" in the sense of [runner.Runner.Last].
 func (s Service) FindBatch(ref string) (id string, err error) {
 	id = ref
@@ -59,7 +56,7 @@ func (s Service) FindBatch(ref string) (id string, err error) {
 		}
 		id = latest.Batch
 	}
-	if filepath.Base(id) != id || !paths.Exists(s.batchPath(id)) {
+	if filepath.Base(id) != id || !paths.Exists(s.Jobs.BatchFile(id)) {
 		return "", event.Failf(event.Usage, "there is no batch %q", ref).
 			WithHint("give the id that reins batch printed when it began, or last in the repository where it ran")
 	}
@@ -68,7 +65,7 @@ func (s Service) FindBatch(ref string) (id string, err error) {
 
 func (s Service) readBatch(id string) (settings batchSettings, err error) {
 	settings.Retried = map[string]bool{}
-	text, err := os.ReadFile(s.batchPath(id))
+	text, err := os.ReadFile(s.Jobs.BatchFile(id))
 	if err = cmp.Or(err, json.Unmarshal(text, &settings)); err != nil {
 		return settings, fmt.Errorf("read batch %s: %w", id, err)
 	}
@@ -80,19 +77,16 @@ func (s Service) readBatch(id string) (settings batchSettings, err error) {
 
 func (s Service) saveBatch(id string, settings batchSettings) error {
 	settings.Version = batchVersion
-	err := paths.ReplaceWith(s.batchPath(id), func(w io.Writer) error { return json.NewEncoder(w).Encode(settings) })
+	err := paths.ReplaceWith(s.Jobs.BatchFile(id), func(w io.Writer) error { return json.NewEncoder(w).Encode(settings) })
 	if err != nil {
 		return fmt.Errorf("store the batch: %w", err)
 	}
 	return nil
 }
 
-// batchKey names the lock that the process which runs a batch holds.
-func batchKey(id string) string { return "batch " + id }
-
 func (s Service) lockBatch(ctx context.Context, id string) (unlock func(), err error) {
-	unlock, err = s.Jobs.Lock(ctx, batchKey(id), id, false)
-	if err != nil && s.Jobs.Holder(batchKey(id)) != "" {
+	unlock, err = s.Jobs.Lock(ctx, jobstore.BatchKey(id), id, false)
+	if err != nil && s.Jobs.Holder(jobstore.BatchKey(id)) != "" {
 		err = event.Failf(event.Busy, "batch %s is running", id).WithHint("wait for it to end, or stop it first")
 	}
 	return unlock, err
@@ -119,7 +113,7 @@ func (s Service) Batch(id string) (BatchState, error) {
 	}
 	state.Delegated = settings.Dir != ""
 	state.TotalBudget = settings.TotalBudget
-	state.Running = s.Jobs.Holder(batchKey(id)) != ""
+	state.Running = s.Jobs.Holder(jobstore.BatchKey(id)) != ""
 	all, err := s.Jobs.List(job.Filter{Batch: id})
 	for _, j := range slices.Backward(all) {
 		cutOff := s.Jobs.CutOff(j.ID)

@@ -118,13 +118,13 @@ func (d *Delegation) Start(ctx context.Context, request Request) (id string, err
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.unlock == nil {
-		if err := d.saveBatch(b.summary.ID, b.settings); err != nil {
-			return "", err
-		}
 		d.unlock, err = d.lockBatch(ctx, b.summary.ID)
-		if err != nil {
-			return "", err
-		}
+	}
+	if err == nil && d.last == "" {
+		err = d.saveBatch(b.summary.ID, b.settings)
+	}
+	if err != nil {
+		return "", err
 	}
 	ids, err := d.Submit([]runner.Spec{spec}, runner.Origin{Owner: runner.DelegatedOwner, Batch: b.summary.ID})
 	if err != nil {

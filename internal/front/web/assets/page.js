@@ -196,7 +196,8 @@ const restored = (did, none) => ({ changes, dir, notes = [] }) =>
   tell("done", changes.length ? `${did} ${count(changes.length, "file")} in ${dir}.` : `${none} in ${dir}.`, ...notes);
 const sent = ({ delivery }) => tell("done", deliveries[delivery]);
 const resumed = ({ job }) => leave(`/jobs/${job}`, `This job goes on with the session of job ${$(".crumbs > code").textContent}.`);
-const deleted = ({ job }) => leave(wayBack(), `Deleted job ${job}.`);
+// A batch's page goes with its last job.
+const deleted = async ({ job }) => leave(await load(wayBack()).then(wayBack, () => "/"), `Deleted job ${job}.`);
 
 // outcomes has, by a button's id, what to do with the answer of its route.
 const outcomes = {
@@ -254,7 +255,7 @@ async function act(button) {
     });
     const answer = await response.json();
     if (response.ok && box) box.value = "";
-    if (response.ok) outcomes[button.id](answer);
+    if (response.ok) await outcomes[button.id](answer);
     else refused(button, response.status, answer.cause);
   } catch {
     tell("failed", "The server did not answer, so this may or may not have been done.");
