@@ -91,18 +91,34 @@ func (s *server) readChart(p *params, days int, agent string) (chart, error) {
 	for left := days; left > 0; left-- {
 		c.days = append(c.days, startOfPeriod(left).Add(12*time.Hour))
 	}
-	totals, err := s.store.Spend(startOfPeriod(days), jobstore.ByDayAndAgent)
-	for _, t := range totals {
-		if agent == "" || t.Key == agent {
-			c.agents = append(c.agents, t.Key)
-			for _, key := range [][2]string{{t.Day, t.Key}, {t.Day, all}, {all, t.Key}, {all, all}} {
-				c.sums[key] = c.sums[key].plus(t)
-			}
-		}
+	byAgent, err := s.store.Spend(startOfPeriod(days), jobstore.ByDayAndAgent)
+	byAgent = slices.DeleteFunc(byAgent, func(t job.Total) bool { return agent != "" && t.Key != agent })
+	byDay := byAgent
+	if agent == "" && err == nil { // The agents' sum would count a job once for each that it used.
+		byDay, err = s.store.Spend(startOfPeriod(days), jobstore.ByDay)
+	}
+	for _, t := range byAgent {
+		c.agents = append(c.agents, t.Key)
+		c.add(t.Key, t)
+	}
+	for _, t := range byDay {
+		c.add(all, t)
 	}
 	slices.Sort(c.agents)
 	c.agents = slices.Compact(c.agents)
 	return c, err
+}
+
+// add counts one day's total for an agent, on that day and in the whole period.
+func (c chart) add(agent string, t job.Total) {
+	for _, key := range [][2]string{{t.Day, agent}, {all, agent}} {
+		c.sums[key] = c.sums[key].plus(t)
+	}
+}
+
+// lacksCost reports whether the bars measure cost, and an agent reported none for a run on a day, or on any.
+func (c chart) lacksCost(day string) bool {
+	return !c.tokens && slices.ContainsFunc(c.agents, func(agent string) bool { return c.sums[[2]string{day, agent}].Unknown > 0 })
 }
 
 func (c chart) on(day time.Time, agent string) spendSum {
@@ -151,7 +167,7 @@ func (c chart) figure() g.Node {
 		Ul(Class("legend"), g.Map(c.agents, func(agent string) g.Node {
 			return Li(I(c.colour(agent)), Span(line(agent), space(), Small(g.Text(c.of(agent).Note()))), B(g.Text(c.amount(c.of(agent)))))
 		})),
-		g.If(!c.tokens && c.of(all).Unknown > 0, P(Class("dim fine"), g.Text("? marks days with runs that reported no cost."))),
+		g.If(c.lacksCost(all), P(Class("dim fine"), g.Text("? marks days with runs that reported no cost."))),
 		g.If(!c.tokens && c.of(all).estimate > 0, P(Class("dim fine"), g.Text("Pale bars and ~ are estimates from tokens and list prices."))),
 	}
 }
@@ -205,7 +221,7 @@ func (c chart) stack(day time.Time, top float64) g.Node {
 	return Div(Title(strings.Join(tip, "\n")),
 		SVG(g.Attr("viewBox", "0 0 10 100"), g.Attr("preserveAspectRatio", "none"), Role("img"), Aria("label", day.Format("2 January: ")+label), bars),
 		Span(number(day.Day())),
-		I(g.If(!c.tokens && total.Unknown > 0, g.Text("?"))),
+		I(g.If(c.lacksCost(day.Format(time.DateOnly)), g.Text("?"))),
 	)
 }
 

@@ -40,10 +40,7 @@ func (s *server) spendPage(w http.ResponseWriter, r *http.Request) error {
 	}
 	newestFirst := slices.Clone(c.days)
 	slices.Reverse(newestFirst)
-	var total spendSum // The chart's would count a job once for each of its agents.
-	for _, folder := range byDir {
-		total = total.plus(folder)
-	}
+	total := c.of(all)
 	return render(w, http.StatusOK, layout("Spend", Main(Class("narrow"),
 		Header(Class("job"),
 			Div(

@@ -192,7 +192,7 @@ func TestTheDiffIsMaskedAndThePatchExact(t *testing.T) {
 	contains(t, s.get("/v1/jobs/"+id+"/diff"), "+key=dummy-value-4711")
 }
 
-func TestAJobOfTwoAgentsIsOneRunOfTheTotalSpend(t *testing.T) {
+func TestAJobOfTwoAgentsIsOneRunOfItsDayAndOfTheTotal(t *testing.T) {
 	s := serve(t)
 	spend := event.Spend{InputTokens: new(int64(100)), CostUSD: new(0.25), Complete: true}
 	result := event.NewResult()
@@ -200,5 +200,7 @@ func TestAJobOfTwoAgentsIsOneRunOfTheTotalSpend(t *testing.T) {
 	if err := must(s.Jobs.Start(job.Job{Dir: "/work/api"})).Finish(result); err != nil {
 		t.Fatal(err)
 	}
-	contains(t, s.get("/spend"), `$0.50</h1><p class="dim">1 run, 200 tokens`)
+	contains(t, s.get("/spend"), `$0.50</h1><p class="dim">1 run, 200 tokens`, "Today</th><td>1</td>", ": 1 run\n", "!2 runs")
+	contains(t, s.get("/"), "Spend today</span><b>$0.50</b><small>1 run<")
+	contains(t, s.get("/?agent=codex"), "Spend today</span><b>$0.25</b><small>1 run<")
 }
