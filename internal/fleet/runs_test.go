@@ -48,7 +48,14 @@ func TestHundredSpecsOnThreeWorkers(t *testing.T) {
 	for _, result := range results {
 		names[result.Name] = true
 		served[*result.FinalMessage]++
-		s.equal(fmt.Sprint("attempts of ", result.Name, result.Warnings), attempts(result), "[start:succeeded]")
+		// A server that is starved for 20 s costs the runs in progress a try each. Nothing else may start one again.
+		last := len(result.Attempts) - 1
+		for _, earlier := range result.Attempts[:last] {
+			s.equal("the cause of an earlier attempt of "+result.Name, earlier.Cause, event.Lost)
+			t.Logf("run %s lost a try: %v", result.Name, result.Warnings)
+		}
+		s.equal("tries reported as lost by "+result.Name, strings.Count(fmt.Sprint(result.Warnings), "lost its worker"), last)
+		s.equal("the last attempt of "+result.Name, result.Attempts[last].Status, event.Succeeded)
 		s.equal("rehearsed", result.Rehearsed, result.Name == "0")
 		s.equal("the patched files", s.apply(*result.Job, "cat a.txt new.txt"), "one\n"+result.Name+"\n"+result.Name)
 	}
