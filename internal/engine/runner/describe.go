@@ -108,9 +108,9 @@ func (w *Work) storedSpec(spec Spec) json.RawMessage {
 func (w *Work) maskedSpec(spec Spec) Spec {
 	spec = spec.clone()
 	for i, pair := range spec.Env {
-		if key, _, hasValue := strings.Cut(pair, "="); hasValue {
+		if key, value, isPair := strings.Cut(pair, "="); value != "" {
 			spec.Env[i] = key + "=" + mask.Mark
-		} else if !passesOn(pair) { // It may be a value whose name was forgotten.
+		} else if !isPair && !passesOn(pair) { // It may be a value whose name was forgotten.
 			spec.Env[i] = mask.Mark
 		}
 	}

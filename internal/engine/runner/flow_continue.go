@@ -54,7 +54,16 @@ func (r *Runner) storedFlow(id string) (Spec, error) {
 	if err != nil {
 		return Spec{}, err
 	}
-	return DecodeSpec(text, Spec{})
+	spec, err := DecodeSpec(text, Spec{})
+	// An entry that is masked whole named no variable, and so gave the flow nothing.
+	spec.Env = slices.DeleteFunc(spec.Env, func(entry string) bool { return entry == mask.Mark })
+	return spec, err
+}
+
+// FlowEnv returns the Env that a job's flow was given, with its values masked. A job that is no flow has none.
+func (r *Runner) FlowEnv(id string) []string {
+	was, _ := r.storedFlow(id)
+	return was.Env
 }
 
 // Passes returns the passes of a job's flow, as far as it has come. A job that is no flow has none.

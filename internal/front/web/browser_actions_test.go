@@ -107,6 +107,42 @@ func TestBrowserContinuesAFlow(t *testing.T) {
 	})
 }
 
+func TestBrowserGivesAFlowItsVariablesAgain(t *testing.T) {
+	atBothWidths(t, func(t *testing.T, b browser) {
+		k := stumblingFlow(t)
+		k.Flow.Inline = []byte(`{"version": "flow/v1", "steps": [{"run": "true"}, {"run": "! mkdir tried && echo $REGION,${EMPTY-unset},$GH_HOST >seen"}]}`)
+		k.Env = []string{"REGION=north", "EMPTY=", "GH_HOST", "NOT_SET"}
+		id := b.await(b.post(k), job.Failed).ID
+		b.visit("/jobs/" + id)
+		b.shows("#variables", "REGION", "!EMPTY", "!GH_HOST")
+		b.fits("flow-variables")
+		b.click("#continue-flow")
+		b.until(`document.activeElement.name === "REGION="`)
+		b.expectState(id, job.Failed)
+		b.press("south=1")
+		b.click("#continue-flow")
+		b.until(`one("#job[data-state=done]") && !one("#variables")`)
+		contains(t, shell(k.Dir, "cat seen"), "south=1,,localhost")
+
+		k = stumblingFlow(t)
+		k.Env = []string{"GH_HOST", "NOT_SET"}
+		b.visit("/jobs/" + b.await(b.post(k), job.Failed).ID)
+		b.until(`one("#variables").offsetHeight === 0`)
+		b.click("#continue-flow")
+		b.until(`one("#job[data-state=done]")`)
+	})
+}
+
+func TestBrowserLeavesABatchWhoseLastJobItDeletes(t *testing.T) {
+	atBothWidths(t, func(t *testing.T, b browser) {
+		id, jobs := b.batch(t.Context(), newTask(t, t.TempDir(), "result ok"))
+		b.visit("/batches/" + id)
+		b.click("#job-" + jobs[0].ID)
+		b.confirm("#delete")
+		b.shows("main", "Deleted job "+jobs[0].ID, "No jobs yet")
+	})
+}
+
 func TestBrowserRunsABatch(t *testing.T) {
 	atBothWidths(t, func(t *testing.T, b browser) {
 		home := t.TempDir()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -24,6 +25,8 @@ type jobView struct {
 	Asked  runner.Spec
 	Whole  string
 	Passes []flow.PassState
+	// FlowEnv is the --env of its flow, as it is stored.
+	FlowEnv []string
 	// Candidates and Judges are its children.
 	Candidates, Judges []job.Job
 }
@@ -53,6 +56,7 @@ func (s *server) readJob(ctx context.Context, j job.Job) (jobView, error) {
 	}
 	v := jobView{card: s.cards(ctx, []job.Job{j})[0], Whole: s.service.Prompt(j), Passes: s.service.Passes(j.ID)}
 	v.Asked, _ = runner.DecodeSpec(j.Spec, runner.Spec{})
+	v.FlowEnv = s.service.FlowEnv(j.ID)
 	children, err := s.store.Children(j.ID)
 	for _, child := range children {
 		if child.Kind == "judge" {
@@ -93,6 +97,7 @@ func (v jobView) page(tab string, content g.Node) g.Node {
 		outcome(v.Outcome),
 		refusals(v.Outcome.Sandbox),
 		warnings(v.Outcome),
+		g.If(v.canContinue() && len(v.FlowEnv) > 0, variables(v.FlowEnv)),
 		v.composer(),
 		v.facts(),
 		v.steps(),
@@ -113,13 +118,36 @@ func (v jobView) actions() g.Node {
 	apart := v.Asked.Worktree || v.Dir != v.Folder
 	finished := v.State == job.Done || orZero(r.Cause).Code == event.PushFailed
 	return Div(Class("actions"), ID("actions"),
-		g.If(v.IsFlow() && len(v.Passes) > 0 && r.Cause != nil && v.Parent == "",
-			button("continue-flow", api+"/continue", "Continue", Title("Go on with the steps that have not finished"))),
+		g.If(v.canContinue(), button("continue-flow", api+"/continue", "Continue", Title("Go on with the steps that have not finished"))),
 		g.If(changed && apart, button("apply", api+"/apply", "Apply to checkout", primary(), Title("Merge the changes into "+oneLine(v.Folder)))),
 		g.If(finished && r.Branch != "" && r.PullRequest == nil, button("pull-request", api+"/pull-request", "Open pull request", asks("Push and open?"))),
 		g.If(changed && !apart, g.Group{button("undo", api+"/undo", "Undo"), button("redo", api+"/apply", "Redo")}),
 		g.If(v.State.Ended() && v.Parent == "", button("delete", api, "Delete", Data("method", "DELETE"), asks("Really delete?"))),
 		g.If(!v.State.Ended(), button("cancel", api+"/cancel", "Cancel job", asks("Really cancel?"))),
+	)
+}
+
+func (v jobView) canContinue() bool {
+	return v.IsFlow() && len(v.Passes) > 0 && v.Outcome.Cause != nil && v.Parent == ""
+}
+
+// variables asks for the values of a flow's --env that neither the store nor the server has.
+// The script continues the flow with one entry for each input: its name, and then its value.
+func variables(stored []string) g.Node {
+	var known, asked g.Group
+	for _, entry := range stored {
+		name, value, isPair := strings.Cut(entry, "=")
+		_, inherited := os.LookupEnv(name)
+		if isPair && value == "" || !isPair && inherited {
+			known = append(known, Input(Type("hidden"), Name(entry)))
+		} else {
+			asked = append(asked, Label(Code(line(name)), Input(Type("password"), Name(name+"="), Required(), AutoComplete("off"))))
+		}
+	}
+	return Section(Class("card pad"), ID("variables"),
+		H2(g.Text("Variables")),
+		dim("The values of --env are not stored. Give them again to continue the flow."),
+		asked, known,
 	)
 }
 

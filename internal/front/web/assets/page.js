@@ -246,12 +246,18 @@ function press(button, event) {
 async function act(button) {
   const box = button.closest("#composer") && $("#text");
   if (box && button.id !== "resume" && !box.value.trim()) return box.focus();
+  let body = box && { text: box.value, ...(button.id === "interrupt" && { now: true }) };
+  if (button.id === "continue-flow" && $("#variables")) {
+    const inputs = $$("#variables input");
+    if (!inputs.every((input) => input.reportValidity())) return;
+    body = { env: inputs.map((input) => input.name + input.value) };
+  }
   button.ariaDisabled = button.ariaBusy = "true";
   try {
     const response = await fetch(button.dataset.route, {
       method: button.dataset.method ?? "POST",
       headers: localStorage.token ? { Authorization: `Bearer ${localStorage.token}` } : {},
-      body: box ? JSON.stringify({ text: box.value, ...(button.id === "interrupt" && { now: true }) }) : null,
+      body: body && JSON.stringify(body),
     });
     const answer = await response.json();
     if (response.ok && box) box.value = "";
