@@ -31,6 +31,11 @@ func checkFrame(t *testing.T, doc *jsonv.Doc, frame string) {
 			if err == nil && v.Str() != string(text) || raw != portable && !bytes.ContainsRune(text, '\uFFFD') || raw && !portable {
 				t.Fatalf("%q reads as %q, and is passed on: %v", v.Raw(), v.Str(), raw)
 			}
+			for limit := range min(len(text), 40) {
+				if start := v.Prefix(limit); len(start) > limit || !strings.HasPrefix(v.Str(), start) {
+					t.Fatalf("%q cut at %d gave %q", v.Raw(), limit, start)
+				}
+			}
 		}
 		for member := range v.Members() {
 			check(member)
@@ -58,7 +63,7 @@ func TestAgreesWithOtherReaders(t *testing.T) {
 		"a", "a", "a", " !#", "plain words", `\n`, `\"`, `\\`, `\/`, `\u00e9`, `\u2028`, `\ud83d\ude00`, "é", "日", "→", "😀", "\u0800", "\ud7ff", "\x7f",
 	}
 	flaws := []string{
-		`\x`, `\u12`, `\ud83d`, `\ude00`, "\u2028", "\u2029", "\xff", "\xc3", "\xe6\x97", "\xc0\x80", "\xed\xa0\x80", "\xe0\x80\x80", "\t", "\x00", `\`, `"`,
+		`\x`, `\u12`, `\ud83d`, `\ude00`, "\u2028", "\u2029", "\xff", "\xbb\xbb\xbb", "\xc3", "\xe6\x97", "\xc0\x80", "\xed\xa0\x80", "\xe0\x80\x80", "\t", "\x00", `\`, `"`,
 	}
 	var doc jsonv.Doc
 	for range 30_000 {

@@ -232,8 +232,12 @@ func Cut[T string | []byte](s T, limit int) T {
 	if len(s) <= limit {
 		return s
 	}
-	for back := 1; back < utf8.UTFMax && limit > 0 && !utf8.RuneStart(s[limit]); back++ {
-		limit--
+	for start := max(0, limit-utf8.UTFMax+1); start < limit; start++ {
+		// A byte of bad UTF-8 has the size 1, so it moves no cut into the escape before it.
+		_, size := utf8.DecodeRuneInString(string(s[start:min(start+utf8.UTFMax, len(s))]))
+		if start+size > limit {
+			return s[:start]
+		}
 	}
 	return s[:limit]
 }
