@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -33,8 +35,8 @@ var searched sync.Map
 func NewTemporary(parent string) (Temporary, error) {
 	own := filepath.Join(cmp.Or(parent, os.TempDir()), "reins-"+strconv.Itoa(os.Getuid()))
 	_ = os.Mkdir(own, 0o700) // It is usually there.
-	// Another user may have taken the name.
-	if isPrivate(own) {
+	// Another user may have taken the name. Where a namespace maps no user, all owners look alike.
+	if isPrivate(own) && unix.Access(own, unix.W_OK) == nil {
 		parent = own
 		if _, lately := searched.LoadOrStore(own, true); !lately {
 			time.AfterFunc(abandonedAfter, func() { searched.Delete(own) })
