@@ -226,10 +226,10 @@ func (w *Work) runInHome(ctx context.Context, st *step, home string) event.Resul
 		first.followUp = ""
 	}
 	child := w.newChild(kindCandidate, spec, w.tellProgress(""))
+	child.opts.Earlier = w.attemptsIn(first.session)
 	if err := child.startAsChild(1); err != nil {
 		return failed(err)
 	}
-	child.history = w.attemptsIn(first.session)
 	child.plan.continueSession(first.agent.Name, first.Model, first.session)
 	child.plan.spec.Resume = st.spec.Resume
 	child.plan.seats[0].cutOff = first.cutOff

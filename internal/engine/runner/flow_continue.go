@@ -41,7 +41,6 @@ func (w *Work) storeFlow() error {
 		err = w.store(flowFile, string(text))
 	}
 	if earlier := w.opts.ContinuesFlow; earlier != "" && err == nil {
-		w.history = w.opts.Earlier
 		text, err = os.ReadFile(w.runner.pathIn(earlier, progressFile))
 		err = cmp.Or(err, w.store(progressFile, string(text)))
 	}

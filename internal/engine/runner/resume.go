@@ -35,7 +35,7 @@ func (w *Work) resolveResume() error {
 	if err != nil {
 		return err
 	}
-	latest, err := w.readSession()
+	latest, err := w.readSession(spec.Resume)
 	if err != nil || latest == nil {
 		return err
 	}
@@ -55,8 +55,8 @@ func (w *Work) resolveResume() error {
 		spec.Agent = cmp.Or(spec.Agent, latest.Agent)
 	}
 	// Some agents compact a session that has overflowed, so it gets one resume on each model.
-	n := len(w.history)
-	if n >= 2 && spec.Model == latest.Model && w.history[n-2].Cause == event.ContextOverflow && w.history[n-1].Cause == event.ContextOverflow {
+	history := w.history[spec.Resume]
+	if n := len(history); n >= 2 && spec.Model == latest.Model && history[n-2].Cause == event.ContextOverflow && history[n-1].Cause == event.ContextOverflow {
 		return event.Failf(event.ContextOverflow, "the session is unfit to resume: its last two attempts both overflowed the model's context").
 			WithHint("start a new session, or resume it with a --model that has a larger context")
 	}
@@ -83,31 +83,42 @@ func (w *Work) resumedJob() (*job.Job, error) {
 	return &earlier, err
 }
 
-// readSession notes the attempts of the other jobs that have ended in the resumed
-// session, and returns the latest of them, if it has one.
-func (w *Work) readSession() (*job.Job, error) {
-	jobs, err := w.runner.Jobs.BySession(w.spec.Resume)
+// readSession notes the attempts that other jobs, which have ended, made in
+// a session. It returns the latest of its other jobs, if it has one.
+func (w *Work) readSession(session string) (*job.Job, error) {
+	jobs, err := w.runner.Jobs.BySession(session)
 	jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return w.run != nil && j.ID == w.run.ID() })
-	w.history = nil
+	w.history[session] = nil
 	if len(jobs) == 0 {
 		return nil, err
 	}
 	for _, j := range slices.Backward(jobs) {
 		if j.Result != nil {
-			w.history = append(w.history, j.Result.Attempts...)
+			w.history[session] = append(w.history[session], j.Result.Attempts...)
 		}
 	}
 	return &jobs[0], nil
 }
 
-// catchUpWithSession reads the session again once the job has its lock, since other jobs may have used it meanwhile.
-func (w *Work) catchUpWithSession(ctx context.Context) error {
-	latest, err := w.readSession()
+// catchUpWithSessions is for a job that has its locks. Other jobs may have
+// used its sessions while it waited, or since it was cut off.
+func (w *Work) catchUpWithSessions(ctx context.Context) error {
+	for _, attempt := range w.cutOff {
+		if _, known := w.history[attempt.SessionID]; !known && attempt.SessionID != "" {
+			if _, err := w.readSession(attempt.SessionID); err != nil {
+				return err
+			}
+		}
+	}
+	if w.spec.Resume == "" {
+		return nil
+	}
+	latest, err := w.readSession(w.spec.Resume)
 	if latest != nil && latest.State == job.Running { // A job lets go of its locks just before it stores its result.
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
 		_, _ = w.runner.Jobs.Wait(ctx, latest.ID) // One that does not end is itself waiting for the lock.
-		latest, err = w.readSession()
+		latest, err = w.readSession(w.spec.Resume)
 	}
 	if latest != nil {
 		w.resumed = latest.ID
@@ -131,13 +142,18 @@ func (w *Work) billed(session string) (total *event.Spend) {
 	return total
 }
 
-// attemptsIn returns the attempts that this job and those before it have made in a session.
+// attemptsIn returns the attempts that this job and others have made in a session, in the order in which they started.
 func (w *Work) attemptsIn(session string) []event.Attempt {
 	if session == "" {
 		return nil
 	}
-	all := slices.Concat(w.history, w.cutOff, w.total.Attempts)
-	return slices.DeleteFunc(all, func(a event.Attempt) bool { return a.SessionID != session })
+	all := slices.Concat(w.history[session], w.opts.Earlier, w.cutOff, w.total.Attempts)
+	all = slices.DeleteFunc(all, func(a event.Attempt) bool { return a.SessionID != session })
+	for i := 1; i < len(all); i++ {
+		all[i].Started = cmp.Or(all[i].Started, all[i-1].Started) // One that was lost has no time.
+	}
+	slices.SortStableFunc(all, func(a, b event.Attempt) int { return a.Started.Compare(b.Started) })
+	return all
 }
 
 func (w *Work) carryOver(earlier job.Job) error {

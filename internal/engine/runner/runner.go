@@ -69,9 +69,10 @@ type Options struct {
 	AfterSnapshot func(dir string) error
 	// OwnCheckout says that the workspace was made for this job, so that a race leaves its winner's changes there.
 	OwnCheckout bool
-	// ContinuesFlow names an earlier job whose flow this one goes on with, and Earlier has the attempts so far.
+	// ContinuesFlow names an earlier job whose flow this one goes on with.
 	ContinuesFlow string
-	Earlier       []event.Attempt
+	// Earlier has the attempts that have been billed in the sessions which the job goes on with.
+	Earlier []event.Attempt
 	// Locked names the keys of [Needs.Locks] that the caller holds for the job.
 	Locked []string
 	// Budget, if above 0, takes the place of a queued job's.

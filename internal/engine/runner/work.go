@@ -62,9 +62,10 @@ type Work struct {
 	// carriedFrom is the job that the resume named, if it named one. resumedSpec is the spec that it inherits from.
 	carriedFrom string
 	resumedSpec Spec
-	// history has the attempts of that session's jobs, and cutOff this job's own
-	// from before it was put back in the queue.
-	history, cutOff []event.Attempt
+	// history has, for each session that the job did not begin in this run, the attempts of its other jobs.
+	history map[string][]event.Attempt
+	// cutOff has this job's own attempts from before it was continued, or put back in the queue.
+	cutOff []event.Attempt
 
 	run       *jobstore.Run
 	held      []func()
@@ -113,6 +114,7 @@ type Work struct {
 func (r *Runner) newWork(spec Spec, opts Options) *Work {
 	w := &Work{runner: r, spec: spec, opts: opts, began: time.Now(), dialect: event.Plain, total: event.NewResult(), sessions: map[string]job.Job{}}
 	w.stages = &stages{started: map[string]*rehearse.Stage{}}
+	w.history = map[string][]event.Attempt{}
 	w.inputs = newInputs()
 	w.notifier = new(notify.Notifier)
 	w.events = relay.NewEvents(func(events []event.Event) {

@@ -60,7 +60,7 @@ func needsGit(what, dir string) error {
 
 // enterWorkspace makes the worktree, takes the locks, runs the set-up and takes the first snapshot.
 func (w *Work) enterWorkspace(ctx context.Context) error {
-	for _, enter := range []func(context.Context) error{w.awaitSession, w.addWorktree, w.takeLocks, w.enterWorktree, w.setUp} {
+	for _, enter := range []func(context.Context) error{w.awaitSession, w.addWorktree, w.takeLocks, w.catchUpWithSessions, w.enterWorktree, w.setUp} {
 		if err := enter(ctx); err != nil {
 			return err
 		}
@@ -202,9 +202,6 @@ func (w *Work) takeLocks(ctx context.Context) (err error) {
 	}
 	if err == nil && !w.spec.Worktree && slices.Contains(keys, w.root) {
 		w.hold(w.runner.takeOver(ctx, w.root, w.run.ID()))
-	}
-	if err == nil && w.spec.Resume != "" {
-		err = w.catchUpWithSession(ctx)
 	}
 	return err
 }
