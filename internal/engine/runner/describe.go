@@ -68,6 +68,8 @@ func (w *Work) seated(p *plan, s *seat) Spec {
 	spec.Model = s.Model
 	spec.Effort = s.Effort
 	spec.Access = s.Access
+	// The copies of an ingest's sources go with the job.
+	spec.Writable = slices.DeleteFunc(slices.Clone(spec.Writable), func(folder string) bool { return folder == w.sources.Scratch.Path })
 	if w.flow != nil { // The job's spec says what the job was asked.
 		spec.take(w.spec, "flow", "inputs", "prompt")
 		spec.Fix = cmp.Or(w.spec.Fix, spec.Fix)
