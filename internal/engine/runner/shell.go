@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/engine/workspace"
+	"github.com/reins/reins/internal/parse/mask"
 	"github.com/reins/reins/internal/process/command"
 	"github.com/reins/reins/internal/process/proc"
 	"github.com/reins/reins/internal/process/sandbox"
@@ -155,6 +157,7 @@ func (w *Work) runProcess(ctx context.Context, c shellCommand, launch proc.Spec)
 	out, err := command.Run(ctx, launch, command.Options{Keep: textKept})
 	w.secretsRead = false
 	w.secrets() // The command may have written some, and printed them.
+	w.addSecrets(mask.FromEnv(slices.Concat(c.spec.Env, c.env)))
 	for _, text := range []*string{&out.Stdout, &out.Stderr} {
 		wasCut := len(*text) >= textKept
 		*text = w.mask(*text)

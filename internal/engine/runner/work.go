@@ -137,12 +137,17 @@ func (w *Work) secrets() []string {
 	if origins := w.worktree.Origins; len(origins) > 0 { // The agent is not given the origin's, but may come across them.
 		found = slices.Concat(found, mask.ForRun(env, origins[0]+strings.TrimPrefix(w.spec.Dir, w.root)))
 	}
+	w.addSecrets(found)
+	return w.knownSecrets
+}
+
+// addSecrets has [Work.mask] hide these values too.
+func (w *Work) addSecrets(found []string) {
 	found = slices.DeleteFunc(found, func(secret string) bool { return slices.Contains(w.knownSecrets, secret) })
 	if w.masker == nil || len(found) > 0 {
 		w.knownSecrets = slices.Clip(slices.Concat(w.knownSecrets, found))
 		w.masker = mask.New(w.knownSecrets)
 	}
-	return w.knownSecrets
 }
 
 // close returns when every event has been delivered.
