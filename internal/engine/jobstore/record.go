@@ -235,6 +235,9 @@ func (e *entry) endUnheld(result event.Result, at time.Time) error {
 func (r *record) whole(result event.Result) event.Result {
 	if r.Earlier != nil {
 		result = eventops.Then(*r.Earlier, result)
+		if result.Cause == nil { // The last try may have had nothing more to commit.
+			result.Commit = cmp.Or(result.Commit, r.Earlier.Commit)
+		}
 	}
 	result.Job = new(r.ID)
 	return result
