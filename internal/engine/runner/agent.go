@@ -161,7 +161,7 @@ func (r *recorder) Record(events []event.Event) {
 			r.noteSession(e.SessionID)
 		}
 		if e.Kind == event.KindTool && e.Subtype == event.SubStart {
-			r.step.journal.add(call{r.seat.agent.Name, e.Progress})
+			r.step.journal.add(r.seat.agent.Name + ": " + e.Progress)
 		}
 	}
 	r.send(events...)

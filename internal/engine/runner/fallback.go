@@ -164,39 +164,32 @@ const (
 // A journal remembers the latest tool calls made for one prompt, so that an
 // agent which takes the work over does not repeat it.
 type journal struct {
-	count int
-	calls [callsNamed]call
+	count  int
+	latest []string
 }
 
-type call struct{ agent, line string }
-
-func (j *journal) add(c call) {
-	j.calls[j.count%callsNamed] = c
+func (j *journal) add(call string) {
 	j.count++
+	j.latest = append(j.latest[max(len(j.latest)+1-callsNamed, 0):], call)
 }
 
 // brief returns the prompt for a seat's next attempt at task.
 func (j *journal) brief(task string, s *seat, changes []event.Change) string {
-	first := 0
+	unknown := j.count
 	if s.session != "" {
-		first = s.informed
+		unknown -= s.informed
 		if s.cutOff || s.Failures > 0 {
 			task = CarryOn + task
 		}
 	}
-	if j.count == first {
+	if unknown == 0 {
 		return task
 	}
 	prompt := task + "\n\n<hand-over>\nAn earlier attempt at this task was cut off. Its work is in the workspace: check it, and do not repeat it.\n\nIts tool calls:\n"
-	if skipped := j.count - callsNamed - first; skipped > 0 {
-		prompt += fmt.Sprintf("- (%d earlier calls)\n", skipped)
-		first += skipped
+	if unknown > callsNamed {
+		prompt += fmt.Sprintf("- (%d earlier calls)\n", unknown-callsNamed)
 	}
-	var calls strings.Builder
-	for i := first; i < j.count; i++ {
-		fmt.Fprintf(&calls, "- %s: %s\n", j.calls[i%callsNamed].agent, j.calls[i%callsNamed].line)
-	}
-	prompt += calls.String()
+	prompt += "- " + strings.Join(j.latest[max(len(j.latest)-unknown, 0):], "\n- ") + "\n"
 	if len(changes) > 0 {
 		prompt += "\nFiles changed so far, from the repository's root:\n" + listChanges(changes, filesNamed)
 	}

@@ -339,25 +339,29 @@ func (w *Work) Variable(ctx context.Context, name string) string {
 	case len(w.changes) == 0:
 		return ""
 	}
-	diff := &head{limit: textKept}
-	err := workspace.DiffWith(ctx, w.runner.snapshots(w.run.ID()), diff, workspace.DiffOptions{Masked: true, Secrets: w.secrets()})
-	if err != nil || diff.cut {
-		diff.kept.WriteString("\n[The diff is not complete. Read the changed files in the workspace.]")
-	}
-	return diff.kept.String()
+	diff, _ := w.diffForPrompt(ctx, w.run.ID(), textKept)
+	return diff
 }
 
-// A head is a writer that keeps the first bytes written to it.
+// diffForPrompt returns up to limit bytes of a job's changes with the secrets masked, and the size of the whole.
+func (w *Work) diffForPrompt(ctx context.Context, id string, limit int) (text string, size int) {
+	diff := &head{limit: limit}
+	err := workspace.DiffWith(ctx, w.runner.snapshots(id), diff, workspace.DiffOptions{Masked: true, Secrets: w.secrets()})
+	if err != nil || diff.size > limit {
+		diff.kept.WriteString("\n[The diff is not complete.]")
+	}
+	return diff.kept.String(), diff.size
+}
+
+// A head is a writer that keeps the first bytes written to it, and counts them all.
 type head struct {
-	limit int
-	kept  strings.Builder
-	cut   bool
+	limit, size int
+	kept        strings.Builder
 }
 
 func (h *head) Write(p []byte) (int, error) {
-	room := h.limit - h.kept.Len()
-	h.cut = h.cut || len(p) > room
-	h.kept.Write(p[:min(len(p), room)])
+	h.size += len(p)
+	h.kept.Write(p[:min(len(p), h.limit-h.kept.Len())])
 	return len(p), nil
 }
 

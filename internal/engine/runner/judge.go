@@ -15,7 +15,6 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/option"
 	"github.com/reins/reins/internal/base/paths"
-	"github.com/reins/reins/internal/engine/workspace"
 )
 
 //go:embed judge.md
@@ -58,17 +57,13 @@ func (w *Work) solutionsOf(ctx context.Context, st *step, qualified []*candidate
 	limit := solutionsShown / len(qualified)
 	var solutions []solution
 	for _, c := range qualified {
-		var diff strings.Builder
-		err := w.runner.Diff(ctx, c.ended, &diff, workspace.DiffOptions{Masked: true, Secrets: w.secrets()})
-		if err != nil {
-			diff.WriteString("\n[Some changed files cannot be shown.]")
-		}
+		diff, size := w.diffForPrompt(ctx, c.Job, limit)
 		place := strings.NewReplacer(paths.Resolve(w.runner.worktreeOf(c.Job)), ".", branchOf(c.Job), "[branch]", c.Job, "[job]")
 		answer := regexp.MustCompile(signature).ReplaceAllString(place.Replace(answerOf(*c.ended.Result)), "")
 		answer = quoted(inAnswers.ReplaceAllString(answer, "[name]"), limit/4)
-		patch := quoted(inDiffs.ReplaceAllString(place.Replace(diff.String()), "[name]"), limit*3/4)
+		patch := quoted(inDiffs.ReplaceAllString(place.Replace(diff), "[name]"), limit*3/4)
 		text := fmt.Sprintf("<answer>\n%s\n</answer>\n<diff>\n%s\n</diff>", answer, patch)
-		solutions = append(solutions, solution{author: c, text: text, diffSize: diff.Len()})
+		solutions = append(solutions, solution{author: c, text: text, diffSize: size})
 	}
 	slices.SortFunc(solutions, func(a, b solution) int {
 		hashA, hashB := sha256.Sum256([]byte(a.text)), sha256.Sum256([]byte(b.text))

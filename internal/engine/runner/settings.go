@@ -21,7 +21,15 @@ import (
 // CheckoutOf returns the folder whose settings and flows apply to a run in dir:
 // the root of its repository, or else dir itself. For a job's worktree it is that
 // job's origin, since an agent may have changed the worktree's copy.
-func (r *Runner) CheckoutOf(dir string) string { return r.checkoutAt(locate(dir)) }
+func (r *Runner) CheckoutOf(dir string) string {
+	dir, root := locate(dir)
+	if r.Jobs != nil && r.isWorktree(root) {
+		if j, err := r.Jobs.Get(filepath.Base(filepath.Dir(root))); err == nil && j.Origin != "" {
+			return cmp.Or(rootOf(j.Origin), root)
+		}
+	}
+	return cmp.Or(root, dir)
+}
 
 // locate returns the real path of a workspace, and the root of its repository or "". A folder that is gone is reported later.
 func locate(dir string) (path, root string) {
@@ -32,36 +40,27 @@ func locate(dir string) (path, root string) {
 	return dir, root
 }
 
-func (r *Runner) checkoutAt(dir, root string) string {
-	if r.Jobs != nil && r.isWorktree(root) {
-		if j, err := r.Jobs.Get(filepath.Base(filepath.Dir(root))); err == nil && j.Origin != "" {
-			return cmp.Or(rootOf(j.Origin), root)
-		}
-	}
-	return cmp.Or(root, dir)
-}
-
-// findSettings locates the job's workspace. It fills in the job's spec from the settings files of the user
-// and of that checkout, and leaves it in a form that needs none. It notes the origin of each value that it adds.
+// findSettings locates the job's workspace, and fills in its spec from the settings files of the user and of
+// that checkout. It leaves the spec in a form that needs none, and notes the origin of each value that it adds.
 // The values of a checkout that is not trusted are added too, with an error.
 func (w *Work) findSettings() error {
 	w.spec.Dir, w.root = locate(w.spec.Dir)
-	root := w.runner.checkoutAt(w.spec.Dir, w.root)
 	named := w.spec.Config
 	usual := w.runner.Settings && !w.spec.NoConfig
+	if named == "" && !usual {
+		return nil
+	}
+	root := w.runner.CheckoutOf(w.spec.Dir)
 	var user, project settingsFile
 	var userErr, err error
 	if usual {
 		user, userErr = readUserSettings()
 	}
-	switch {
-	case named != "":
+	if named != "" {
 		named, _ = filepath.Abs(named) // An empty name is reported as unreadable.
 		project, err = readSettings(named)
-	case usual:
+	} else {
 		project, err = readCheckoutSettings(root)
-	default:
-		return nil
 	}
 	w.spec.Config = ""
 	w.spec.NoConfig = true
