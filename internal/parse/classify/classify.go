@@ -32,31 +32,38 @@ func Status(httpStatus int, text string) (event.Code, bool) {
 
 func (p *passage) cause(status int) event.Code {
 	whole := strings.Join(p.clauses, "")
+	hasBadField := badField.in(whole)
+	isMalformed := hasBadField || p.hasBadPart
 	// Some gateways pass on a refusal, or a malformed request, as a fault of their own.
-	if p.coded != "" && (p.coded != event.Unavailable || !badField.in(whole)) {
+	if p.coded != "" && (p.coded != event.Unavailable || !isMalformed) {
 		return p.coded
 	}
 	if status < 400 || status >= 500 && p.status != 0 {
 		status = p.status
 	}
-	if status >= 500 && badField.in(whole) {
+	status = cmp.Or(status, p.impliedStatus)
+	if status >= 500 && isMalformed {
 		status = 400
 	}
-	status = cmp.Or(status, p.impliedStatus)
 	usual, refinements := statusCauses(status)
 	for _, f := range slices.Concat(families...) {
 		if status != 0 && (f.withoutStatus || !slices.Contains(refinements, f.code)) {
 			continue
 		}
-		if p.logged && f.finalOnly || usual != "" && f.vague {
+		if p.logged && f.finalOnly || f.vague && (isMalformed || usual != "" && status != 403) {
 			continue
+		}
+		// A complaint about a field quotes the request, whose words say nothing of the account.
+		if hasBadField && (f.code == event.Auth || f.code.Temporary()) {
+			f.unless += "|" + badField
 		}
 		if slices.ContainsFunc(p.clauses, f.matches) && (f.context == "" || f.context.in(whole)) && !f.elsewhere.in(whole) {
 			return f.code
 		}
 	}
 	// The model is all that a request names, but a wrong base URL gives 404 too.
-	if status == 404 && (model + "|entity|for account").in(whole) && !concept("on route|no route|no handler|your url|upstream status|that support").in(whole) {
+	const wrongAddress concept = "on route|no route|endpoint not found|page not found|provider id|invalid url|no handler|your url|upstream status|that support"
+	if status == 404 && (model + "|entity|for account").in(whole) && !wrongAddress.in(whole) {
 		return event.UnknownModel
 	}
 	return usual
@@ -67,13 +74,13 @@ func statusCauses(status int) (usual event.Code, refinements []event.Code) {
 	refinements = []event.Code{event.Credit, event.UsageLimit}
 	switch status {
 	case 401:
-		return event.Auth, append(refinements, event.UnknownModel, event.Unavailable)
+		return event.Auth, append(refinements, event.UnknownModel, event.Unavailable, event.ContextOverflow)
 	case 402:
-		return event.Credit, refinements
+		return event.Credit, append(refinements, event.RateLimit, event.UnknownModel)
 	case 403:
-		return event.Auth, append(refinements, event.RateLimit, event.UnknownModel, event.Refused, event.Unsupported)
+		return event.Auth, append(refinements, event.Auth, event.RateLimit, event.UnknownModel, event.Refused, event.Unsupported, event.Unavailable, event.ContextOverflow)
 	case 429:
-		return event.RateLimit, append(refinements, event.RateLimit, event.ContextOverflow, event.Unavailable, event.UnknownModel)
+		return event.RateLimit, append(refinements, event.RateLimit, event.ContextOverflow, event.Unavailable, event.UnknownModel, event.Auth, event.Refused)
 	case 413:
 		return event.ContextOverflow, nil
 	case 426:
@@ -87,7 +94,7 @@ func statusCauses(status int) (usual event.Code, refinements []event.Code) {
 	if status != 503 {
 		refinements = append(refinements, event.Auth)
 	}
-	if status == 408 || status == 499 || status >= 500 {
+	if status == 407 || status == 408 || status == 499 || status >= 500 {
 		return event.Unavailable, refinements
 	}
 	return "", append(refinements, event.UnknownSession, event.Busy, event.Unsupported)

@@ -31,10 +31,10 @@ var exactCodes = map[event.Code][]string{
 		"credits_required enforced_spend_limit_reached",                                                                      // Anthropic
 		"credit_balance_exhausted organization_spend_limit_exceeded project_spend_limit_exceeded billing_hard_limit_reached", // OpenAI
 		"billing_not_active usage_not_included",
-		"BILLING_DISABLED INVALID_PAYMENT_INSTRUMENT",                                                         // Google, AWS
-		"Arrearage PrepaidBillOverdue PostpaidBillOverdue CommodityNotPurchased AllocationQuota.FreeTierOnly", // DashScope
-		"billing_not_configured additional_spend_limit_reached overage_limit_reached",                         // GitHub
-		"CreditsError insufficient_user_quota budget_exceeded InvalidSubscription",                            // gateways
+		"BILLING_DISABLED INVALID_PAYMENT_INSTRUMENT",                                                                                      // Google, AWS
+		"Arrearage PrepaidBillOverdue PostpaidBillOverdue CommodityNotPurchased AllocationQuota.FreeTierOnly",                              // DashScope
+		"billing_not_configured additional_spend_limit_reached overage_limit_reached",                                                      // GitHub
+		"CreditsError insufficient_user_quota budget_exceeded InvalidSubscription ExceededBudget AccountOverdueError insufficient_balance", // gateways
 	},
 	event.UsageLimit: {
 		"usage_limit_reached", // Codex
@@ -58,18 +58,18 @@ var exactCodes = map[event.Code][]string{
 		"ModelNotFoundError ProviderModelNotFoundError AI_NoSuchModelError", // Gemini CLI, OpenCode
 	},
 	event.ContextOverflow: {
-		"prompt_too_long request_too_large model_context_window_exceeded", // Anthropic
-		"context_length_exceeded",                                           // OpenAI
-		"model_max_prompt_tokens_exceeded tokens_limit_reached",             // GitHub
-		"ContextOverflowError ContextWindowExceededError payload_too_large", // OpenCode, gateways
+		"prompt_too_long request_too_large model_context_window_exceeded",                             // Anthropic
+		"context_length_exceeded context_too_large",                                                   // OpenAI
+		"model_max_prompt_tokens_exceeded tokens_limit_reached",                                       // GitHub
+		"ContextOverflowError ContextWindowExceededError payload_too_large exceed_context_size_error", // OpenCode, gateways
 	},
 	event.Unsupported: {"FatalSandboxError claude_code_version_too_old"},
 	event.Refused: {
-		"content_filter content_policy_violation cyber_policy misalignment_policy_violation moderation_blocked", // OpenAI
-		"ResponsibleAIPolicyViolation guardrail_intervened",                                                     // Azure, AWS
-		"PROHIBITED_CONTENT RECITATION BLOCKLIST SAFETY_BLOCKED RECITATION_BLOCKED",                             // Google
-		"DataInspectionFailed data_inspection_failed IPInfringementSuspect",                                     // DashScope
-		"ContentFilterError new_sensitive",                                                                      // OpenCode, MiniMax
+		"content_filter content_policy_violation cyber_policy misalignment_policy_violation moderation_blocked",                          // OpenAI
+		"ResponsibleAIPolicyViolation guardrail_intervened",                                                                              // Azure, AWS
+		"PROHIBITED_CONTENT RECITATION BLOCKLIST SAFETY_BLOCKED RECITATION_BLOCKED",                                                      // Google
+		"DataInspectionFailed data_inspection_failed IPInfringementSuspect",                                                              // DashScope
+		"ContentFilterError new_sensitive SensitiveContentDetected InputTextSensitiveContentDetected OutputTextSensitiveContentDetected", // OpenCode, MiniMax, Ark
 	},
 }
 
