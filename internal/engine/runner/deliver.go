@@ -149,7 +149,7 @@ func (r *Runner) send(ctx context.Context, d *destination, j job.Job, spec Spec,
 		Head: d.branch, Base: d.remote.Target(d.base), Title: forge.Cut(masker.String(title), 200), Body: masker.String(pullRequestBody(j, spec)),
 	})
 	if err != nil {
-		return nil, fmt.Errorf("the branch was pushed, but %v", err)
+		return nil, errors.New("the branch was pushed, but " + err.Error()) // Whatever its cause, jobs pr can try again.
 	}
 	return new(term.Line(url)), nil
 }
