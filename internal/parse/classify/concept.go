@@ -43,7 +43,7 @@ const (
 	money   concept = "credit|credits|balance|funds|wallet|prepaid|deposit|余额"
 	quota   concept = "limit|limits|quota|quotas|allowance|allocation|allotment|cap|额度|配额|上限|限额"
 	model   concept = "model|models|deployment|opus|sonnet|haiku|fable|模型"
-	session concept = "session|sessions|conversation|thread|rollout|chat"
+	session concept = "session|sessions|conversation|conversations|thread|rollout|chat"
 	secret  concept = "api key|api keys|apikey|deployment key|secret key|api token|subscription key|access key|ak|access token|auth token|refresh token|token refresh|token exchange|security token|" +
 		"access tokens|token data|session token|credential*|bearer|oauth|sso|login|jwt|令牌|密钥"
 	brief  concept = "per min*|per second|per sec|rpm|tpm|itpm|otpm|tps|qps|concurren*|parallel request*|simultaneous*|in flight|并发|分钟内|每分钟|每秒"

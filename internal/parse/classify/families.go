@@ -54,7 +54,7 @@ var cliFamilies = []family{
 	{code: event.Unavailable, all: []concept{"refresh*", "another", "process|instance"}},
 	// An id that was used before is a wrong call, which no waiting will fix.
 	{code: event.StartFailed, all: []concept{"session id", "already in use|already exists"}},
-	{code: event.UnknownSession, finalOnly: true, all: []concept{session, absent + "|no conversation|no rollout|no session|no thread|thread not loaded|no previous|no saved|invalid session id*|" +
+	{code: event.UnknownSession, finalOnly: true, all: []concept{session, absent + "|no conversation*|no rollout|no session*|no thread|thread not loaded|no previous|no saved|invalid session id*|" +
 		"valid session id|not be resumed|was deleted|has been deleted"},
 		unless: "method|model|token|error unknown|unknown error|option|argument|flag|field|parameter|variant|command|data|directory|table|column|binding|module|package|header|item|role|chat completion*"},
 	{code: event.Unsupported, finalOnly: true, withoutStatus: true, all: []concept{"sandbox*|bwrap|bubblewrap|landlock|seatbelt|seccomp",

@@ -35,6 +35,8 @@ var patterns = sync.OnceValue(func() linePatterns {
 	statuses := []string{
 		// After a label: "HTTP 503", "status_code=429".
 		`\b(?:http(?:/[\d.]+)?|(?:http|response|error)?[ _]?(?:status|code)(?:[ _]?code)?|(?:\w*api_?|http)?error|returned|responded with|provider)["':=( ]+` + failure + `(?:$|[^\w.:-]|[.:](?:\D|$))`,
+		// After a request: "GET /config -> 400".
+		`(?:->|→) ` + common + `\b`,
 		// In brackets: "(429)", "<400>".
 		`[(<]` + failure + `[)>]`,
 		`(?:^|\s)\[` + common + `\]`,
