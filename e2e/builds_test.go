@@ -155,3 +155,12 @@ func TestDefaultRunHasCargoAndPytest(t *testing.T) {
 		t.Error("the user's own cache changed")
 	}
 }
+
+// A project's tests may compare all that a program prints.
+func TestTheSandboxAddsNothingToWhatNodePrints(t *testing.T) {
+	each(t, usual, func(t *testing.T, h subject) {
+		const silent = `test -z "$(node -e 0 2>&1)"`
+		a := accountIn(t, outsideDir(t), "project", files{".gitignore": "*.log\n*.script\n"})
+		a.rehearse(patiently(silent, "work.log"), "--agent", h.can.Name, "--check", silent)
+	})
+}

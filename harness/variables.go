@@ -83,7 +83,7 @@ func (req *request) commandEnv() []string {
 	if !req.Confined || req.Network {
 		return nil
 	}
-	return sandbox.CommandEnv()
+	return sandbox.CommandEnv(req.AllowNet...)
 }
 
 // commandSetup returns the lines of shell that take the agent's keys and hosts from a command, and give it

@@ -101,7 +101,7 @@ func (b *Box) environment(env []string) []string {
 		if len(b.Agent.Hosts) > 0 || len(b.Agent.Folders) > 0 { // A check has neither.
 			port = proxy.AgentPort
 		}
-		fixed = append(proxyVariables(port), "NO_PROXY="+local, "no_proxy="+local, "NODE_USE_ENV_PROXY=1")
+		fixed = append(proxyVariables(port), "NO_PROXY="+local, "no_proxy="+local, nodeProxy(port == proxy.AgentPort || len(b.AllowNet) > 0))
 	}
 	if !b.Network && len(b.AllowNet) == 0 { // npm would ask its registry even when its cache has everything.
 		defaults = append(defaults, "npm_config_prefer_offline=true", "npm_config_audit=false", "npm_config_update_notifier=false")

@@ -81,4 +81,15 @@ func proxyVariables(port int) (pairs []string) {
 
 // CommandEnv returns the variables that a confined agent must give its
 // commands, to keep them from its vendor's hosts.
-func CommandEnv() []string { return proxyVariables(proxy.CommandPort) }
+func CommandEnv(allowNet ...string) []string {
+	return append(proxyVariables(proxy.CommandPort), nodeProxy(len(allowNet) > 0))
+}
+
+// nodeProxy returns the variable that tells Node.js whether to use the proxy. It is off where there is
+// no host to reach: with it on, every process of Node.js 22 prints a warning, which fails tests of their output.
+func nodeProxy(on bool) string {
+	if on {
+		return "NODE_USE_ENV_PROXY=1"
+	}
+	return "NODE_USE_ENV_PROXY=0"
+}

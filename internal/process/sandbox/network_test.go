@@ -114,14 +114,15 @@ func TestARefusedLastCommandIsDenied(t *testing.T) {
 	spec := reins.Spec{Env: viaServer(port)}
 	fetch := "env " + strings.Join(sandbox.CommandEnv(), " ") + " curl -fsS "
 	for command, flag := range map[string]string{
-		"touch ~/data/new":                   "--writable ~/data",
-		"mkdir -p ~/data/a/b":                "--writable ~/data",
-		"touch ~/'my data/new'":              "--writable '~/my data'",
-		"echo x >../../data/f":               "--writable ~/data",
-		"git config user.name x":             "--access full",
-		"cat ~/.aws/credentials":             "--readable ~/.aws/credentials",
-		fetch + "https://packages.test/a":    "--allow-net packages.test",
-		"curl -fsS http://localhost:" + port: "--allow-net localhost:" + port,
+		"touch ~/data/new":                "--writable ~/data",
+		"mkdir -p ~/data/a/b":             "--writable ~/data",
+		"touch ~/'my data/new'":           "--writable '~/my data'",
+		"echo x >../../data/f":            "--writable ~/data",
+		"git config user.name x":          "--access full",
+		"cat ~/.aws/credentials":          "--readable ~/.aws/credentials",
+		fetch + "https://packages.test/a": "--allow-net packages.test",
+		`echo 'Error: getaddrinfo EAI_AGAIN cdn.test'; echo "code: 'EAI_AGAIN'"; false`:                "--allow-net cdn.test",
+		"curl -fsS http://localhost:" + port:                                                           "--allow-net localhost:" + port,
 		"echo 'ssh: Could not resolve hostname git.test: Temporary failure in name resolution'; false": "--network",
 	} {
 		m.want(m.commands(spec, "true", command), `"code":"denied"`, "add "+flag+`"`, `"warnings":[]`)

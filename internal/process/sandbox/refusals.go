@@ -58,6 +58,9 @@ var (
 	pathInText = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile("['\"‘`]([^'\"’`]*/[^'\"’`]*)['\"’`]|(?:^|[\\s(=])([\\w.~-]*/[^\\s:'\",)]+|\\.\\w[^\\s:'\",)]*)")
 	})
+	hostOfNode = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`getaddrinfo (?:EAI_AGAIN|ENOTFOUND) ([\w-]+(?:\.[\w-]+)+)`)
+	})
 	portInText = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?:localhost|127\.0\.0\.1|::1\]?)(?::|["'),]* port[ =])(\d+)`)
 	})
@@ -71,6 +74,7 @@ func (b *Box) refusalsIn(output string) (found []refusal) {
 			found = append(found, r)
 		}
 	}
+	toldOfNetwork := false
 	for line := range strings.Lines(output) {
 		lower := strings.ToLower(line)
 		add(b.refusedFile(line, lower))
@@ -81,9 +85,13 @@ func (b *Box) refusalsIn(output string) (found []refusal) {
 			add(refusal{what: "localhost:" + port[1], flag: b.flagToConnect(port[1])})
 		}
 		// Our proxy keeps its own account. These are the programs that ignore it.
-		told := slices.ContainsFunc(found, func(r refusal) bool { return r.flag == "--network" })
-		if !told && holdsAny(lower, networkWords) && (!b.confined() || !strings.Contains(lower, "tunnel")) {
+		if host := hostOfNode().FindStringSubmatch(line); host != nil && b.confined() && len(b.AllowNet) == 0 {
+			add(refusal{what: host[1], flag: "--allow-net " + host[1]}) // With that flag, Node.js is told to use the proxy.
+			toldOfNetwork = true
+		}
+		if !toldOfNetwork && holdsAny(lower, networkWords) && (!b.confined() || !strings.Contains(lower, "tunnel")) {
 			add(refusal{what: fmt.Sprintf("the network (%.200s)", strings.TrimSpace(line)), flag: "--network"})
+			toldOfNetwork = true
 		}
 	}
 	return found
