@@ -101,7 +101,11 @@ func Inspect(ctx context.Context, h reins.Harness) Health {
 	}
 	found, err := p.list(`(?:^|\s)v?(\d\S*\.\S*\w)`, "--version")
 	if err != nil {
-		health.lacks("it does not run: "+err.Error(), "install it again with `"+agent.program().install+"`", everyAccess()...)
+		remedy := "install it again with `" + agent.program().install + "`"
+		if strings.Contains(err.Error(), "exit 127") { // The interpreter on its first line was not found.
+			remedy = "put the program that it lacks on PATH, which is short under cron; or " + remedy
+		}
+		health.lacks("it does not run: "+err.Error(), remedy, everyAccess()...)
 		return health
 	}
 	if len(found) > 0 {

@@ -91,6 +91,14 @@ type DecodeError struct {
 
 func (e *DecodeError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Fault) }
 
+// commonSlips adds a remedy to a fault in JSON, by the byte at which it lies.
+var commonSlips = map[byte]string{
+	',': "; a comma goes only between two items",
+	'/': "; JSON has no comments",
+	'#': "; JSON has no comments",
+	'`': "; leave out the Markdown fence",
+}
+
 // Decode reads one JSON value into v, leaving the fields that it does not
 // mention as they are. Unknown and repeated keys are faults, and every fault is
 // a [*DecodeError].
@@ -104,6 +112,8 @@ func Decode(text []byte, v any) error {
 		offset, fault = syntax.ByteOffset, fmt.Sprintf("not valid JSON: %v", syntax.Err)
 		if errors.Is(err, jsontext.ErrDuplicateName) {
 			fault = fmt.Sprintf("the key %q is given twice", syntax.JSONPointer.LastToken())
+		} else if offset < int64(len(text)) {
+			fault += commonSlips[text[offset]]
 		}
 	} else if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
 		offset, fault = meaning.ByteOffset, describe(meaning)

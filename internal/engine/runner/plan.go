@@ -185,6 +185,7 @@ func (w *Work) resolve() error {
 
 // resolveSpec fills in the spec from the job that it resumes and from the settings, and reads the files that all its steps share.
 func (w *Work) resolveSpec() error {
+	w.namesDir = w.spec.Dir != "" || w.spec.Resume != ""
 	if err := w.resolveResume(); err != nil {
 		return err
 	}

@@ -164,7 +164,7 @@ func (w *Work) carryOver(earlier job.Job) error {
 	case earlier.SessionID == "" && !earlier.State.Ended():
 		return checkEnded(earlier)
 	case earlier.SessionID == "":
-		return event.Failf(event.UnknownSession, "job %s has no session to resume", earlier.ID).WithHint("start a new run without --resume")
+		return event.Failf(event.UnknownSession, "job %s has no session to resume", earlier.ID).WithHint("name an earlier job from reins jobs, or start a new run without --resume")
 	case err != nil:
 		return err
 	case spec.Agent != "" && spec.Agent != earlier.Agent:

@@ -42,6 +42,9 @@ func (w *Work) check(ctx context.Context, spec Spec, changes []event.Change) *ev
 	return cause
 }
 
+// notFoundExit is the shell's exit code for a program that it cannot find.
+const notFoundExit = 127
+
 // A shellCommand is a check, a flow's run step or a set-up.
 type shellCommand struct {
 	// what names it in messages.
@@ -173,6 +176,8 @@ func (w *Work) runProcess(ctx context.Context, c shellCommand, launch proc.Spec)
 		cause = event.Failf(event.CheckFailed, "%s", strings.TrimSpace(fmt.Sprintf("the %s exited %d\n%s%s", c.what, exit.Code, out.Stdout, out.Stderr)))
 		if cmp.Or(w.parent, w).spec.kind() == "flow" { // A resume would leave out the steps that remain.
 			cause.Hint = "take the changes back with reins jobs undo, or mend what failed"
+		} else if exit.Code == notFoundExit {
+			cause.Hint = "it names a program that was not found: correct it, check PATH, or install the project's tools with --setup"
 		}
 		return out, cause
 	}

@@ -52,6 +52,8 @@ type Work struct {
 	plan         *plan
 	script       rehearse.Script
 	root, branch string
+	// namesDir is whether the request chose its folder, and did not just start there.
+	namesDir bool
 	// seats has those of all the job's steps, and protected the globs that it, its steps or its parent protect.
 	seats     []*seat
 	protected []string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -49,13 +50,26 @@ func (w *Work) checkWorkspace() error {
 		return invalid
 	case w.root == "" && w.runner.Jobs != nil && w.gitNeed() != "": // Without a store, the spec is for another machine.
 		return needsGit(w.gitNeed(), spec.Dir)
+	case w.exposesHome():
+		return event.Failf(event.Usage, "from %s the agent could change your whole home folder, and nothing could undo that", spec.Dir).
+			WithHint("go to the project, or name it with --dir; to work here all the same, give --dir . or --access read")
 	}
 	return nil
 }
 
+// exposesHome reports whether a job that names no folder could write all over the home, with no snapshot to undo that.
+// Terminals and cron start in the home, and services at the root.
+func (w *Work) exposesHome() bool {
+	if w.namesDir || w.root != "" || w.runner.Jobs == nil || w.plan == nil || !w.plan.writes() || w.spec.Access == event.AccessFull {
+		return false
+	}
+	home, _ := os.UserHomeDir() // Without one, only the root is left to compare.
+	return w.spec.Dir == "/" || home != "" && w.spec.Dir == paths.Resolve(home)
+}
+
 func needsGit(what, dir string) error {
 	return event.Failf(event.Usage, "%s needs a git repository, and %s is not in one", what, dir).
-		WithHint("run git init there, or name another folder with --dir")
+		WithHint("run git init there, or work in another folder")
 }
 
 // enterWorkspace makes the worktree, takes the locks, runs the set-up and takes the first snapshot.

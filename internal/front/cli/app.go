@@ -113,6 +113,7 @@ func (a *App) Execute(root *cobra.Command) int {
 	cobra.EnableCommandSorting = false
 	root.SilenceErrors = true
 	root.SilenceUsage = true
+	root.DisableSuggestions = true
 	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := cmd.ValidateFlagGroups()
@@ -131,7 +132,7 @@ func (a *App) Execute(root *cobra.Command) int {
 	case !ok && parsed:
 		cause = &event.Cause{Code: event.AgentError, Message: err.Error()}
 	case !ok:
-		cause = wrongCall(cmd, "%v", err)
+		cause = explainMistake(cmd, err)
 	}
 	a.refuse(cmd, args, cause)
 	return cause.ExitCode()

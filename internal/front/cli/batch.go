@@ -61,6 +61,8 @@ func (a *App) checkBatchCall(cmd *cobra.Command, args []string) (err error) {
 	switch each := given("each"); {
 	case !each && (given("prompt") || given("prompt-file")):
 		return wrongCall(cmd, "a prompt on the command line needs --each")
+	case each && !slices.ContainsFunc([]string{"prompt", "prompt-file", "flow", "continue"}, given):
+		return wrongCall(cmd, "--each needs --prompt, --prompt-file or --flow")
 	case !each && ((a.continues == "") != (len(args) == 1) || len(args) > 1):
 		return wrongCall(cmd, "batch takes one FILE, or --each, or --continue")
 	case !each && slices.Contains(args, "-") && a.namesStdin():

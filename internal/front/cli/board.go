@@ -155,12 +155,25 @@ func (b *board) close(summary service.Summary) {
 			b.Remark("and %d more: reins jobs --batch %s", len(jobs)-batchRowsShown, summary.ID)
 		}
 		fmt.Fprintln(b.stderr, batchLine(summary, " in "+term.Duration(time.Since(b.began))))
+		b.tellRemedies(jobs)
 		if slices.ContainsFunc(jobs, func(j job.Job) bool { return j.State == job.Failed }) {
 			b.Remark("run the failed ones again with reins batch --continue %s --retry", summary.ID)
 		}
 	}
 	if summary.Left() > 0 {
 		fmt.Fprintf(b.stderr, "%s left; go on with reins batch --continue %s\n", term.Plural(summary.Left(), "run"), summary.ID)
+	}
+}
+
+// tellRemedies gives one hint for each kind of fault in the set-up, since a retry would meet it again.
+func (b *board) tellRemedies(jobs []job.Job) {
+	const setUpExit = 3
+	told := map[event.Code]bool{}
+	for _, j := range jobs {
+		if j.State == job.Failed && j.Result.ExitCode == setUpExit && !told[j.Result.Cause.Code] {
+			told[j.Result.Cause.Code] = true
+			b.Remark("hint for job %s (%s): %s", j.ID, j.Result.Cause.Code, j.Result.Cause.Hint)
+		}
 	}
 }
 

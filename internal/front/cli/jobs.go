@@ -44,7 +44,8 @@ With --batch, a ninth field has the pull request or the branch.`,
   reins jobs --batch last
   reins jobs show last
   reins jobs logs k3x --follow`,
-		Args: cobra.NoArgs,
+		Args:       cobra.NoArgs,
+		SuggestFor: []string{"list", "ls", "status"},
 	})
 	var filter job.Filter
 	var age runner.Duration

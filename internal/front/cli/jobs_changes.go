@@ -86,13 +86,22 @@ func (a *App) restores(opts workspace.UndoOptions, cmd *cobra.Command) *cobra.Co
 				}
 				writeFields(a.stdout, did, file.Path)
 			}
-			a.Remark(summary, j.ID, term.Plural(len(restored.Changes), "file"), restored.Root)
+			a.tellChanged(summary, j, restored.Changes, restored.Root)
 		})
 		for _, note := range restored.Notes() {
 			a.Remark("%s%s.", strings.ToUpper(note[:1]), note[1:])
 		}
 		return err
 	})
+}
+
+// tellChanged sums up an undo, a redo or an apply. summary takes the job, the count of files and the folder.
+func (a *App) tellChanged(summary string, j job.Job, changes []event.Change, root string) {
+	if len(changes) == 0 {
+		a.Remark("No file in %s was changed for job %s.", root, j.ID)
+		return
+	}
+	a.Remark(summary, j.ID, term.Plural(len(changes), "file"), root)
 }
 
 func (a *App) jobsApplyCommand() *cobra.Command {
@@ -115,7 +124,10 @@ undone, this is a redo.`,
 			for _, file := range applied.Changes {
 				writeFields(a.stdout, string(file.Change), file.Path)
 			}
-			a.Remark("Applied job %s to %s in %s.", j.ID, term.Plural(len(applied.Changes), "file"), applied.Root)
+			a.tellChanged("Applied job %s to %s in %s.", j, applied.Changes, applied.Root)
+			if j.State != job.Done && j.Result.Cause != nil {
+				a.Remark("Note: the job did not succeed (%s).", j.Result.Cause.Code)
+			}
 		})
 	})
 }

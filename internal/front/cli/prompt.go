@@ -29,8 +29,11 @@ func (a *App) takePrompt(args []string) error {
 	}
 	switch {
 	case len(args) > 1:
-		return event.Failf(event.Usage, "the prompt must be one argument, but there are %d", len(args)).
-			WithHint("put it in quotes; the agent's own arguments go after --")
+		shortest := slices.MinFunc(args, func(a, b string) int { return len(a) - len(b) })
+		return event.Failf(event.Usage, "the prompt must be one argument, but there are %d, such as %q", len(args), shortest).
+			WithHint("put it in quotes, and so any flag's value that has a space or a *; the agent's own arguments go after --")
+	case len(args) == 0 && spec.PromptFile == "" && isProse(spec.Resume):
+		return event.Failf(event.Usage, "--resume takes a job, and was given the prompt").WithHint("write --resume last before the prompt")
 	case len(args) == 1 && args[0] == "-":
 		spec.PromptFile = "-"
 	case len(args) == 1:

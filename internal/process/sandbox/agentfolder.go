@@ -95,7 +95,11 @@ func (b *Box) makeFolder(path string, allowed []string) error {
 		return event.Failf(event.Unsupported, "the agent's folder %s leads to %s through a link in the workspace, which an agent may have made", path, target).
 			WithHint("remove the link; if it is yours, give the agent the folder's real path, as in CODEX_HOME")
 	}
-	return os.MkdirAll(path, 0o700)
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return event.Failf(event.StartFailed, "cannot make the agent's folder %s: %v", path, err).
+			WithHint("set HOME to a folder that you can write in, outside the workspace")
+	}
+	return nil
 }
 
 // shareLogin makes the real folder writable, since a login is saved by renaming

@@ -11,6 +11,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/userfile"
 )
 
 // A Schema is what a run's final message must satisfy. It travels in
@@ -28,6 +29,9 @@ func NewSchema(text []byte) (*Schema, error) {
 	var schema jsonschema.Schema
 	s := &Schema{text: strings.TrimSpace(string(text))}
 	err := json.Unmarshal(text, &schema)
+	if !json.Valid(text) {
+		err = userfile.Decode(text, new(any)) // It names the line.
+	}
 	if err == nil {
 		s.resolved, err = schema.Resolve(nil)
 	}
