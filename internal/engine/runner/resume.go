@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/option"
@@ -114,10 +113,10 @@ func (w *Work) catchUpWithSessions(ctx context.Context) error {
 		return nil
 	}
 	latest, err := w.readSession(w.spec.Resume)
-	if latest != nil && latest.State == job.Running { // A job lets go of its locks just before it stores its result.
-		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-		defer cancel()
-		_, _ = w.runner.Jobs.Wait(ctx, latest.ID) // One that does not end is itself waiting for the lock.
+	if latest != nil && latest.State == job.Running {
+		if err := w.awaitSession(ctx, latest.ID); err != nil {
+			return err
+		}
 		latest, err = w.readSession(w.spec.Resume)
 	}
 	if latest != nil {

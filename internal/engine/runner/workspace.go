@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/eventops"
@@ -17,6 +18,7 @@ import (
 	"github.com/reins/reins/internal/engine/jobstore"
 	"github.com/reins/reins/internal/engine/remote"
 	"github.com/reins/reins/internal/engine/workspace"
+	"github.com/reins/reins/job"
 )
 
 // gitNeed names the first thing in the job that needs changes to be tracked, if any.
@@ -74,7 +76,7 @@ func needsGit(what, dir string) error {
 
 // enterWorkspace makes the worktree, takes the locks, runs the set-up and takes the first snapshot.
 func (w *Work) enterWorkspace(ctx context.Context) error {
-	for _, enter := range []func(context.Context) error{w.awaitSession, w.addWorktree, w.takeLocks, w.catchUpWithSessions, w.enterWorktree, w.setUp} {
+	for _, enter := range []func(context.Context) error{w.checkSessionFree, w.addWorktree, w.takeLocks, w.catchUpWithSessions, w.enterWorktree, w.setUp} {
 		if err := enter(ctx); err != nil {
 			return err
 		}
@@ -220,8 +222,8 @@ func (w *Work) takeLocks(ctx context.Context) (err error) {
 	return err
 }
 
-// awaitSession deals with a resumed session that its first job is still using.
-func (w *Work) awaitSession(ctx context.Context) error {
+// checkSessionFree refuses a resumed session that another job is still using, unless this one can wait for it.
+func (w *Work) checkSessionFree(context.Context) error {
 	if w.sessionHolder == "" || w.sessionHolder == w.run.ID() {
 		return nil
 	}
@@ -231,10 +233,22 @@ func (w *Work) awaitSession(ctx context.Context) error {
 	if !w.spec.Queue {
 		return event.Failf(event.Busy, "job %s is still using the session", w.sessionHolder).WithHint("wait for your turn with --queue")
 	}
-	return w.waitInLine(ctx, "job "+w.sessionHolder+" is still using the session", func(ctx context.Context, inLine func()) error {
+	return nil
+}
+
+// awaitSession waits while the job id is running. The locks, which give those who wait their order, do not cover
+// that: a session's first job takes none if it only reads, and any job lets go of them just before it ends.
+func (w *Work) awaitSession(ctx context.Context, id string) error {
+	return w.waitInLine(ctx, "job "+id+" is still using the session", func(ctx context.Context, inLine func()) error {
 		inLine()
-		_, err := w.runner.Jobs.Wait(ctx, w.sessionHolder)
-		return err
+		for ctx.Err() == nil {
+			// One that has gone back to waiting may need the locks that this job holds.
+			if other, err := w.runner.Jobs.Get(id); err != nil || other.State != job.Running {
+				return nil
+			}
+			time.Sleep(20 * time.Millisecond)
+		}
+		return ctx.Err()
 	})
 }
 
