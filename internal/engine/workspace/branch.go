@@ -3,6 +3,7 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -214,7 +215,7 @@ func FreeBranch(ctx context.Context, path string) error {
 
 // RetakeBranch checks out again the branch that [FreeBranch] freed, as it is
 // now, and returns its name, or "" if none was freed. Where that cannot be done,
-// it puts the worktree on the new branch spare, and why is a clause that says so.
+// it puts the worktree on a new branch named after spare, and why is a clause that says so.
 func RetakeBranch(ctx context.Context, path, spare string) (branch, why string, err error) {
 	err = withWorktree(ctx, path, func(g git) {
 		note := filepath.Join(g.gitDir, freedName)
@@ -225,7 +226,7 @@ func RetakeBranch(ctx context.Context, path, spare string) (branch, why string, 
 		commit, obstacle := g.catchUp(freed, freedAt)
 		branch = freed
 		if obstacle != "" {
-			branch, why = spare, "the branch "+freed+" "+obstacle
+			branch, why = g.unusedBranch(spare), "the branch "+freed+" "+obstacle
 		}
 		if g.tip(branch) != commit {
 			g.moveBranch(branch, "", commit, createdByReins)
@@ -234,6 +235,15 @@ func RetakeBranch(ctx context.Context, path, spare string) (branch, why string, 
 		g.do(func() error { return os.Remove(note) })
 	})
 	return branch, why, err
+}
+
+// unusedBranch returns name, with a number if there is such a branch, as there is when a job is continued.
+func (g git) unusedBranch(name string) string {
+	branch := name
+	for n := 2; g.tip(branch) != ""; n++ {
+		branch = fmt.Sprint(name, "-", n)
+	}
+	return branch
 }
 
 // catchUp brings a detached worktree up to the branch that it left at the commit freedAt.
