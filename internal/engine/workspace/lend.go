@@ -151,13 +151,17 @@ func (t *Tracker) overlookLent() {
 }
 
 // changesInLent returns those that the latest call of [Tracker.Changes] found.
-func (t *Tracker) changesInLent() []event.Change {
-	changes := t.lentNow.Since(t.lentBefore)
-	for i, c := range changes {
-		changes[i].Change = event.Modified
-		if t.lentNow[c.Path] == lend.Deleted {
-			changes[i].Change = event.Deleted
+func (t *Tracker) changesInLent() (changes []event.Change) {
+	for _, c := range t.lentNow.Since(t.lentBefore) {
+		switch now := t.lentNow[c.Path]; {
+		case now == lend.Deleted:
+			c.Change = event.Deleted
+		case now == "" && t.lentBefore[c.Path] == lend.Deleted:
+			continue // It has been installed again, as it was lent.
+		default:
+			c.Change = event.Modified
 		}
+		changes = append(changes, c)
 	}
 	return changes
 }

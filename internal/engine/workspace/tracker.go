@@ -117,8 +117,9 @@ func (t *Tracker) snapshot(store string, own []string) {
 	t.store, err = paths.Real(store)
 	t.fail(err)
 	for _, path := range append([]string{store}, own...) {
-		if path, err := paths.Real(path); err == nil && strings.HasPrefix(path, t.root+"/") {
-			t.own = append(t.own, path[len(t.root)+1:])
+		path, err := filepath.Abs(path) // It may be made only during the run.
+		if name, inside := strings.CutPrefix(paths.Resolve(path), t.root+"/"); err == nil && inside {
+			t.own = append(t.own, name)
 		}
 	}
 	t.do(func() error { return Recover(t.ctx, t.store) })
