@@ -91,12 +91,16 @@ type DecodeError struct {
 
 func (e *DecodeError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Fault) }
 
-// commonSlips adds a remedy to a fault in JSON, by the byte at which it lies.
-var commonSlips = map[byte]string{
-	',': "; a comma goes only between two items",
-	'/': "; JSON has no comments",
-	'#': "; JSON has no comments",
-	'`': "; leave out the Markdown fence",
+// remedyFor returns the end of a fault in JSON, if the text from there on shows one of the usual slips.
+func remedyFor(rest []byte) string {
+	for start, remedy := range map[string]string{
+		",": "a comma goes only between two items", "//": "JSON has no comments", "/*": "JSON has no comments", "```": "leave out the Markdown fence",
+	} {
+		if bytes.HasPrefix(rest, []byte(start)) {
+			return "; " + remedy
+		}
+	}
+	return ""
 }
 
 // Decode reads one JSON value into v, leaving the fields that it does not
@@ -113,7 +117,7 @@ func Decode(text []byte, v any) error {
 		if errors.Is(err, jsontext.ErrDuplicateName) {
 			fault = fmt.Sprintf("the key %q is given twice", syntax.JSONPointer.LastToken())
 		} else if offset < int64(len(text)) {
-			fault += commonSlips[text[offset]]
+			fault += remedyFor(text[offset:])
 		}
 	} else if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
 		offset, fault = meaning.ByteOffset, describe(meaning)

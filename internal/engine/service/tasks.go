@@ -106,7 +106,7 @@ func (s Service) Each(patterns []string, spec runner.Spec, totalBudget float64) 
 	var wrong faults
 	seen := map[string]bool{}
 	for _, pattern := range patterns {
-		matches := expand(pattern)
+		matches := expand(strings.TrimSuffix(pattern, "\r")) // $(cat FILE) leaves that of a CRLF.
 		if len(matches) == 0 {
 			wrong.add(pattern, event.Failf(event.Usage, "no such folder").WithHint("give --each a folder, or a pattern such as '~/src/*'"))
 		}
@@ -124,7 +124,7 @@ func (s Service) Each(patterns []string, spec runner.Spec, totalBudget float64) 
 			}
 		}
 	}
-	noFolder := event.Failf(event.Usage, "--each names no folder").WithHint("give it the folders to work in")
+	noFolder := event.Failf(event.Usage, "--each names no folder").WithHint("give it the folders to work in; for a file that lists them, write --each $(cat FILE)")
 	if len(tasks) > 0 {
 		return tasks, files, wrong.err()
 	}

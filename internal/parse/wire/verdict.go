@@ -218,6 +218,9 @@ func (b *builder) stderrEnd(stderr string) string {
 		if strings.HasPrefix(stamp, "timestamp=") && b.config.Dialect == event.OpenCode {
 			continue
 		}
+		if strings.Contains(line, "[UNDICI-EHPA] Warning") || strings.HasPrefix(line, "(Use `node --trace-warnings") {
+			continue // Node.js 22 says this of the sandbox's proxy, ahead of whatever went wrong.
+		}
 		if _, err := time.Parse(time.RFC3339, stamp); err == nil && b.framed && b.config.Dialect != event.Plain {
 			quoting = strings.Contains(line, "::tools::") // Codex goes on with the tool's output
 		} else if !quoting || strings.HasPrefix(line, "Error: ") {

@@ -42,6 +42,8 @@ func TestClaudeVerdicts(t *testing.T) {
 		{name: "a cut result", frames: list{started, ok[:len(ok)-3]}, want: want{"cause.code": "incomplete"}},
 		{name: "no frame and a bad exit", ending: wire.Ending{ExitCode: 1, Stderr: "it broke\n"}, want: want{"cause.code": "start_failed", "cause.message": "it broke"}},
 
+		{name: "a warning of Node.js about the proxy", want: want{"cause.message": "it broke"},
+			ending: wire.Ending{ExitCode: 1, Stderr: "(node:8) [UNDICI-EHPA] Warning: EnvHttpProxyAgent is experimental\n(Use `node --trace-warnings ...` to show where)\nit broke\n"}},
 		{name: "a good result and a bad exit", frames: list{ok}, ending: wire.Ending{ExitCode: 1, Stderr: "a plug-in crashed"},
 			want: want{"cause.code": "agent_error", "cause.message": "a plug-in crashed"}},
 		{name: "our own clean-up", frames: list{started, ok}, ending: wire.Ending{ExitCode: 143, Lingered: true}, want: want{"final_message": "ok"}},
