@@ -81,6 +81,8 @@ type Work struct {
 	// worktree says what the workspace is lent, if it is a job's worktree. base is the branch or ref that it started from.
 	worktree lend.Worktree
 	base     string
+	// lentInGit has the lent folders in which git has begun to track files.
+	lentInGit []string
 	// newWorktree says that the job has just made it, and copied that it was given uncommitted files.
 	// afterKill says that a job was killed in it, so that the branch may have commits which nobody has checked.
 	newWorktree, copied, afterKill bool

@@ -30,7 +30,13 @@ func (w *Work) enterWorktree(ctx context.Context) (err error) {
 		return nil
 	}
 	w.secretsRead = false
+	if err := w.retakeBranch(ctx); err != nil {
+		return err
+	}
 	w.worktree, err = lend.Open(w.root)
+	if err == nil && !w.newWorktree {
+		w.lentInGit, err = workspace.LentInGit(ctx, w.worktree)
+	}
 	if err == nil {
 		needsCopy := func(folder string) bool {
 			return w.tracksLent(folder) || !sandbox.HoldsLayers(lend.StateOf(w.root)) || !proc.CanRemoveOverlays()
@@ -40,6 +46,11 @@ func (w *Work) enterWorktree(ctx context.Context) (err error) {
 	if err != nil {
 		return lend.Failure(ctx, err)
 	}
+	return nil
+}
+
+// retakeBranch checks the worktree's branch out for as long as the job runs, unless it only reads.
+func (w *Work) retakeBranch(ctx context.Context) error {
 	if !w.spec.Worktree && !slices.Contains(w.lockKeys(), w.root) {
 		return nil
 	}
@@ -64,7 +75,7 @@ func (w *Work) enterWorktree(ctx context.Context) (err error) {
 // tracksLent reports whether the tracker follows a lent folder as it does any
 // ignored one. It does not see into an overlay, so such a folder is copied.
 func (w *Work) tracksLent(folder string) bool {
-	return workspace.Scope{Protect: w.protected}.ProtectsLent(folder)
+	return slices.Contains(w.lentInGit, folder) || workspace.Scope{Protect: w.protected}.ProtectsLent(folder)
 }
 
 // markLeftovers is for a job whose work is all committed. What was copied in, or left by its set-up

@@ -112,6 +112,18 @@ func (s *lendSearch) mayGive(name string, isFolder bool) bool {
 	return ignoresItself || s.ignoredInOrigin(name, isFolder) && s.ignoredInWorktree(name, isFolder)
 }
 
+// LentInGit returns the lent folders in which git has begun to track files, as after an agent has committed vendor.
+func LentInGit(ctx context.Context, w lend.Worktree) (folders []string, err error) {
+	if len(w.Folders) == 0 {
+		return nil, nil
+	}
+	err = withRepoOf(ctx, w.Root, func(g git) {
+		tracked := g.readIndex()
+		folders = slices.DeleteFunc(slices.Clone(w.Folders), func(folder string) bool { return !tracked.holds(folder) })
+	})
+	return folders, err
+}
+
 // ProtectsLent reports whether a glob protects the whole of a lent folder, or spells
 // out its name. One such as **/*_test.go is about the project, and not about what it installs.
 func (s Scope) ProtectsLent(folder string) bool {
