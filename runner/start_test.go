@@ -1,6 +1,7 @@
 package runner_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -37,5 +38,26 @@ func TestHandleOfAJob(t *testing.T) {
 	refused := r.Start(t.Context(), runner.Spec{}, runner.Options{Harness: agent})
 	if _, err := refused.Send(t.Context(), "hello", false); err == nil {
 		t.Error("a run with no job accepted a message")
+	}
+}
+
+func TestNoStepMayAllowTheCallersDeadline(t *testing.T) {
+	r, err := runner.Open(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	ctx, cancel := context.WithCancelCause(t.Context())
+	defer cancel(nil)
+	flow := runner.Document{Inline: []byte(`{"version": "flow/v1", "steps": [{"run": "sleep 600", "allow_failure": true}]}`)}
+	result, _ := r.Run(ctx, runner.Spec{Flow: flow, Dir: t.TempDir(), Access: event.AccessFull}, runner.Options{OnEvents: func(events []event.Event) {
+		for _, e := range events {
+			if e.Text == "command: sleep 600" {
+				cancel(context.DeadlineExceeded)
+			}
+		}
+	}})
+	if result.Cause == nil || result.Cause.Code != event.Timeout {
+		t.Errorf("the flow %s, with the cause %v", result.Status, result.Cause)
 	}
 }

@@ -98,6 +98,9 @@ var examples = map[string]struct{ text, want string }{
 answer: ${{ sum(steps.all.json) }} ${{ steps.all.json[:4] }} ${{ steps.c.answer }}`, "165 [1,2,2,4] 20"},
 	"a list that is written out may hold expressions": {`steps:
   - {for_each: ["${{ 1 + 1 }} \"a\""], steps: [{prompt: "<${{ item }}>"}]}`, `<2 "a">`},
+	"a version in a list stays as it is written": {`steps:
+  - {id: all, for_each: [3.9, 3.10, 1.0, 20], steps: [{prompt: "v${{ item }}"}]}
+answer: ${{ split(steps.all.answer, "\n\n") }}`, `["v3.9","v3.10","v1.0","v20"]`},
 	"steps side by side": {`steps:
   - {parallel: true, steps: [{id: a, prompt: one}, {id: b, prompt: fail, allow_failure: true}]}
 answer: ${{ steps.a.answer }} ${{ steps.b.cause }}`, "one check_failed"},

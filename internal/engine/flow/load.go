@@ -320,7 +320,11 @@ func (l *loader) fillOption(y userfile.YAML) json.RawMessage {
 	case '[':
 		items := []json.RawMessage{}
 		for _, i := range y.Keys {
-			items = append(items, l.fillOption(y.At(i)))
+			item := l.fillOption(y.At(i))
+			if y.At(i).JSON.Kind() == '0' && !bytes.Equal(item, asJSON(fromJSON(string(item)))) { // As a number, 3.10 would become 3.1.
+				item = asJSON(string(item))
+			}
+			items = append(items, item)
 		}
 		return asJSON(items)
 	}

@@ -60,6 +60,8 @@ type Outcome struct {
 	// Seat has what a resume of its session must repeat. Wrote says that its agent could write.
 	Seat  job.Job `json:"seat,omitzero"`
 	Wrote bool    `json:"wrote,omitempty"`
+	// Pass has its step, instructions and variables, for more work in its session.
+	Pass Pass `json:"-"`
 	// EndsJob says that allow_failure does not cover its failure.
 	EndsJob bool `json:"-"`
 }
@@ -233,9 +235,9 @@ func (b *branch) pass(ctx context.Context, s *Step, at place) *failure {
 	if b.passes.Add(1) > maxPasses {
 		return tooManyPasses()
 	}
+	p, err := b.fill(ctx, s, at)
 	var o Outcome
 	if ended := b.progress.Get(at.key+passSuffix, &o); !ended || o.Result.Cause != nil && !at.settled {
-		p, err := b.fill(ctx, s, at)
 		if err != nil {
 			return faulty(err)
 		}
@@ -245,6 +247,7 @@ func (b *branch) pass(ctx context.Context, s *Step, at place) *failure {
 		o.Round = at.count
 		b.progress.Put(at.key+passSuffix, o)
 	}
+	o.Pass = Pass{Step: s, Instructions: p.Instructions, Env: p.Env}
 	b.remember(s, &o)
 	if o.Result.Cause == nil {
 		return nil

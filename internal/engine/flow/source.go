@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ type Source struct {
 	// File is its path. With Inline, it is empty.
 	File   string
 	Inline []byte
+	// Folder is set for the stored copy of a flow, to where the files that it names were found.
+	Folder string
 	// BuiltIn and InCheckout say where a bare name was found.
 	BuiltIn, InCheckout bool
 }
@@ -73,12 +76,12 @@ func (s Source) Resolve(name string) (string, error) {
 	if filepath.IsAbs(name) {
 		return name, nil
 	}
-	return filepath.Abs(filepath.Join(filepath.Dir(s.File), name))
+	return filepath.Abs(filepath.Join(cmp.Or(s.Folder, filepath.Dir(s.File)), name))
 }
 
 // CheckFile refuses a file that the flow may not name. Trust in a checkout's flow covers only its folder.
 func (s Source) CheckFile(file string) error {
-	if s.Inline != nil {
+	if s.Inline != nil && s.Folder == "" {
 		return errors.New("a flow that is given inline cannot name a file; put the text in the flow")
 	}
 	if folder := filepath.Dir(s.File); s.InCheckout && !strings.HasPrefix(paths.Resolve(file), paths.Resolve(folder)+"/") {

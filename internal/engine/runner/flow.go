@@ -78,7 +78,7 @@ func checkTask(spec Spec, inputs map[string]string) error {
 
 // loadFlow finds and checks the spec's flow. It returns the spec's whole prompt too.
 func (w *Work) loadFlow() (f *flow.Flow, prompt string, err error) {
-	from := flow.Source{Name: "flow", Inline: w.spec.Flow.Inline}
+	from := flow.Source{Name: "flow", Inline: w.spec.Flow.Inline, Folder: w.flowFolder}
 	if from.Inline == nil {
 		root := w.runner.CheckoutOf(w.spec.Dir)
 		from, err = flow.Find(w.spec.Flow.Path, userfile.ConfigPath("flows"), filepath.Join(root, checkoutFlows))

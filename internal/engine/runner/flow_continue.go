@@ -38,7 +38,8 @@ func (w *Work) flowToStore() Spec {
 func (w *Work) storeFlow() error {
 	text, err := w.flowToStore().encode()
 	if err == nil {
-		err = w.store(flowFile, string(text))
+		folder, _ := w.flow.Resolve(".") // Without a current folder, no file was named from it.
+		err = cmp.Or(w.store(flowFolderFile, folder), w.store(flowFile, string(text)))
 	}
 	if earlier := w.opts.ContinuesFlow; earlier != "" && err == nil {
 		text, err = os.ReadFile(w.runner.pathIn(earlier, progressFile))
@@ -75,7 +76,7 @@ func (w *Work) useStoredFlow(id string) {
 	was, err := w.runner.storedFlow(id)
 	if err == nil && !bytes.Contains(was.Flow.Inline, []byte(mask.Mark)) {
 		w.spec.Flow = was.Flow
-		w.continued = true
+		w.flowFolder = w.runner.storedText(id, flowFolderFile)
 	}
 }
 
@@ -103,7 +104,9 @@ func (r *Runner) Continue(ctx context.Context, j job.Job, changes Spec, opts Opt
 			w.spec.Dir = was.Dir
 		}
 	}
-	w.continued = changes.Flow.IsZero()
+	if changes.Flow.IsZero() {
+		w.flowFolder = r.storedText(j.ID, flowFolderFile)
+	}
 	defer w.close()
 	switch {
 	case !j.State.Ended():

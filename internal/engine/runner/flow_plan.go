@@ -44,6 +44,9 @@ func (w *Work) planAgent(s *flow.Step, spec Spec) (*plan, error) {
 	if w.flow.first == nil {
 		spec.Resume = w.spec.Resume
 	}
+	if spec.Resume != "" && s.SideBySide {
+		return nil, event.Failf(event.Usage, "the flow's first agents run side by side, and cannot continue one session").WithHint("drop --resume")
+	}
 	p, err := w.newPlan(spec)
 	if err != nil {
 		return p, err
@@ -168,7 +171,7 @@ func (w *Work) decodeOptions(y userfile.YAML) (spec Spec, err error) {
 			return spec, cause
 		}
 		for _, file := range values.Texts(key) {
-			if err := w.flow.CheckFile(*file); o.Has(option.File) && err != nil && !w.continued {
+			if err := w.flow.CheckFile(*file); o.Has(option.File) && err != nil {
 				return spec, y.At(key).Faultf("%v", err)
 			}
 		}

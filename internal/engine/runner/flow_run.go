@@ -92,19 +92,16 @@ func (w *Work) checkFlow(ctx context.Context, main flow.Outcome, result *event.R
 		w.warn("nothing was fixed: no agent of the flow could write")
 		return
 	}
-	for s, p := range w.flow.plans {
-		if s.ID == main.ID {
-			*result = w.fixFlow(ctx, p.spec, main, *result)
-		}
-	}
+	*result = w.fixFlow(ctx, main, *result)
 	if result.Cause == nil {
 		result.FinalMessage = answer
 	}
 }
 
-// fixFlow gives the failure of the job's check to the session of main, whose step has
-// that spec. The tries keep to the step's scope, and have the job's caps and deadline.
-func (w *Work) fixFlow(ctx context.Context, spec Spec, main flow.Outcome, result event.Result) event.Result {
+// fixFlow gives the failure of the job's check to the session of main.
+// The tries keep to its step's scope, and have the job's caps and deadline.
+func (w *Work) fixFlow(ctx context.Context, main flow.Outcome, result event.Result) event.Result {
+	spec := w.specOf(main.Pass)
 	spec.take(w.spec, "check", "fix", "check_access", "timeout", "max_turns", "max_tokens", "budget")
 	option.Of(&spec).Clear("schema", "expect_changes")
 	spec.Prompt = w.plan.prompt
@@ -165,15 +162,23 @@ func (w *Work) doPass(ctx context.Context, pass flow.Pass) flow.Outcome {
 		w.checkPassed = cause == nil
 		return flow.Outcome{Result: resultOf(cause)}
 	}
+	return w.runPass(ctx, pass, w.specOf(pass))
+}
+
+// specOf returns the spec of a pass's step, with what its expressions came to.
+func (w *Work) specOf(pass flow.Pass) Spec {
 	spec := w.flow.plans[pass.Step].spec.clone()
 	spec.Prompt = pass.Prompt
 	spec.Instructions = strings.Trim(spec.Instructions+"\n\n"+pass.Instructions, "\n")
 	spec.Env = append(spec.Env, pass.Env...)
-	return w.runPass(ctx, pass, spec)
+	return spec
 }
 
 // endsJob reports whether a step's failure is that of the whole job, which no step may allow.
 func (w *Work) endsJob(ctx context.Context, cause *event.Cause) bool {
+	if ctx.Err() != nil {
+		return true
+	}
 	switch cause.Code {
 	case event.OutOfScope, event.Usage:
 		return true
@@ -183,7 +188,7 @@ func (w *Work) endsJob(ctx context.Context, cause *event.Cause) bool {
 	case event.Timeout:
 		return w.spec.Timeout > 0 && w.worked >= time.Duration(w.spec.Timeout)
 	}
-	return ctx.Err() != nil
+	return false
 }
 
 // beginPass returns how the job's changes stood when a pass first began, which may have been in an earlier run.

@@ -31,6 +31,9 @@ func (w *Work) wikiPass(ctx context.Context, pass flow.Pass) flow.Outcome {
 	w.Step("%s: the wiki is %s", w.flow.Name, pages.Dir)
 	path := paths.Resolve(filepath.Join(w.spec.Dir, pages.Dir))
 	_, err := flow.Once(w.flow.progress, "wiki was clean", func() (bool, error) {
+		if w.onlyReads() { // It changes nothing, and may have no snapshot.
+			return true, nil
+		}
 		dirty, err := w.tracker.Dirty(ctx, path)
 		if len(dirty) > 0 {
 			err = event.Failf(event.DirtyScope, "%s has uncommitted changes: %s", pages.Dir, workspace.NameFiles(dirty))

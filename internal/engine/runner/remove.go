@@ -70,7 +70,7 @@ func (c *cleaner) clean(ctx context.Context, j job.Job, force bool) error {
 
 // cleanOwn removes a job's own worktree and branch.
 func (c *cleaner) cleanOwn(ctx context.Context, j job.Job, force bool) error {
-	path := paths.Resolve(c.pathIn(j.ID, worktreeFolder))
+	path := paths.Resolve(c.worktreeOf(j.ID))
 	origin := originOf(j)
 	if !paths.Exists(path) && j.Result.Branch == "" { // A removal that was killed may have left a part of the worktree.
 		return workspace.RemoveWorktree(ctx, path, branchOf(j.ID))

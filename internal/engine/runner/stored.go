@@ -29,6 +29,7 @@ const (
 	checkedFile    = "checked"        // the last commit of its worktree before those that are held to its scope
 	answerFile     = "answer"         // the agent's answer, which the result of a failed push does not hold
 	flowFile       = "flow.json"      // its spec, with the flow itself in it, and its secrets masked
+	flowFolderFile = "flow-folder"    // what the files that its flow names are relative to
 	progressFile   = "progress.jsonl" // a [flow.Progress]
 )
 

@@ -95,8 +95,8 @@ type Work struct {
 	trackErr error
 	// checked says that a check has run since the last agent, and checkPassed that the job's own holds.
 	checked, checkPassed bool
-	// continued says that the job goes on with the flow that it stored.
-	continued bool
+	// flowFolder is set if the job goes on with the flow that it stored. The files that its steps name are relative to it.
+	flowFolder string
 	// steps has the passes of its flow.
 	steps []event.Step
 	// While a step has limits of its own, capsFrom is the first attempt that counts
