@@ -62,6 +62,21 @@ func TestAFlowGoesOnAfterALimit(t *testing.T) {
 	s.equal("the patch", s.apply(run, "cat one.txt first.txt second.txt"), "one\nfirst\nsecond")
 }
 
+func TestAFlowThatNeedsNoAgentHasAPatch(t *testing.T) {
+	s := newScene(t)
+	s.start(worker{name: "w", args: []string{"--max-access", "full"}})
+	flow := func(steps ...spec) spec { return spec{"version": "flow/v1", "steps": steps} }
+	edit := spec{"id": "edit", "run": "echo two >a.txt"}
+	pushed := s.submit(spec{"access": "full", "flow": flow(edit), "push_branch": "edited"})
+	s.equal("the branch", s.result(pushed, "").Branch, "edited")
+	s.equal("the pushed file", s.sh("git -C origin.git show edited:a.txt"), "two")
+
+	failed := s.submit(spec{"access": "full", "flow": flow(edit, spec{"id": "stall", "run": "sleep 600", "timeout": "1s"})})
+	s.equal("the hint", s.result(failed, event.Timeout).Cause.Hint,
+		`raise "timeout", and submit the run again; reins-fleet patch `+failed+" has the work so far")
+	s.equal("the patch", s.apply(failed, "cat a.txt"), "two")
+}
+
 // bySeat is a prompt on which each model writes a file of its own name.
 const bySeat = `init; model=$(printf '%s\n' "$@" | sed -n 's/^--model=//p'); echo $model >$model.txt; result $model`
 

@@ -20,6 +20,7 @@ const sendDeadline = 10 * time.Minute
 // conclude fills in the report. A cancelled try has a result and a patch too.
 func (t *activeTry) conclude(ctx context.Context, result event.Result) {
 	t.report.Try.Attempts = result.Attempts
+	t.report.Try.Worked = result.Cause == nil || len(result.ChangedFiles) > 0
 	t.report.Try.Code = event.Lost // unless all of it can be sent
 	if result.Cause != nil && result.Cause.Code == event.Lost {
 		return
@@ -49,7 +50,7 @@ func (t *activeTry) conclude(ctx context.Context, result event.Result) {
 // not succeeded, and result says so.
 func (t *activeTry) patch(ctx context.Context, result *event.Result) (patch, error) {
 	result.Commit = "" // Only the pushed one is of any use.
-	if len(result.Attempts) == 0 {
+	if !t.report.Try.worked() {
 		return patch{}, nil
 	}
 	// A patch encodes binary files, so secrets are looked for in a second one that does not.

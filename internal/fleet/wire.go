@@ -103,6 +103,8 @@ type try struct {
 	Code     event.Code      `json:"code,omitempty"`
 	RetryAt  *time.Time      `json:"retry_at,omitempty"`
 	Attempts []event.Attempt `json:"attempts,omitempty"`
+	// Worked says that the try succeeded or changed files, which a flow's commands can do without any attempt.
+	Worked bool `json:"worked,omitempty"`
 	// Resumable says that the worker keeps the checkout and the session.
 	Resumable bool `json:"resumable,omitempty"`
 	// Ignored says that the run's result and patch are those of an earlier try,
@@ -110,8 +112,8 @@ type try struct {
 	Ignored bool `json:"ignored,omitempty"`
 }
 
-// worked reports whether the try started an agent, or may have.
-func (t try) worked() bool { return len(t.Attempts) > 0 }
+// worked reports whether the try did some of the run's work, or may have.
+func (t try) worked() bool { return t.Worked || len(t.Attempts) > 0 }
 
 // A report is the output of one try. One that was lost has no Result.
 type report struct {
