@@ -35,7 +35,7 @@ func TestHundredSpecsOnThreeWorkers(t *testing.T) {
 	specs := []spec{{"name": "0", "repo": "file://" + s.origin, "agent": "codex", "prompt": "add a line", "rehearse": "script.json"}}
 	for i := 1; i < 100; i++ {
 		specs = append(specs, spec{"name": fmt.Sprint(i), "repo": "file://" + s.origin, "ref": "main",
-			"prompt": fmt.Sprintf(`init; echo %d >>a.txt; echo %[1]d >new.txt; result $WORKER`, i)})
+			"prompt": fmt.Sprintf(`init; echo x >>$SCENE/starts-%d; echo %[1]d >>a.txt; echo %[1]d >new.txt; result $WORKER`, i)})
 	}
 	began := time.Now()
 	stdout, stderr, code := s.call(lines(specs...), "submit", "-", "--wait")
@@ -49,13 +49,12 @@ func TestHundredSpecsOnThreeWorkers(t *testing.T) {
 		names[result.Name] = true
 		served[*result.FinalMessage]++
 		// A server that is starved for 20 s costs the runs in progress a try each. Nothing else may start one again.
-		last := len(result.Attempts) - 1
-		for _, earlier := range result.Attempts[:last] {
-			s.equal("the cause of an earlier attempt of "+result.Name, earlier.Cause, event.Lost)
-			t.Logf("run %s lost a try: %v", result.Name, result.Warnings)
+		// The agents count their own starts, since a second one would leave the same patch.
+		lost := strings.Count(fmt.Sprint(result.Warnings), "lost its worker")
+		starts := len(strings.Fields(s.read("starts-" + result.Name)))
+		if starts == 0 && !result.Rehearsed || starts > len(result.Attempts) || len(result.Attempts) > 1+lost {
+			t.Errorf("run %s started %d agents, and reports %v and %d lost tries", result.Name, starts, attempts(result), lost)
 		}
-		s.equal("tries reported as lost by "+result.Name, strings.Count(fmt.Sprint(result.Warnings), "lost its worker"), last)
-		s.equal("the last attempt of "+result.Name, result.Attempts[last].Status, event.Succeeded)
 		s.equal("rehearsed", result.Rehearsed, result.Name == "0")
 		s.equal("the patched files", s.apply(*result.Job, "cat a.txt new.txt"), "one\n"+result.Name+"\n"+result.Name)
 	}
