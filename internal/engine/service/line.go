@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/engine/jobstore"
@@ -54,7 +55,6 @@ func (l *line) join(j job.Job, spec runner.Spec, roots map[string]string) {
 	key := groupKey{seatKeyOf(spec), roots[spec.Dir], spec.Worktree, spec.Commit, spec.Wait}
 	g := l.byKey[key]
 	if g == nil {
-		spec.Prompt = "" // It may be large, and has no bearing on when a job can start.
 		g = &group{key: key, spec: spec}
 		l.byKey[key] = g
 		l.groups = append(l.groups, g)
@@ -88,12 +88,17 @@ func (s Service) queuedSpec(id string) runner.Spec {
 // A seatKey is what decides the agents that a spec may use.
 type seatKey struct {
 	agent, model, preset, seat, resume string
+	flow, bestOf                       string
 	access                             event.Access
 	rehearsed, budgeted                bool
 }
 
 func seatKeyOf(spec runner.Spec) seatKey {
-	return seatKey{spec.Agent, spec.Model, spec.Preset, spec.Seat, spec.Resume, spec.Access, !spec.Rehearse.IsZero(), spec.Budget > 0}
+	return seatKey{
+		agent: spec.Agent, model: spec.Model, preset: spec.Preset, seat: spec.Seat, resume: spec.Resume,
+		flow: spec.Flow.Path + string(spec.Flow.Inline), bestOf: strings.Join(spec.BestOf, ","),
+		access: spec.Access, rehearsed: !spec.Rehearse.IsZero(), budgeted: spec.Budget > 0,
+	}
 }
 
 // A limitCache saves looking up the same limit for each of thousands of jobs. It is for one moment.
