@@ -151,6 +151,7 @@ func (l logReader) cutOffAttempt(start attempt, end int64) event.Attempt {
 		if ev.Step != start.Step || ev.Round != start.Round {
 			return
 		}
+		a.Started = cmp.Or(a.Started, ev.Time)
 		if ev.Kind == event.KindUsage && ev.Usage != nil {
 			a.Spend = a.Spend.Add(*ev.Usage)
 		}

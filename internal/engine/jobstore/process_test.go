@@ -39,7 +39,7 @@ var roles = map[string]func(*jobstore.Store){
 		for _, agent := range []string{"claude", "grok"} {
 			run.AttemptAt(jobstore.Place{}, agent, event.Dialect(agent))
 			run.Update(jobstore.Job{Agent: agent, SessionID: agent + "-session"})
-			usage := event.Event{Dialect: event.Dialect(agent), Kind: event.KindUsage, Usage: new(spent(0.25, 10))}
+			usage := event.Event{Dialect: event.Dialect(agent), Time: time.Now(), Kind: event.KindUsage, Usage: new(spent(0.25, 10))}
 			run.Record([]event.Event{usage, usage})
 		}
 		fmt.Println(run.ID())
@@ -198,15 +198,16 @@ func TestLostJobKeepsSessionAndSpend(t *testing.T) {
 	_, err := store.Lock(t.Context(), "/repo", "second", false)
 	wantCause(t, err, event.Busy, id)
 
-	var last event.Event
+	var logged []event.Event
 	check(store.Events(t.Context(), id, 0, true, func(ev event.Event) error {
-		if last = ev; ev.Seq == 4 {
+		if logged = append(logged, ev); ev.Seq == 4 {
 			kill(t, cmd)
 		}
 		return nil
 	}))
 	j := must(store.Get(id))
-	equal(t, "closing event", last.Result, j.Result)
+	equal(t, "closing event", logged[len(logged)-1].Result, j.Result)
+	equal(t, "starts", []time.Time{j.Result.Attempts[0].Started, j.Result.Attempts[1].Started}, []time.Time{logged[0].Time, logged[2].Time})
 	equal(t, "job", []string{string(j.State), string(j.Result.Cause.Code), *j.Result.SessionID}, []string{"failed", "lost", "grok-session"})
 	equal(t, "spend", j.Result.Spend, event.Spend{CostUSD: new(1.0), OutputTokens: new(int64(40))})
 	equal(t, "totals", must(store.Spend(time.Time{}, jobstore.ByAgent)), []jobstore.Total{

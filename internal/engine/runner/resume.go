@@ -148,9 +148,6 @@ func (w *Work) attemptsIn(session string) []event.Attempt {
 	}
 	all := slices.Concat(w.history[session], w.opts.Earlier, w.cutOff, w.total.Attempts)
 	all = slices.DeleteFunc(all, func(a event.Attempt) bool { return a.SessionID != session })
-	for i := 1; i < len(all); i++ {
-		all[i].Started = cmp.Or(all[i].Started, all[i-1].Started) // One that was lost has no time.
-	}
 	slices.SortStableFunc(all, func(a, b event.Attempt) int { return a.Started.Compare(b.Started) })
 	return all
 }
