@@ -144,7 +144,7 @@ func TestEveryRouteAndStatusIsAsDocumented(t *testing.T) {
 	s.call(409, "GET /v1/jobs/"+id+"/diff", "")
 	s.call(202, "POST /v1/jobs/"+second+"/cancel", "")
 	s.call(409, "POST /v1/jobs/"+second+"/cancel", "")
-	contains(t, s.call(409, "GET /v1/jobs/"+second+"/diff", "").body, "recorded")
+	contains(t, s.call(409, "GET /v1/jobs/"+second+"/diff", "").body, "ended before its agent started")
 	first.open(t)
 	contains(t, s.get("/v1/jobs/"+id+"/events"), `"text":"hello"`, `"final_message":"finished"`)
 	s.call(204, "GET /v1/jobs/"+id+"/events?after=1000", "")
