@@ -41,7 +41,7 @@ func (s Service) Waits(ctx context.Context, jobs []job.Job) []Wait {
 			continue
 		}
 		spec := s.queuedSpec(j.ID)
-		stopped := j.Owner == batchOwner && holder(jobstore.BatchKey(j.Batch)) == ""
+		stopped := j.Batch != "" && holder(jobstore.BatchKey(j.Batch)) == ""
 		switch limit := limits.on(s.Runner, spec); {
 		case !limit.Until.IsZero():
 			waits[i] = limited(limit.Agent, limit.Cause.Code, limit.Until)

@@ -193,6 +193,22 @@ func TestMCPJobsOutliveTheClient(t *testing.T) {
 	c.contains(c.sh(`"$SELF" jobs`), queued.Job+"\tdone")
 }
 
+func TestMCPSaysThatAJobWillNeverStart(t *testing.T) {
+	c := newCheckout(t)
+	first := c.connect("--jobs 1")
+	running := first.call("run", args{"prompt": "touch $FAKE/up; " + untilOpen + "result first", "seconds": 0})
+	queued := first.call("run", args{"prompt": "result second", "seconds": 0})
+	c.sh("until [ -e $FAKE/up ]; do sleep 0.02; done")
+	c.contains(first.call("wait", args{"job": queued.Job, "seconds": 0}).Progress, "free slot")
+	c.sh(`kill -9 $(sed -n 's/.*"supervisor":\([0-9]*\).*/\1/p' $REINS_HOME/jobs/` + running.Job + `/job.jsonl | tail -n 1)`)
+	_ = first.session.Wait() // The process that had the jobs has been killed.
+
+	second := c.connect("")
+	c.equal(second.call("wait", args{"job": running.Job}).Result.Cause.Code, event.Lost)
+	c.contains(second.call("wait", args{"job": queued.Job, "seconds": 2}).Refusal, "will not start")
+	c.equal(second.call("cancel", args{"job": queued.Job}).State, "cancelled")
+}
+
 func TestMCPSends(t *testing.T) {
 	m := newCheckout(t).connect("")
 	m.call("run", args{"prompt": "touch $FAKE/up; " + untilOpen + "result first", "seconds": 0})

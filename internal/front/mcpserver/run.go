@@ -107,8 +107,13 @@ func (s server) wait(ctx context.Context, call *mcp.CallToolRequest, args waitAr
 	j, err := s.Find(args.Job)
 	told := ""
 	for count := 1.0; err == nil && ctx.Err() == nil && !j.State.Ended(); count++ {
+		waiting := s.Waits(ctx, []job.Job{j})[0]
+		if waiting.Stopped {
+			return status{}, event.Failf(event.Lost, "job %s will not start, since the server that queued it was stopped", j.ID).
+				WithHint("cancel it, and run the task again")
+		}
 		now := statusOf(j)
-		now.Progress = s.Progress(ctx, j.ID)
+		now.Progress = cmp.Or(waiting.Why, s.Progress(ctx, j.ID))
 		if time.Until(deadline) <= 0 {
 			return now, nil
 		}

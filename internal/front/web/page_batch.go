@@ -58,7 +58,7 @@ func (s *server) batchPage(w http.ResponseWriter, r *http.Request, b service.Bat
 // state returns the tone of the batch as a whole, and the word for it.
 func (v batchView) state() (job.State, string) {
 	switch {
-	case v.Running, v.Delegated && v.Left() > 0:
+	case v.Running:
 		return job.Running, "running"
 	case v.Left() > 0:
 		return job.Cancelled, "stopped"
