@@ -62,7 +62,7 @@ func (r *Runner) changesOf(ctx context.Context, j job.Job) (string, error) {
 		return "", nil // No agent or command was started.
 	}
 	if j.Result.Cause != nil && j.Result.Cause.Code != event.Lost && len(j.Result.Attempts)+len(j.Result.Steps) == 0 && !paths.Exists(store) {
-		return "", event.Failf(event.Usage, "job %s ended before its agent started (%s), so it has no changes", j.ID, j.Result.Cause.Code).
+		return "", event.Failf(event.Usage, "job %s ended before its agent started (%s), so no changes were recorded", j.ID, j.Result.Cause.Code).
 			WithHint("name an earlier job from reins jobs")
 	}
 	return store, nil
