@@ -289,7 +289,7 @@ func TestGroksCommandsGetNoKeyAtFullAccess(t *testing.T) {
 	eachHarness(t, []string{"grok", "grok:acp"}, func(t *testing.T, h reins.Harness) {
 		s := newScene(t, nil)
 		s.put(s.home, files{".grok/config.toml": "[shell_environment_policy]\nexclude = [\"OWN\"]\n", ".bashrc": "export XAI_API_KEY=again\n"})
-		spec := reins.Spec{Access: event.AccessFull, Env: []string{"OWN=excluded"}}
+		spec := reins.Spec{Access: event.AccessFull, Env: []string{"OWN=excluded", "SHELL=/bin/sh"}} // That is cron's shell.
 		const report = `echo "key: $XAI_API_KEY$OWN" > `
 		result := s.play(h, spec, step{Background: report + "later.txt"}, step{Run: report + "now.txt; until [ -s later.txt ]; do sleep 0.1; done"})
 		wantSuccess(t, result, "Done.")

@@ -116,11 +116,11 @@ func (req *request) setUpBash(marker string) {
 	}
 }
 
-// wrapShell returns a program that runs the lines of setup, and then the user's shell: the
-// chosen one, or else that of SHELL. It has that shell's name.
+// wrapShell returns a program that runs the lines of setup, and then the user's shell: the chosen one, or else
+// that of SHELL. It has that shell's name. Bash stands in for any but zsh: models write for it, and Grok takes no other.
 func (req *request) wrapShell(chosen, setup string) string {
 	program, err := req.env.lookPath(cmp.Or(chosen, req.env.get("SHELL")))
-	if err != nil || matches("fish nu", filepath.Base(program)) { // Models write for POSIX shells.
+	if err != nil || !matches("bash zsh", filepath.Base(program)) {
 		bash, _ := req.env.lookPath("bash")
 		program = cmp.Or(bash, "/bin/sh")
 	}
