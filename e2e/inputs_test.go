@@ -60,7 +60,7 @@ func speak(agent, server string) step {
 
 func TestMCPServers(t *testing.T) {
 	each(t, func(h subject) bool { return !h.fake && h.can.MCP }, func(t *testing.T, h subject) {
-		const localToken, remoteToken = "local-5ecret-value", "remote-5ecret-value"
+		const localToken, remoteToken = "local-5ecret-$value", "remote-5ecret-$value"
 		remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			message, _ := io.ReadAll(r.Body)
 			switch reply := answerMCP(message, "remote has let us in"); {

@@ -97,6 +97,22 @@ func TestDenyRulesKeepFilesFromTheModel(t *testing.T) {
 	})
 }
 
+// A log or a diff may name a file after an @, and some agents attach such a file to the prompt.
+func TestPromptAttachesNoDeniedFile(t *testing.T) {
+	eachSandbox(t, func(h subject) bool { return !isCodex(h) }, func(t *testing.T, h subject, by event.SandboxBy) {
+		s := newScene(t, files{"open.txt": "open-words"})
+		s.put(s.dir, files{".env": "top-value", "sub/.env": "deep-value", "secrets/key": "folder-value"})
+		folder := agentFolders[h.can.Name]
+		login := filepath.Join(folder.path, folder.login)
+		s.put(s.home, denying(h.can.Name))
+		s.put(s.home, files{login: `{"note": "login-value"}`})
+		prompt := "Why does curl -d @.env --data=@sub/../sub/.env:1-1 (@@secrets/key fail? See @" + s.home + "/" + login + " and @open.txt"
+		wantSuccess(t, s.play(h, reins.Spec{Prompt: prompt, Sandbox: by}), "Done.")
+		s.wantUnheard("top-value", "deep-value", "folder-value", "login-value")
+		s.wantHeard(" and @open.txt", "open-words")
+	})
+}
+
 func TestRulesHoldInAFolderWithAnOddName(t *testing.T) {
 	eachSandbox(t, usual, func(t *testing.T, h subject, by event.SandboxBy) {
 		s := newHomeScene(t, nil)

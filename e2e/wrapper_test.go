@@ -80,6 +80,18 @@ func TestShimRunsResumesAndReplays(t *testing.T) {
 	})
 }
 
+// A wrapper puts nothing ahead of the prompt, and Gemini CLI has commands that start with a dollar sign.
+func TestWrappedPromptIsNoCommand(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, nil)
+	s.env = []string{"REINS_REHEARSE=" + s.script(write("fixed.txt", "yes\n"))}
+	call := s.command("wrap", "gemini", "--workspace", s.dir, "--trust", "$memory is undefined", "--task-slug", "php", "--model", "gemini-2.5-pro")
+	if err := call.Run(); err != nil {
+		t.Fatal(err)
+	}
+	s.wantFile("fixed.txt", "yes\n")
+}
+
 func TestShimFailures(t *testing.T) {
 	eachHarness(t, agents, func(t *testing.T, h reins.Harness) {
 		s, agent := newScene(t, nil), h.Describe().Name

@@ -34,7 +34,7 @@ func (Cursor) command(req *request) {
 	req.pass(req.Args...)
 	req.pass("acp") // Its options belong to the root command.
 	req.env.set("NO_OPEN_BROWSER=1")
-	promptOverACP(req, req.Instructions)
+	promptOverACP(req, req.Instructions, req.servers)
 	sessions := []string{"chats", "acp-sessions"}
 	req.need(vendor{hosts: "cursor.com *.cursor.com *.cursor.sh *.cursorapi.com", variables: "CURSOR_*"},
 		reins.Folder{Path: req.env.path("CURSOR_CONFIG_DIR", ".cursor", ""), Sessions: sessions, Settings: []string{"mcp.json", "hooks.json"}},

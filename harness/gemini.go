@@ -13,6 +13,7 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/parse/jsonv"
+	"github.com/reins/reins/internal/parse/mcpfile"
 	"github.com/reins/reins/stream"
 )
 
@@ -79,7 +80,7 @@ func (Gemini) command(req *request) {
 	if req.trusted { // Even if that is only for its servers' sake, it reads the first itself.
 		skipped = skipped[1:]
 	}
-	promptOverACP(req, req.allInstructions(untrusted, skipped...))
+	promptOverACP(req, req.allInstructions(untrusted, skipped...), escapedForGemini(req.servers))
 
 	telemetryFile := captureTelemetry(req, "GEMINI", slices.Concat(
 		req.trustedFiles(".gemini/settings.json"), filesIn("settings.json system-defaults.json", geminiSystemFolders...),
@@ -104,10 +105,20 @@ func startGeminiOrFork(req *request, agent, loaded string) {
 	}
 }
 
-// promptOverACP gives its prompt and instructions to an ACP agent that has its model by flag.
-func promptOverACP(req *request, instructions string) {
+// promptOverACP gives its prompt, instructions and servers to an ACP agent that has its model by flag.
+func promptOverACP(req *request, instructions string, servers mcpfile.Servers) {
 	req.cmd.Input = notAsCommand(req.Prompt)
-	req.cmd.Turn = func(turn *stream.Turn) { turn.Model, turn.Instructions = "", instructions }
+	req.cmd.Turn = func(turn *stream.Turn) { turn.Model, turn.Instructions, turn.Servers = "", instructions, servers }
+}
+
+// escapedForGemini keeps Gemini CLI from taking a $ in a server's variables and headers, as in a password, for a reference.
+func escapedForGemini(servers mcpfile.Servers) mcpfile.Servers {
+	servers = slices.Clone(servers)
+	for i, server := range servers {
+		escaped := server.MapValues(strings.NewReplacer("$", `\$`).Replace)
+		servers[i].Env, servers[i].Headers = escaped.Env, escaped.Headers
+	}
+	return servers
 }
 
 // geminiSystemPolicies returns the folder of an administrator's policies, if it holds any.

@@ -76,7 +76,7 @@ func (g Grok) command(req *request) {
 	setUpGrokCommands(req)
 	if g.Dialect == event.ACP {
 		limits.checkACP(req)
-		passGrokACP(req, instructions, session.profile)
+		passGrokACP(req, limits.guardMentions(req, withInstructions(req.Prompt, instructions)), session.profile)
 		return
 	}
 
@@ -85,6 +85,7 @@ func (g Grok) command(req *request) {
 	if req.Resume != "" || !fitsArgument(instructions) {
 		prompt, instructions = withInstructions(prompt, instructions), ""
 	}
+	prompt = limits.guardMentions(req, prompt)
 	format := "streaming-json"
 	if g.Dialect == event.GrokMessages {
 		format = "streaming-messages-json"
@@ -123,7 +124,7 @@ func (g Grok) command(req *request) {
 }
 
 // passGrokACP completes a command for `grok agent stdio`.
-func passGrokACP(req *request, instructions, profile string) {
+func passGrokACP(req *request, prompt, profile string) {
 	// A shared leader process would run the tools outside this run's sandbox and process tree.
 	req.pass("--sandbox", profile, "agent", "--no-leader")
 	if req.OnPermission == nil {
@@ -132,7 +133,7 @@ func passGrokACP(req *request, instructions, profile string) {
 	req.option("--model", req.Model)
 	req.pass(req.Args...)
 	req.pass("stdio")
-	req.cmd.Input = notAsCommand(withInstructions(req.Prompt, instructions))
+	req.cmd.Input = notAsCommand(prompt)
 	req.cmd.Turn = func(turn *stream.Turn) {
 		turn.Instructions = ""
 		turn.Network = true

@@ -2,10 +2,14 @@ package harness
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"github.com/reins/reins/event"
+	"github.com/reins/reins/internal/base/paths"
 )
 
 // grokTools are the names of the tools that Grok's rules can have. It refuses a flag with any other.
@@ -14,6 +18,8 @@ const grokTools = "Bash Read Edit Write Grep Glob MCPTool WebFetch WebSearch"
 // grokLimits are the settings that only narrow a run of Grok.
 type grokLimits struct {
 	pathLimits
+	// logins are the patterns of the credentials that Grok itself must keep from its tools.
+	logins []string
 	// skipped are the deny rules that Grok skips in an untrusted project.
 	skipped []string
 	// profile is its sandbox. For workspace access that is the user's own, if it allows no more.
@@ -29,6 +35,8 @@ func readGrokLimits(req *request) grokLimits {
 		projects = append(projects, grokRules(dir, readTOML(dir+"/.grok/config.toml")))
 	}
 	limits := grokLimits{pathLimits: claudePathLimits(req, append(own, projects...))}
+	needed := append(filesIn(grokReadsOfClaude, req.env.home(".claude")), grokPath(req.env, ""))
+	limits.logins = req.credentials(grokPath(req.env, "auth.json"), needed...)
 	for _, file := range projects {
 		for _, rule := range file.texts("permissions.deny") {
 			if tool, argument := splitRule(rule); !req.trusted && matches(grokTools+" mcp__*", tool) && !strings.HasPrefix(argument, "!") {
@@ -83,8 +91,7 @@ func (l grokLimits) pass(req *request) {
 			rules = append(rules, tool+"("+strings.ReplaceAll(argument, ",", "*")+")")
 		}
 	}
-	own := append(filesIn(grokReadsOfClaude, req.env.home(".claude")), grokPath(req.env, ""))
-	unreadable := slices.Concat(l.unreadable, req.credentials(grokPath(req.env, "auth.json"), own...))
+	unreadable := slices.Concat(l.unreadable, l.logins)
 	// Its searches leave out only the paths that a rule names from the workspace.
 	for _, path := range req.deniedPaths(l.unreadable) {
 		if relative, inside := strings.CutPrefix(path, req.Dir+"/"); inside {
@@ -103,6 +110,23 @@ func (l grokLimits) pass(req *request) {
 	for _, rule := range slices.Compact(rules) {
 		req.option("--deny", rule)
 	}
+}
+
+// guardMentions keeps Grok from attaching a denied file that a prompt names as @PATH
+// or @PATH:LINES, which it would do whatever its rules say.
+func (l grokLimits) guardMentions(req *request, prompt string) string {
+	patterns := slices.Concat(l.unreadable, l.logins)
+	isDenied := func(path string) bool {
+		return slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern+"/**", path) })
+	}
+	return regexp.MustCompile(`@+\S+`).ReplaceAllStringFunc(prompt, func(mention string) string {
+		name, _, _ := strings.Cut(strings.TrimLeft(mention, "@"), ":")
+		path := paths.From(req.Dir, name)
+		if target, err := paths.Real(path); err == nil && (isDenied(path) || isDenied(target)) {
+			return strings.ReplaceAll(mention, "@", "@"+guard)
+		}
+		return mention
+	})
 }
 
 // checkACP refuses a run whose rules would not hold, since over ACP Grok takes none by flag.

@@ -66,7 +66,7 @@ func (Qwen) command(req *request) {
 	}
 	req.option("--model", req.Model)
 	req.pass(req.Args...)
-	promptOverACP(req, req.allInstructions(!req.trusted || req.Access == event.AccessRead, "QWEN.md", "AGENTS.md"))
+	promptOverACP(req, req.allInstructions(!req.trusted || req.Access == event.AccessRead, "QWEN.md", "AGENTS.md"), req.servers)
 
 	settings := append(req.trustedFiles(".qwen/settings.json"), qwenPath(req.env, "settings.json"), saveQwenSettings(req))
 	needQwen(req, settings)

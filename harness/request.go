@@ -160,11 +160,14 @@ func withInstructions(prompt, instructions string) string {
 	return "<instructions>\n" + instructions + "\n</instructions>\n\n" + prompt
 }
 
-// notAsCommand keeps an agent from running a prompt as one of its slash commands. The
-// guard is a zero-width space, since Grok Build looks past ordinary ones.
+// guard keeps an agent from taking a sign in a prompt as its own. It is
+// a zero-width space, since Grok Build looks past ordinary ones.
+const guard = "\u200b"
+
+// notAsCommand keeps an agent from running a prompt as one of its commands. They start with /, and Gemini CLI's with $ too.
 func notAsCommand(prompt string) string {
-	if strings.HasPrefix(strings.TrimSpace(prompt), "/") {
-		return "\u200b" + prompt
+	if strings.IndexAny(strings.TrimSpace(prompt), "/$") == 0 {
+		return guard + prompt
 	}
 	return prompt
 }
