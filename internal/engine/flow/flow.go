@@ -24,6 +24,8 @@ const (
 type Flow struct {
 	Source
 	Inputs map[string]string
+	// InputEnv has, as KEY=VALUE, the steps' variables that are made from inputs. Their names may show an input to be a secret.
+	InputEnv []string
 	// Defaults has the options that every step starts from.
 	Defaults userfile.YAML
 	Steps    []*Step

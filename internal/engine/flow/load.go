@@ -276,6 +276,10 @@ func (l *loader) env(y userfile.YAML, known names) map[string]template {
 			l.fail(y.At(name).Faultf("a variable's name may have only letters, digits and _"))
 		}
 		env[name] = l.template(y.At(name), known)
+		if slices.ContainsFunc(env[name], func(p part) bool { return p.then != nil && p.then.uses["inputs"] }) {
+			value, _ := env[name].fill(l.inputVariables) // It may need what only the run will know.
+			l.InputEnv = append(l.InputEnv, name+"="+value)
+		}
 	}
 	return env
 }
@@ -333,11 +337,13 @@ func (l *loader) fillOption(y userfile.YAML) json.RawMessage {
 
 func (l *loader) onlyInputs() names { return names{"inputs": slices.Sorted(maps.Keys(l.Inputs))} }
 
+func (l *loader) inputVariables(name string) (any, bool) { return l.Inputs, name == "inputs" }
+
 // fillInputs fills in a text that is needed before the first step, and so sees only the inputs.
 func (l *loader) fillInputs(at userfile.YAML, text string) string {
 	t, err := compileTemplate(text, at, l.onlyInputs())
 	l.fail(err)
-	text, err = t.fill(func(name string) (any, bool) { return l.Inputs, name == "inputs" })
+	text, err = t.fill(l.inputVariables)
 	l.fail(err)
 	return text
 }

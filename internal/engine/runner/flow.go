@@ -14,6 +14,7 @@ import (
 	"github.com/reins/reins/internal/base/userfile"
 	"github.com/reins/reins/internal/engine/flow"
 	"github.com/reins/reins/internal/engine/wiki"
+	"github.com/reins/reins/internal/parse/mask"
 )
 
 // A flowJob is what a job knows of its flow. Once the job runs, only its progress changes.
@@ -127,6 +128,7 @@ func (w *Work) planFlow() (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	w.addSecrets(slices.Concat(w.secrets(), mask.FromEnv(f.InputEnv)))
 	w.flow = &flowJob{Flow: f, given: w.spec.clone(), plans: map[*flow.Step]*plan{}, needsGit: f.ReadsChanges}
 	if prompt != "" {
 		w.flow.given.Prompt = prompt

@@ -175,7 +175,10 @@ func (w *Work) runProcess(ctx context.Context, c shellCommand, launch proc.Spec)
 		w.Step("%s failed with exit %d", c.what, exit.Code)
 		cause = event.Failf(event.CheckFailed, "%s", strings.TrimSpace(fmt.Sprintf("the %s exited %d\n%s%s", c.what, exit.Code, out.Stdout, out.Stderr)))
 		if cmp.Or(w.parent, w).spec.kind() == "flow" { // A resume would leave out the steps that remain.
-			cause.Hint = "take the changes back with reins jobs undo, or mend what failed"
+			cause.Hint = "mend what failed"
+			if !w.onlyReads() {
+				cause.Hint = "take the changes back with reins jobs undo, or " + cause.Hint
+			}
 		} else if exit.Code == notFoundExit {
 			cause.Hint = "it names a program that was not found: correct it, check PATH, or install the project's tools with --setup"
 		}
