@@ -11,6 +11,7 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/internal/engine/service"
+	"github.com/reins/reins/job"
 )
 
 func must[T any](value T, err error) T {
@@ -46,6 +47,24 @@ func TestAJobCancelledAfterItWasCutOffIsChargedOnce(t *testing.T) {
 	}}))
 	if !slices.Equal(started, []string{batch.Jobs[1].ID}) {
 		t.Errorf("with $4 left, %v started", started)
+	}
+}
+
+func TestACutOffRaceUsesItsShareWhicheverCandidateWasLost(t *testing.T) {
+	for lost := range 2 {
+		s, batch := storedBatch(t, 1)
+		run := must(s.Jobs.Claim(batch.Jobs[0].ID))
+		run.Update(job.Job{Spec: []byte(`{"budget": 10}`)})
+		race := event.NewResult()
+		race.Spend = event.Spend{CostUSD: new(1.0)}
+		race.Attempts = slices.Repeat([]event.Attempt{{Started: time.Now(), Spend: event.Spend{CostUSD: new(1.0), Complete: true}}}, 2)
+		race.Attempts[lost] = event.Attempt{Started: time.Now(), Cause: event.Lost}
+		race.Fail(event.Failf(event.Lost, "killed"))
+		must(0, run.Finish(race))
+
+		if summary := must(s.ContinueBatch(t.Context(), batch.ID, service.BatchOptions{TotalBudget: 10})); summary.Left() != 1 {
+			t.Errorf("it ran again, though candidate %d may have spent all that was left", lost+1)
+		}
 	}
 }
 

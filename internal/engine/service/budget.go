@@ -81,9 +81,9 @@ func costKnown(result event.Result) bool {
 	return result.Spend.Complete || cutOff && rest.Complete
 }
 
-// pastShare returns the share of a job that ended in an earlier call, if it matters.
+// pastShare returns the share of a job that ended in an earlier call, if that may be more than it is known to have spent.
 func (q *queue) pastShare(j job.Job) float64 {
-	if q.settings.TotalBudget == 0 || costKnown(*j.Result) {
+	if q.settings.TotalBudget == 0 || j.Result.Spend.Complete {
 		return 0
 	}
 	j, _ = q.Jobs.Get(j.ID) // Without its spec, its known cost is all there is.
@@ -94,17 +94,25 @@ func (q *queue) pastShare(j job.Job) float64 {
 // requeue puts a job back in the store's queue. If it was cut off without a word
 // of its cost, it may have used all of its share, which is written off.
 func (q *queue) requeue(j job.Job) error {
-	if attempts := j.Result.Attempts; len(attempts) > 0 {
-		last := attempts[len(attempts)-1]
-		told := last.Spend.Complete || policy.Priced(last.Spend) && last.Cause != event.Lost
-		if rest := q.pastShare(j) - policy.Charge(j.Result.Spend); !told && rest > 0 {
-			q.settings.WrittenOff += rest
-			if err := q.saveBatch(q.summary.ID, q.settings); err != nil {
-				return err
-			}
+	if rest := q.pastShare(j) - policy.Charge(j.Result.Spend); rest > 0 && !lastTryTold(j) {
+		q.settings.WrittenOff += rest
+		if err := q.saveBatch(q.summary.ID, q.settings); err != nil {
+			return err
 		}
 	}
 	return q.Jobs.Requeue(j.ID)
+}
+
+// lastTryTold reports whether every agent of a job's last try told its cost. A race has several at once.
+func lastTryTold(j job.Job) bool {
+	for i, a := range j.Result.Attempts {
+		inLastTry := i == len(j.Result.Attempts)-1 || !a.Started.Before(j.Started)
+		told := a.Spend.Complete || policy.Priced(a.Spend) && a.Cause != event.Lost
+		if inLastTry && !told {
+			return false
+		}
+	}
+	return true
 }
 
 // usedUp is the cause of a job for which nothing is left.
