@@ -233,6 +233,13 @@ func (e *entry) endUnheld(result event.Result, at time.Time) error {
 
 // whole returns the job's result, given that of its last try.
 func (r *record) whole(result event.Result) event.Result {
+	if result.Cause == nil && result.Status != event.Succeeded { // A program's own result may lack one, and readers rely on it.
+		code := event.AgentError
+		if result.Status == event.Cancelled {
+			code = event.CancelledRun
+		}
+		result.Fail(event.Failf(code, "the job's result gave no cause"))
+	}
 	if r.Earlier != nil {
 		result = eventops.Then(*r.Earlier, result)
 		if result.Cause == nil { // The last try may have had nothing more to commit.

@@ -105,6 +105,14 @@ func TestGet(t *testing.T) {
 	equal(t, "last, once its folder is deleted", must(store.Get("last")).ID, "abd222")
 }
 
+func TestResultWithoutACauseGetsOne(t *testing.T) {
+	store := newStore(t)
+	for status, code := range map[event.Status]event.Code{"": event.AgentError, event.Failed: event.AgentError, event.Cancelled: event.CancelledRun} {
+		j := must(store.Get(finished(store, jobstore.Job{}, event.Result{Status: status})))
+		wantCause(t, j.Result.Err(), code, "no cause")
+	}
+}
+
 func TestUpdateAndSessions(t *testing.T) {
 	store := newStore(t)
 	first := finished(store, jobstore.Job{}, resultOf(event.Attempt{Agent: "claude", SessionID: "s1"}, event.Attempt{Agent: "grok", SessionID: "s2"}))
