@@ -46,8 +46,11 @@ func (b *Box) addAgentFolder(f Folder) error {
 		v.shareLogin(f, folder)
 	}
 	for _, link := range linksIn(folder) {
-		if f.linksToLogin(link) {
-			b.addLinkedLogin(link)
+		if !f.linksToLogin(link) {
+			continue
+		}
+		if err := b.addLinkedLogin(link); err != nil {
+			return err
 		}
 	}
 	if isOpen {

@@ -121,6 +121,25 @@ func TestALinkedLoginIsSavedDuringTheRunAndAlone(t *testing.T) {
 	m.wantFile("dotfiles/other", "")
 }
 
+// Another run, or the user's own agent, takes the refresh token that this one started with.
+func TestALinkedLoginThatIsRefreshedOutsideIsSeenAndKept(t *testing.T) {
+	t.Parallel()
+	const await = `await() { timeout 20 sh -c "until $1; do sleep 0.05; done"; }; f=~/dotfiles/work.json` + "\n"
+	for name, c := range map[string]struct{ first, refresh string }{
+		"by a new file":         {"cat $f", "echo newest >$f.new; mv $f.new $f"},
+		"after the agent's own": {"put own $f", `await "grep own $f"; echo newest >$f`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t, files{"dotfiles/work.json": dummyLogin, ".codex/f": ""})
+			m.outside("ln -s ~/dotfiles/work.json ~/.codex/auth.json")
+			m.needs.Folders = codexFolder(m.home + "/.codex")
+			m.outside(await + "(await 'test -e started'; " + c.refresh + ") >/dev/null 2>&1 &")
+			m.inside(reins.Spec{}, await+c.first+`; touch started; await "grep newest $f"; put "$(cat $f) and more" $f`)
+			m.wantFile("dotfiles/work.json", "newest and more\n")
+		})
+	}
+}
+
 func TestALinkInPlaceOfALoginOpensNoOtherFile(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ link, target, text string }{

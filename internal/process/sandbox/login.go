@@ -21,7 +21,8 @@ import (
 
 // This file keeps the tokens of a login that is a link. Codex follows the link, and renames
 // a new file over the one that it finds. That takes a writable folder, which is not the agent's
-// own. So the folder is layered, and that one file is copied out of the layer when it changes.
+// own. So the folder is layered, and the layer gets a copy of that one file. A change to either
+// version is copied to the other, since any run of the agent may refresh the tokens.
 
 // loginInterval is short since a vendor takes each refresh token once, and other runs need the new one.
 const loginInterval = 50 * time.Millisecond
@@ -30,6 +31,8 @@ const loginInterval = 50 * time.Millisecond
 type linkedLogin struct {
 	// path is the real file, and changed is where the layer has the agent's version.
 	path, changed string
+	// agreed is the text that both had last.
+	agreed []byte
 	// stop saves the login for the last time.
 	stop func() error
 }
@@ -51,7 +54,7 @@ func isLogin(text []byte) bool {
 }
 
 // addLinkedLogin lets the agent replace the file that link leads to.
-func (b *Box) addLinkedLogin(link string) {
+func (b *Box) addLinkedLogin(link string) error {
 	v := b.view
 	path := v.follow(link)
 	folder := filepath.Dir(path)
@@ -65,23 +68,27 @@ func (b *Box) addLinkedLogin(link string) {
 		delete(v, path)
 		v[folder] = layered
 		login := &linkedLogin{path: path, changed: filepath.Join(b.job.changes(folder), filepath.Base(path))}
-		login.watch()
+		if err := login.watch(); err != nil {
+			return err
+		}
 		b.logins = append(b.logins, login)
 	}
+	return nil
 }
 
-// watch saves each new version of the login, until it is stopped.
-func (l *linkedLogin) watch() {
-	var saved []byte
-	save := func() error {
-		text := l.read()
-		if len(text) == 0 || bytes.Equal(text, saved) {
-			return nil
-		}
-		err := l.write(text)
-		if err == nil {
-			saved = text
-		}
+// watch makes the agent's version, and keeps the two alike until it is stopped.
+// Without a copy from the start, an overlay would go on showing a file that has been replaced.
+func (l *linkedLogin) watch() error {
+	l.agreed = readLogin(l.path)
+	folder, err := os.Stat(filepath.Dir(l.path))
+	if err != nil {
+		return err
+	}
+	// An earlier process may have left anything in its place.
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(l.changed), folder.Mode().Perm()|0o700), paths.RemoveAll(l.changed)); err != nil {
+		return err
+	}
+	if err := os.WriteFile(l.changed, l.agreed, 0o600); err != nil {
 		return err
 	}
 	stopped := make(chan struct{})
@@ -89,7 +96,8 @@ func (l *linkedLogin) watch() {
 		for ticks := time.Tick(loginInterval); ; {
 			select {
 			case <-ticks:
-				_ = save() // It is tried again.
+				_ = l.copyIfNew(l.changed, l.path) // Each is tried again.
+				_ = l.copyIfNew(l.path, l.changed)
 			case <-stopped:
 				return
 			}
@@ -97,30 +105,41 @@ func (l *linkedLogin) watch() {
 	}()
 	l.stop = sync.OnceValue(func() error {
 		stopped <- struct{}{}
-		defer os.Remove(l.changed) // The job's next attempt must see the real file.
-		return save()
+		defer os.Remove(l.changed) // The job's later processes must not find it.
+		return l.copyIfNew(l.changed, l.path)
 	})
+	return nil
 }
 
-// read returns the agent's version, or nil. A link in its place could lead to a hidden file.
-func (l *linkedLogin) read() []byte {
-	file, err := os.OpenFile(l.changed, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+// copyIfNew gives one version's text to the other, if it has changed. It writes in place, since
+// replacing the real file would undo the mounts that hide it in other sandboxes.
+func (l *linkedLogin) copyIfNew(from, to string) error {
+	text := readLogin(from)
+	if len(text) == 0 || bytes.Equal(text, l.agreed) {
+		return nil
+	}
+	file, err := os.OpenFile(to, os.O_WRONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	resizeErr := file.Truncate(int64(len(text)))
+	_, writeErr := file.Write(text)
+	if err := cmp.Or(resizeErr, writeErr, file.Close()); err != nil {
+		return err
+	}
+	l.agreed = text
+	return nil
+}
+
+// readLogin returns a version's text, or nil. A link in its place could lead to a hidden file.
+func readLogin(path string) []byte {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
 	text, _ := io.ReadAll(io.LimitReader(file, userfile.Limit)) // A folder has no text.
 	return text
-}
-
-// write changes the real file in place. Replacing it would undo the mounts that hide it in other sandboxes.
-func (l *linkedLogin) write(text []byte) error {
-	file, err := os.OpenFile(l.path, os.O_WRONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	return cmp.Or(err, file.Truncate(int64(len(text))), file.Close())
 }
 
 // saveLogins saves the linked logins of a process that has ended.
