@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"os"
 	"runtime"
 	"slices"
@@ -83,13 +84,19 @@ func removalFilter() []syscall.SockFilter {
 
 // addFilter puts a filter on the calling thread, and returns the descriptor at which its calls wait.
 func addFilter(filter []syscall.SockFilter) (listener int, err error) {
-	const setFilter, noSlowdown, newListener = 1, 4, 8
+	const setFilter, noSlowdown, newListener, holdSignals = 1, 4, 8, 32
 	sysSeccomp, known := map[string]uintptr{"amd64": 317, "arm64": 277}[runtime.GOARCH]
 	if !known {
 		return -1, syscall.ENOSYS
 	}
 	program := syscall.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	return call(sysSeccomp, setFilter, noSlowdown|newListener, uintptr(unsafe.Pointer(&program)))
+	// A signal whose handler lacks SA_RESTART fails a waiting call with EINTR.
+	// Since Linux 5.19 that can be ruled out, but only from when the keeper has received the call.
+	listener, err = call(sysSeccomp, setFilter, noSlowdown|newListener|holdSignals, uintptr(unsafe.Pointer(&program)))
+	if errors.Is(err, syscall.EINVAL) {
+		return call(sysSeccomp, setFilter, noSlowdown|newListener, uintptr(unsafe.Pointer(&program)))
+	}
+	return listener, err
 }
 
 // A removal is the kernel's seccomp_notif.
