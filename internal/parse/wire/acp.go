@@ -203,7 +203,7 @@ func acpUsage(v jsonv.Value) amount {
 // totals reads the spend in the reply to the prompt.
 func (a *acp) totals(usage jsonv.Value, exact bool) {
 	b, t := a.b, acpUsage(usage)
-	exact = exact && !usage.Get("costIsPartial").True() && !usage.Get("usageIsIncomplete").True()
+	exact = exact && !a.uncounted && !usage.Get("costIsPartial").True() && !usage.Get("usageIsIncomplete").True()
 	if a.product == "OpenCode" && b.turns > 1 { // it gives its last response's tokens alone
 		exact = false
 	}
@@ -242,7 +242,7 @@ func (a *acp) promptEnded(result, fault jsonv.Value) {
 		a.geminiStopped(&o, reason)
 	}
 	// A cancel may cut off a response, whose tokens nobody then counts.
-	a.totals(usage, !a.uncounted && (!reason.Is("cancelled") || len(b.denials) > 0))
+	a.totals(usage, !reason.Is("cancelled") || len(b.denials) > 0)
 	notice, noticed := a.errorAsText()
 	switch {
 	case o.code == event.Denied && len(b.denials) > 0:

@@ -97,6 +97,7 @@ func (a *acp) grokUpdate(u jsonv.Value) {
 			}
 		}
 	case "auto_compact_started", "auto_compact_completed":
+		a.uncounted = true
 		b.compacted(kind.Str())
 	default:
 		b.unknown(kind)

@@ -99,6 +99,7 @@ func TestACP(t *testing.T) {
 		{name: "Grok's totals replace its running sum", frames: list{
 			grokUpdate("response_completed", tokens), fault(3, -32603, "Internal error", `"data":{"http_status":402,"promptUsage":{"inputTokens":530,"cachedReadTokens":500,"outputTokens":4,"costUsdTicks":300000000}}`),
 		}, want: want{"cause.code": "credit", "spend.cost_usd": 0.03, "spend.input_tokens": 30, "spend.complete": true}},
+		{name: "Grok's totals leave a compaction out", frames: append(list{grokUpdate("auto_compact_started")}, spent(acpTokens)...), want: want{"spend.complete": false}},
 		{name: "Grok's background work", frames: list{
 			grokUpdate("background_tasks", `"tasks":[{"status":"running","command":"make"},{"status":"completed","command":"ls"}]`), chunk("ok"), stop("end_turn"),
 		}, want: want{"killed_work": list{"make"}}},

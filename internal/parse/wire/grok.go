@@ -54,6 +54,7 @@ func (g *grok) frame(f jsonv.Value) {
 	case "plan":
 		b.plan(f.Get("entries"), "content")
 	case "auto_compact_started", "auto_compact_completed":
+		g.work.compacted = true
 		b.compacted(kind.Str())
 	case "max_turns_reached":
 		g.turn.fail(failure{code: event.MaxTurns, message: cmp.Or(g.turn.message, "Grok reached its limit of turns")})
@@ -151,6 +152,7 @@ func (g *grokMessages) frame(f jsonv.Value) {
 	case "result":
 		g.end(f)
 	default:
+		g.work.compacted = g.work.compacted || kind.Is("system") && f.Get("subtype").Is("compact_boundary")
 		g.messages.frame(f, kind)
 	}
 }

@@ -10,12 +10,12 @@ import (
 func TestGrokBackgroundWorkAndSubAgents(t *testing.T) {
 	const totals = `"num_turns":2,"total_cost_usd":0.5,"usage":{"input_tokens":60,"output_tokens":8,"cache_read_input_tokens":1000}`
 	for dialect, g := range map[event.Dialect]struct {
-		response, end string
-		calls         func(tool string) string
-		returned      func(kind string) string
+		response, end, compacts string
+		calls                   func(tool string) string
+		returned                func(kind string) string
 	}{
 		event.Grok: {
-			frame("usage", tokens), grokEnd("end_turn", totals),
+			frame("usage", tokens), grokEnd("end_turn", totals), frame("auto_compact_started"),
 			func(tool string) string {
 				return frame("usage", tokens) + "\n" + frame("tool_call", `"toolCallId":"c","toolName":"`+tool+`"`)
 			},
@@ -24,7 +24,7 @@ func TestGrokBackgroundWorkAndSubAgents(t *testing.T) {
 			},
 		},
 		event.GrokMessages: {
-			frame("assistant", `"message":{`+tokens+`}`), result("success", totals),
+			frame("assistant", `"message":{`+tokens+`}`), result("success", totals), system("compact_boundary"),
 			func(tool string) string {
 				return frame("assistant", `"message":{`+tokens+`,"content":[{"type":"tool_use","id":"c","name":"`+tool+`"}]}`)
 			},
@@ -50,6 +50,7 @@ func TestGrokBackgroundWorkAndSubAgents(t *testing.T) {
 			{name: "nor are they in the background", frames: list{g.calls("spawn_subagent"), g.returned("Text"), g.response, g.response, g.end}, want: want{"attempt.turns": 2}},
 			{name: "a response that the totals leave out", frames: list{g.calls("bash"), g.returned("BackgroundTaskStarted"), g.response, g.response, g.end},
 				want: want{"spend.input_tokens": 90, "spend.cost_usd": 0.5, "spend.complete": false}},
+			{name: "its totals leave a compaction out", frames: list{g.response, g.compacts, g.response, g.end}, want: want{"spend.cost_usd": 0.5, "spend.complete": false}},
 			{name: "background work that wakes nobody", frames: list{g.calls("bash"), g.returned("BackgroundTaskStarted"), g.response, g.end},
 				want: want{"spend.input_tokens": 60, "spend.complete": true}},
 		})

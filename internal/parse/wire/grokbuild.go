@@ -20,6 +20,8 @@ type grokWork struct {
 	// agents counts the sub-agents that have not reported back.
 	agents                int
 	delegated, background bool
+	// compacted is set once Grok has asked for a summary of its context, which its totals leave out.
+	compacted bool
 }
 
 func newGrokWork(b *builder, moreDetails ...string) grokWork {
@@ -78,7 +80,7 @@ func (w *grokWork) totals(f jsonv.Value, lastSummary *string) {
 	if used.hasCost {
 		b.summary = cmp.Or(lastSummary, b.summary)
 	}
-	exact := !f.Get("cost_is_partial").True() && !f.Get("usage_is_incomplete").True()
+	exact := !w.compacted && !f.Get("cost_is_partial").True() && !f.Get("usage_is_incomplete").True()
 	// Its totals leave out the responses that background work gave rise to.
 	if missed := b.spending.since.beyond(used); w.background && !missed.zero() {
 		used, exact = used.plus(missed), false
