@@ -265,6 +265,26 @@ func TestClaudeReadsAgentsFile(t *testing.T) {
 	s.wantHeard("Indent with tabs.")
 }
 
+func TestUntrustedClaudeGetsEveryInstructionFile(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, files{".claude/rules/style.md": "Indent with tabs.", "CLAUDE.local.md": "Use my port.", "sub/CLAUDE.md": "Name things plainly."})
+	for _, dir := range []string{s.dir, s.dir + "/sub"} {
+		wantSuccess(t, s.play(harness.Claude{}, reins.Spec{Dir: dir}), "Done.")
+		s.wantHeard("Use my port.")
+		if times := strings.Count(s.requests[0], "Indent with tabs."); times != 1 {
+			t.Errorf("in %s, the rule reached the model %d times", dir, times)
+		}
+	}
+}
+
+// Grok Build crashes on an argument that is not UTF-8.
+func TestInstructionsInLatin1(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, files{"AGENTS.md": "Caf\xe9 has one f."})
+	wantSuccess(t, s.play(harness.Grok{}, reins.Spec{}), "Done.")
+	s.wantHeard(" has one f.")
+}
+
 func TestMissingSandbox(t *testing.T) {
 	each(t, func(h subject) bool { return h.can.Name == "claude" || h.can.Name == "grok" }, func(t *testing.T, h subject) {
 		s, bin := newScene(t, nil), t.TempDir()

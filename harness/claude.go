@@ -179,12 +179,12 @@ func claudeSkippedInstructions(req *request) string {
 	}
 	return req.instructions(func(dir string) []string {
 		switch {
+		case dir != req.Dir:
+			return append([]string{"CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", "CLAUDE.local.md"}, matching(dir, ".claude/rules/*.md")...)
 		case find("CLAUDE.md .claude/CLAUDE.md", dir) == "":
-			return []string{"AGENTS.md"}
-		case dir == req.Dir:
-			return nil
+			return []string{"AGENTS.md", "CLAUDE.local.md"}
 		}
-		return []string{"CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"}
+		return []string{"CLAUDE.local.md"}
 	})
 }
 

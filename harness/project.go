@@ -77,7 +77,7 @@ func (req *request) instructions(choose func(dir string) []string) string {
 			if err != nil {
 				req.fail(event.Failf(event.StartFailed, "%v", err))
 			}
-			if text := strings.TrimSpace(string(content)); text != "" && !slices.Contains(sections, text) {
+			if text := strings.ToValidUTF8(strings.TrimSpace(string(content)), "\uFFFD"); text != "" && !slices.Contains(sections, text) {
 				sections = append(sections, "The project's instructions, from "+path+":", text)
 			}
 		}
