@@ -177,7 +177,7 @@ func (q *queue) load() (left []job.Job, err error) {
 		cutOff := q.Jobs.CutOff(j.ID)
 		if q.settings.Retried[j.ID] {
 			j.Result = cmp.Or(j.Result, cutOff, &event.Result{}) // Its flow may be running again.
-			q.charge(j.ID, *j.Result, q.pastShare(j))
+			q.charge(j, q.pastShare(j))
 			continue
 		}
 		q.summary.Total++
@@ -185,7 +185,7 @@ func (q *queue) load() (left []job.Job, err error) {
 			q.begun[j.ID] = cutOff.Spend
 		} else if j.State.Ended() {
 			q.summary.count(*j.Result)
-			q.charge(j.ID, *j.Result, q.pastShare(j))
+			q.charge(j, q.pastShare(j))
 			continue
 		}
 		if j.State.Ended() {

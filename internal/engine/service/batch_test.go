@@ -68,6 +68,42 @@ func TestACutOffRaceUsesItsShareWhicheverCandidateWasLost(t *testing.T) {
 	}
 }
 
+func TestAJobUsesItsShareUnlessItsCostIsKnown(t *testing.T) {
+	won := event.Attempt{Job: "won", Reason: event.ReasonStart, Spend: event.Spend{CostUSD: new(1.0), Complete: true}}
+	resumed := event.Attempt{Reason: event.ReasonResume, Spend: won.Spend}
+	silent := event.Attempt{Reason: event.ReasonStart, Cause: event.CancelledRun}
+	priced := event.Attempt{Reason: event.ReasonStart, Cause: event.CancelledRun, Spend: event.Spend{CostUSD: new(1.0)}}
+	timedOut := event.Attempt{Reason: event.ReasonStart, Cause: event.Timeout, Spend: priced.Spend}
+	for name, c := range map[string]struct {
+		attempts []event.Attempt
+		left     int
+	}{
+		"a silent loser first":      {[]event.Attempt{silent, won}, 1},
+		"a silent loser last":       {[]event.Attempt{won, silent}, 1},
+		"a priced loser first":      {[]event.Attempt{priced, won}, 0},
+		"a priced loser last":       {[]event.Attempt{won, priced}, 0},
+		"a loser that timed out":    {[]event.Attempt{timedOut, won}, 1},
+		"interrupted for a message": {[]event.Attempt{silent, resumed}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, batch := storedBatch(t, 2)
+			run := must(s.Jobs.Claim(batch.Jobs[0].ID))
+			run.Update(job.Job{Spec: []byte(`{"budget": 10}`)})
+			result := event.NewResult()
+			for _, a := range c.attempts {
+				a.Started = time.Now()
+				result.Attempts = append(result.Attempts, a)
+				result.Spend = result.Spend.Add(a.Spend)
+			}
+			must(0, run.Finish(result))
+
+			if left := must(s.ContinueBatch(t.Context(), batch.ID, service.BatchOptions{TotalBudget: 10})).Left(); left != c.left {
+				t.Errorf("%d jobs were left for want of budget, want %d", left, c.left)
+			}
+		})
+	}
+}
+
 func TestABatchGoesOnWhileAJobThatItReplacedRunsAgain(t *testing.T) {
 	s, batch := storedBatch(t, 1)
 	must(s.ContinueBatch(t.Context(), batch.ID, service.BatchOptions{}))

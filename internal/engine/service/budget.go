@@ -57,28 +57,31 @@ func (q *queue) setAside(id string) (share float64) {
 }
 
 // charge counts a job that has stopped against the total budget, for its whole share unless its cost is known.
-func (b *budget) charge(id string, result event.Result, share float64) {
-	if costKnown(result) {
+func (b *budget) charge(j job.Job, share float64) {
+	if costKnown(j) {
 		share = 0
 	}
-	b.charged += max(policy.Charge(result.Spend), share)
-	b.endedSpend = b.endedSpend.Add(result.Spend)
-	delete(b.shares, id)
-	delete(b.begun, id)
+	b.charged += max(policy.Charge(j.Result.Spend), share)
+	b.endedSpend = b.endedSpend.Add(j.Result.Spend)
+	delete(b.shares, j.ID)
+	delete(b.begun, j.ID)
 }
 
-// costKnown reports whether a job's cost is known, but for earlier tries that
-// were cut off, which requeue has dealt with.
-func costKnown(result event.Result) bool {
-	rest, cutOff := event.Spend{Complete: true}, false
-	for i, a := range result.Attempts {
-		if i < len(result.Attempts)-1 && (a.Cause == event.CancelledRun || a.Cause == event.Lost) {
-			cutOff = true
-		} else {
-			rest = rest.Add(a.Spend)
+// costKnown reports whether every agent of a job's last try told its cost, or was
+// stopped by reins with a cost so far. requeue has dealt with the earlier tries.
+func costKnown(j job.Job) bool {
+	attempts := j.Result.Attempts
+	for i, a := range attempts {
+		last := i == len(attempts)-1
+		inLastTry := last || !a.Started.Before(j.Started)
+		// A turn that was interrupted for a message goes on in the next attempt, and is charged what was seen of it.
+		wentOn := !last && attempts[i+1].Job == a.Job && attempts[i+1].Reason != event.ReasonStart
+		told := a.Spend.Complete || a.Cause == event.CancelledRun && (policy.Priced(a.Spend) || wentOn)
+		if inLastTry && !told {
+			return false
 		}
 	}
-	return result.Spend.Complete || cutOff && rest.Complete
+	return len(attempts) > 0 || j.Result.Spend.Complete
 }
 
 // pastShare returns the share of a job that ended in an earlier call, if that may be more than it is known to have spent.
@@ -94,25 +97,13 @@ func (q *queue) pastShare(j job.Job) float64 {
 // requeue puts a job back in the store's queue. If it was cut off without a word
 // of its cost, it may have used all of its share, which is written off.
 func (q *queue) requeue(j job.Job) error {
-	if rest := q.pastShare(j) - policy.Charge(j.Result.Spend); rest > 0 && !lastTryTold(j) {
+	if rest := q.pastShare(j) - policy.Charge(j.Result.Spend); rest > 0 && !costKnown(j) {
 		q.settings.WrittenOff += rest
 		if err := q.saveBatch(q.summary.ID, q.settings); err != nil {
 			return err
 		}
 	}
 	return q.Jobs.Requeue(j.ID)
-}
-
-// lastTryTold reports whether every agent of a job's last try told its cost. A race has several at once.
-func lastTryTold(j job.Job) bool {
-	for i, a := range j.Result.Attempts {
-		inLastTry := i == len(j.Result.Attempts)-1 || !a.Started.Before(j.Started)
-		told := a.Spend.Complete || policy.Priced(a.Spend) && a.Cause != event.Lost
-		if inLastTry && !told {
-			return false
-		}
-	}
-	return true
 }
 
 // usedUp is the cause of a job for which nothing is left.

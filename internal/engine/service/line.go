@@ -2,6 +2,8 @@ package service
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -88,15 +90,18 @@ func (s Service) queuedSpec(id string) runner.Spec {
 // A seatKey is what decides the agents that a spec may use.
 type seatKey struct {
 	agent, model, preset, seat, resume string
-	flow, bestOf                       string
+	flow, inputs, bestOf               string
 	access                             event.Access
 	rehearsed, budgeted                bool
 }
 
 func seatKeyOf(spec runner.Spec) seatKey {
+	// Any input may choose an agent, as a task's tier does, but for the one that is the prompt.
+	inputs := maps.Clone(spec.Inputs)
+	delete(inputs, "task")
 	return seatKey{
 		agent: spec.Agent, model: spec.Model, preset: spec.Preset, seat: spec.Seat, resume: spec.Resume,
-		flow: spec.Flow.Path + string(spec.Flow.Inline), bestOf: strings.Join(spec.BestOf, ","),
+		flow: spec.Flow.Path + string(spec.Flow.Inline), inputs: fmt.Sprintf("%q", inputs), bestOf: strings.Join(spec.BestOf, ","),
 		access: spec.Access, rehearsed: !spec.Rehearse.IsZero(), budgeted: spec.Budget > 0,
 	}
 }

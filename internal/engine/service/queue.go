@@ -290,7 +290,12 @@ func (q *queue) ended(id string, result event.Result) {
 	if result.Status != event.Cancelled || q.Jobs.CutOff(id) == nil {
 		q.summary.count(result)
 	}
-	q.charge(id, result, q.shares[id])
+	j := job.Job{ID: id, Result: &result}
+	if q.shares[id] > 0 {
+		stored, _ := q.Jobs.Get(id) // Without its start, all its attempts count as the last try's.
+		j.Started = stored.Started
+	}
+	q.charge(j, q.shares[id])
 	q.summary.Spend = q.spent()
 	if q.observer.Ended != nil {
 		q.observer.Ended(result, q.summary)
