@@ -2,7 +2,6 @@ package web
 
 import (
 	"bytes"
-	"context"
 	"io"
 	"net/http"
 	"net/url"
@@ -133,16 +132,13 @@ func (s *server) cancelJob(w http.ResponseWriter, _ *http.Request, j job.Job) er
 	return sendJSON(w, http.StatusAccepted, receipt{Job: j.ID}, s.store.Cancel(j.ID))
 }
 
-// uninterrupted is the context of an action that changes files or branches. A closed tab must not stop it halfway.
-func uninterrupted(r *http.Request) context.Context { return context.WithoutCancel(r.Context()) }
-
 func (s *server) applyJob(w http.ResponseWriter, r *http.Request, j job.Job) error {
-	applied, err := s.service.Apply(uninterrupted(r), j, cardOf(j).Folder)
+	applied, err := s.service.Apply(r.Context(), j, cardOf(j).Folder)
 	return sendJSON(w, http.StatusOK, s.restored(j, applied), conflict(err))
 }
 
 func (s *server) undoJob(w http.ResponseWriter, r *http.Request, j job.Job) error {
-	undone, err := s.service.Restore(uninterrupted(r), j, workspace.UndoOptions{})
+	undone, err := s.service.Restore(r.Context(), j, workspace.UndoOptions{})
 	return sendJSON(w, http.StatusOK, s.restored(j, undone), conflict(err))
 }
 
@@ -151,12 +147,12 @@ func (s *server) restored(j job.Job, files workspace.Restored) receipt {
 }
 
 func (s *server) openPullRequest(w http.ResponseWriter, r *http.Request, j job.Job) error {
-	address, err := s.service.PullRequest(uninterrupted(r), j)
+	address, err := s.service.PullRequest(r.Context(), j)
 	return sendJSON(w, http.StatusOK, receipt{Job: j.ID, PullRequest: address}, conflict(err))
 }
 
 func (s *server) deleteJob(w http.ResponseWriter, r *http.Request, j job.Job) error {
-	err := s.service.Remove(uninterrupted(r), j, r.URL.Query().Get("force") == "true")
+	err := s.service.Remove(r.Context(), j, r.URL.Query().Get("force") == "true")
 	return sendJSON(w, http.StatusOK, receipt{Job: j.ID}, conflict(err))
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/base/term"
 	"github.com/reins/reins/internal/engine/jobstore"
+	"github.com/reins/reins/internal/engine/runner"
 	"github.com/reins/reins/internal/engine/service"
 	"github.com/reins/reins/job"
 )
@@ -114,11 +115,14 @@ func (c card) Waiting() string {
 	if !c.Wait.Until.IsZero() {
 		text += " until " + strings.NewReplacer("Today", "today", "Tomorrow", "tomorrow").Replace(when(c.Wait.Until))
 	}
-	if c.Wait.Stopped {
+	if c.awaitsContinue() {
 		text += "; continue the batch to run it"
 	}
 	return text
 }
+
+// awaitsContinue reports whether the job would run if its batch were continued. That of reins mcp cannot be.
+func (c card) awaitsContinue() bool { return c.Wait.Stopped && c.Owner != runner.DelegatedOwner }
 
 // Took is how long the job ran, or has been running.
 func (c card) Took() string {

@@ -34,7 +34,7 @@ const (
 var afterAll = func() {}
 
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "serve" {
+	if len(os.Args) > 1 && (os.Args[1] == "serve" || os.Args[1] == "mcp") {
 		os.Exit(cli.Main())
 	}
 	agents, err := os.MkdirTemp("", "agents")

@@ -20,7 +20,7 @@ import (
 func (c card) waiting() g.Node {
 	return g.If(c.Wait.Why != "", notice("waiting", "queued",
 		P(Class("sentence"), line(c.Waiting()), g.Text(".")),
-		g.If(c.Wait.Stopped, P(A(Href(link("/batches/"+c.Batch, nil)), g.Text("Go to the batch")), g.Text(", or run "), Code(Class("flag"), line("reins batch --continue "+c.Batch)))),
+		g.If(c.awaitsContinue(), P(A(Href(link("/batches/"+c.Batch, nil)), g.Text("Go to the batch")), g.Text(", or run "), Code(Class("flag"), line("reins batch --continue "+c.Batch)))),
 	))
 }
 

@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -11,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/reins/reins/event"
 	"github.com/reins/reins/internal/engine/jobstore"
@@ -168,4 +171,49 @@ func TestARestartLosesNoQueuedJobAndLeavesNoAgent(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAStoppingServerFinishesTheActionsInProgress(t *testing.T) {
+	t.Parallel()
+	s, dir := newSite(t), published(t)
+	server, k := s.launch(), newTask(t, dir, "echo four >>notes.txt; result ok")
+	k.Worktree = true
+	// The push stops the server, and then outlasts the time that other requests get.
+	hook := fmt.Sprintf("#!/bin/sh\nkill -TERM %d; sleep 4", server.Process.Pid)
+	remote := strings.TrimSpace(shell(dir, "git remote get-url origin"))
+	must(0, os.WriteFile(filepath.Join(remote, "hooks", "pre-receive"), []byte(hook), 0o700))
+	id := s.await(s.post(k), job.Done).ID
+
+	contains(t, s.call(200, "POST /v1/jobs/"+id+"/pull-request", "").body, pullRequest)
+	must(0, server.Wait())
+	if stored := must(s.Jobs.Get(id)).Result.PullRequest; stored == nil || *stored != pullRequest {
+		t.Error("the job has no record of its pull request")
+	}
+}
+
+func TestADelegatedBatchWhoseProcessDiedIsStopped(t *testing.T) {
+	t.Parallel()
+	s, k := serve(t), newTask(t, repository(t), "gate")
+	cmd := exec.Command(must(os.Executable()), "mcp", "--agent", "claude", "--jobs", "1", "--dir", k.Dir, "--access", "full", "--max-access", "full")
+	cmd.Env = append(os.Environ(), "REINS_HOME="+s.Jobs.Home(), "FAKE="+k.folder)
+	session := must(mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil))
+	defer session.Close()
+	for range 2 {
+		if answer := must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "run", Arguments: map[string]any{"prompt": "go", "seconds": 0}})); answer.IsError {
+			t.Fatal(answer.Content[0])
+		}
+	}
+	agent := k.awaitGate(t)
+	queued := must(s.Jobs.List(job.Filter{State: job.Queued}))[0]
+	page := "/batches/" + queued.Batch
+	contains(t, s.get(page), `id="batch" data-state="running"`)
+
+	worker := decode[int](shell("/", fmt.Sprintf("ps -A -o ppid= -o pid= | awk '$1 == %d {print $2}'", cmd.Process.Pid)))
+	must(0, syscall.Kill(worker, syscall.SIGKILL))
+	proctest.AwaitGone(t, agent)
+	eventually(t, "the batch shows as stopped", func() bool { return strings.Contains(s.get(page), `id="batch" data-state="stopped"`) })
+	contains(t, s.get(page), "0 of 2 jobs ended", "0 running", "its batch stopped", "Cancel the rest", "!/continue", "!continue the batch")
+	contains(t, s.get("/jobs/"+queued.ID), "its batch stopped", "!--continue")
+	s.call(200, "POST /v1"+page+"/cancel", "")
+	contains(t, s.get(page), `id="batch" data-state="ended"`)
 }

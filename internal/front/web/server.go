@@ -9,6 +9,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -50,6 +51,8 @@ type server struct {
 	store   *jobstore.Store
 	// sending is shared by all who follow jobs.
 	sending *rate.Limiter
+	// acting is held for reading by each action that must not stop halfway.
+	acting sync.RWMutex
 }
 
 // Serve answers requests and runs the queue until ctx ends. It then cancels the
@@ -78,17 +81,27 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 		stop(event.Failf(event.CancelledRun, "the server could not go on listening"))
 	}()
 	backend.Work()
-
-	// Followers of the jobs just cancelled get their results in this time.
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
-	defer cancel()
-	if front.Shutdown(grace) != nil {
-		_ = front.Close() // Only the listener can fail to close, and Serve reports that.
-	}
+	s.shutDown(front)
 	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
+}
+
+// shutDown takes no more requests, waits for the actions in progress, and drops the other requests that outlast the grace.
+func (s *server) shutDown(front *http.Server) {
+	awaitRequests := func() {
+		grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+		defer cancel()
+		_ = front.Shutdown(grace) // Close ends what is left.
+	}
+	awaitRequests() // Followers of the jobs just cancelled get their results in this time.
+	if !s.acting.TryLock() {
+		s.acting.Lock()
+		awaitRequests() // The actions' answers are still to be sent.
+	}
+	defer s.acting.Unlock()
+	_ = front.Close() // Only the listener can fail to close, and Serve reports that.
 }
 
 // A handler answers a request, or returns why it has written nothing.
@@ -110,10 +123,10 @@ func (s *server) routes() []route {
 		{http.MethodPost, "/v1/jobs/{id}/messages", s.onJob(s.postMessage)},
 		{http.MethodPost, "/v1/jobs/{id}/resume", s.onJob(s.resumeJob)},
 		{http.MethodPost, "/v1/jobs/{id}/continue", s.onJob(s.continueFlow)},
-		{http.MethodPost, "/v1/jobs/{id}/apply", s.onJob(s.applyJob)},
-		{http.MethodPost, "/v1/jobs/{id}/undo", s.onJob(s.undoJob)},
-		{http.MethodPost, "/v1/jobs/{id}/pull-request", s.onJob(s.openPullRequest)},
-		{http.MethodDelete, "/v1/jobs/{id}", s.onJob(s.deleteJob)},
+		{http.MethodPost, "/v1/jobs/{id}/apply", s.uninterrupted(s.onJob(s.applyJob))},
+		{http.MethodPost, "/v1/jobs/{id}/undo", s.uninterrupted(s.onJob(s.undoJob))},
+		{http.MethodPost, "/v1/jobs/{id}/pull-request", s.uninterrupted(s.onJob(s.openPullRequest))},
+		{http.MethodDelete, "/v1/jobs/{id}", s.uninterrupted(s.onJob(s.deleteJob))},
 		{http.MethodGet, "/v1/batches/{id}", s.onBatch(showBatch)},
 		{http.MethodPost, "/v1/batches/{id}/continue", s.onBatch(s.continueBatch)},
 		{http.MethodPost, "/v1/batches/{id}/retry", s.onBatch(s.continueBatch)},
@@ -152,6 +165,15 @@ func (s *server) mux() http.Handler {
 
 func noRoute(_ http.ResponseWriter, r *http.Request) error {
 	return refuse(http.StatusNotFound, "/openapi.json lists the routes", "there is nothing at %s", r.URL.Path)
+}
+
+// uninterrupted is for an action that changes files or branches. Neither a closed tab nor a shutdown stops it halfway.
+func (s *server) uninterrupted(handle handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		s.acting.RLock()
+		defer s.acting.RUnlock()
+		return handle(w, r.WithContext(context.WithoutCancel(r.Context())))
+	}
 }
 
 // onJob finds the job that the path names.
