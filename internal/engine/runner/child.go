@@ -219,7 +219,8 @@ func (w *Work) runInHome(ctx context.Context, st *step, home string) event.Resul
 	first := st.seats[0]
 	st.lastSeat = first
 	spec := w.childSpec(&st.plan)
-	spec.Fix = 0      // The step counts the tries.
+	// The step checks the work once it is in the workspace, since ignored files do not come back.
+	option.Of(&spec).Clear("check", "fix", "expect_changes")
 	spec.Images = nil // The session has them.
 	if first.followUp != "" {
 		spec.Prompt = prompts.Join(first.followUp, w.missedMessages(st, first))

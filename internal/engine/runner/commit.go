@@ -20,7 +20,11 @@ func (w *Work) commit(ctx context.Context, result *event.Result) {
 		return
 	}
 	var err error
-	result.Commit, err = w.tracker.Commit(ctx, w.mask(commitMessage(owner.run.Job(), w.maskedSpec(owner.spec), *result)))
+	message := w.mask(commitMessage(owner.run.Job(), w.maskedSpec(owner.spec), *result))
+	result.Commit, err = w.tracker.Commit(ctx, message)
+	if err == nil && result.Commit == "" && result.Cause == nil && w.spec.Worktree && w.tracker.Continued() {
+		result.Commit, err = w.tracker.Supersede(ctx, owner.saysUnfinished, message)
+	}
 	if err == nil && result.Commit == "" && len(w.changes) > 0 { // The agent may have committed it all.
 		result.Commit, err = w.tracker.NewHead(ctx)
 	}
@@ -42,6 +46,17 @@ func (w *Work) commit(ctx context.Context, result *event.Result) {
 	} else {
 		w.warn(cause.Message)
 	}
+}
+
+// These start the first and the last line of a commit's message.
+const (
+	unfinishedMark = "Unfinished ("
+	madeByMark     = "Made by reins job "
+)
+
+// saysUnfinished reports whether a commit's message is one that this job wrote when it failed.
+func (w *Work) saysUnfinished(message string) bool {
+	return strings.HasPrefix(message, unfinishedMark) && strings.Contains(message, madeByMark+w.run.ID())
 }
 
 // followBranch makes the job's branch the one that has its work, since an agent may switch.
@@ -107,11 +122,11 @@ func commitMessage(j job.Job, spec Spec, result event.Result) string {
 		message = strings.TrimSpace(SubjectOf(j, spec) + "\n\n" + forge.Inert(answerOf(result)))
 	}
 	if result.Cause != nil {
-		message = fmt.Sprintf("Unfinished (%s): %s", result.Cause.Code, message)
+		message = fmt.Sprintf("%s%s): %s", unfinishedMark, result.Cause.Code, message)
 	}
 	end := "."
 	if spec.Branch != "" {
 		end = workspace.BranchMark(spec.Branch)
 	}
-	return message + "\n\nMade by reins job " + j.ID + end
+	return message + "\n\n" + madeByMark + j.ID + end
 }

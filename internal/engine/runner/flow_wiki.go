@@ -30,6 +30,10 @@ func (w *Work) wikiPass(ctx context.Context, pass flow.Pass) flow.Outcome {
 	pages := w.flow.wiki
 	w.Step("%s: the wiki is %s", w.flow.Name, pages.Dir)
 	path := paths.Resolve(filepath.Join(w.spec.Dir, pages.Dir))
+	if w.spec.Worktree && !w.onlyReads() && w.tracker.Ignores(filepath.Join(path, "README.md")) { // Every wiki has that page.
+		return flow.Outcome{Result: failed(event.Failf(event.Usage, "git ignores the wiki %s, so the worktree's branch would not get its pages", pages.Dir).
+			WithHint("work in your checkout with --worktree=false, or have git stop ignoring the folder"))}
+	}
 	_, err := flow.Once(w.flow.progress, "wiki was clean", func() (bool, error) {
 		if w.onlyReads() { // It changes nothing, and may have no snapshot.
 			return true, nil

@@ -277,6 +277,8 @@ func (w *Work) planRace(p *plan) (*plan, error) {
 		return nil, err
 	case w.runner.Jobs != nil && paths.Exists(w.spec.Dir) && w.root == "":
 		return nil, needsGit("--best-of", w.spec.Dir)
+	case w.runner.Jobs != nil && !w.spec.Worktree && lacksCommit(w.root): // A job's own worktree reports that before any step.
+		return nil, event.Failf(event.Usage, "a race starts from a commit, and %s has none", w.root).WithHint("make one, as with git commit --allow-empty -m start")
 	case spec.Resume != "":
 		return nil, event.Failf(event.Usage, "a session cannot go on in several candidates").WithHint("drop --best-of to resume, or start a new run")
 	case spec.Pick != "" && spec.Pick != "judge" && spec.Pick != "first":
@@ -313,6 +315,15 @@ func (w *Work) planRace(p *plan) (*plan, error) {
 		return nil, event.Failf(cause.Code, "the judge cannot serve: %s", cause.Message).WithHint("name another with --judge, or use --pick first")
 	}
 	return p, nil
+}
+
+// lacksCommit reports whether root is known to be a repository whose HEAD has no commit yet.
+func lacksCommit(root string) bool {
+	if root == "" {
+		return false
+	}
+	commit, err := workspace.Resolve(context.Background(), root, "HEAD")
+	return err == nil && commit == ""
 }
 
 // shares counts those among whom the caps are divided.

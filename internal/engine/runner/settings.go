@@ -213,6 +213,9 @@ func (r *Runner) Explain(spec Spec) (settings []Setting, err error) {
 	}
 	resumed := w.spec.clone()
 	err = w.findSettings()
+	if err == nil {
+		err = w.checkAgentNames()
+	}
 	w.spec.take(resumed, "dir", "no_config") // These are shown as they were given.
 	masked := w.maskedSpec(w.spec)
 	for _, o := range option.Table {
@@ -230,6 +233,24 @@ func (r *Runner) Explain(spec Spec) (settings []Setting, err error) {
 		settings = append(settings, setting)
 	}
 	return settings, err
+}
+
+// checkAgentNames returns the cause if the spec names an agent, a preset or a seat that does not exist.
+func (w *Work) checkAgentNames() error {
+	entrants := []string{""}
+	if len(w.spec.BestOf) > 0 {
+		each, err := w.spec.BestOf.Each()
+		if err != nil {
+			return err
+		}
+		entrants = slices.Concat(each, []string{cmp.Or(w.spec.Judge, each[0])})
+	}
+	for _, entrant := range entrants {
+		if err := w.findSeats(&plan{spec: w.withEntrant(w.spec, entrant)}); isWrongCall(err) {
+			return w.masked(event.CauseOf(err, event.Usage))
+		}
+	}
+	return nil
 }
 
 // CheckoutSettings is the path of a checkout's settings file, from its root.

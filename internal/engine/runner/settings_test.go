@@ -96,7 +96,9 @@ func TestNoKeyOfACheckoutWidensARunUntilItIsTrusted(t *testing.T) {
 		if !o.Has(option.PerRun | option.UserOnly) {
 			c.trust()
 			needs := map[string]string{"base": `"worktree": true`, "fix": `"check": "true"`}
-			if got, err := c.inForce("{" + needs[o.Key] + "}"); err != nil || !strings.Contains(got, o.Key+"=") {
+			got, err := c.inForce("{" + needs[o.Key] + "}")
+			namesNoAgent := slices.Contains([]string{"agent", "dialect", "preset", "seat"}, o.Key) && !untrusted(err, o.Key) // Its sample does not exist.
+			if err != nil && !namesNoAgent || !strings.Contains(got, o.Key+"=") {
 				t.Errorf("once trusted, %s gave %s, %v", text, got, err)
 			}
 		}
@@ -149,8 +151,8 @@ func TestTrustCoversWhatAKeyLeadsTo(t *testing.T) {
 		c.write(trusted, "")
 		c.trust()
 		c.write("# Comments, order and narrowing keys are free.\npreset: 'team.json'\nprotect: [a]\nwritable:\n- out\n", "")
-		if _, err := c.inForce("{}"); err != nil {
-			t.Fatal(err)
+		if got, err := c.inForce("{}"); untrusted(err, "writable") || !strings.Contains(got, "writable=") { // The file is no preset.
+			t.Fatal(got, err)
 		}
 		if err := do(); err != nil {
 			t.Fatal(err)

@@ -35,7 +35,13 @@ func (w *Work) runAgent(ctx context.Context, st *step) event.Result {
 		if cause != nil {
 			return failed(cause)
 		}
-		return w.takeWork(ctx, st, winner)
+		result := w.takeWork(ctx, st, winner)
+		if result.Cause == nil && w.flow != nil { // Later steps work here, where the ignored files are not the winner's.
+			if cause := w.check(ctx, st.spec, result.ChangedFiles); cause != nil {
+				result.Fail(cause)
+			}
+		}
+		return result
 	}
 	st.firstMessage = len(w.inbox.Delivered())
 	return w.fix(ctx, st, w.runAndAnswer(ctx, st))
@@ -55,11 +61,12 @@ func (w *Work) runAndAnswer(ctx context.Context, st *step) event.Result {
 	}
 }
 
-func (w *Work) runAndCheck(ctx context.Context, st *step) event.Result {
+func (w *Work) runAndCheck(ctx context.Context, st *step) (result event.Result) {
 	if home := w.homeOfSession(st.seats[0].session); home != "" {
-		return w.runInHome(ctx, st, home)
+		result = w.runInHome(ctx, st, home)
+	} else {
+		result = w.runSeats(ctx, st)
 	}
-	result := w.runSeats(ctx, st)
 	changes := w.changedSince(st.before)
 	cause := w.checkStepScope(st, changes)
 	if cause == nil && result.Cause == nil {

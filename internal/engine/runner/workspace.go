@@ -139,7 +139,9 @@ func (w *Work) takeSnapshot(ctx context.Context) (err error) {
 	}
 	w.hold(func() { _ = w.tracker.Close() }) // It only frees space.
 	w.tracker.MarkSecrets(w.secrets())
-	w.tracker.WatchLent(w.worktree)
+	if err := w.tracker.WatchLent(w.worktree); err != nil {
+		return err
+	}
 	w.tracker.NewWorktree = w.newWorktree && !w.copied
 	w.warnOfFiles(w.tracker.PastLimit(), "undo may be unable to bring these back, as they pass the limit of 1 GiB or 100,000 files")
 	w.changes = []event.Change{}

@@ -36,6 +36,23 @@ func (t *Tracker) Commit(ctx context.Context, message string) (string, error) {
 	return commit, nil
 }
 
+// Supersede puts an empty commit on top of HEAD if HEAD's message is outdated, and returns it, or else "".
+// It does not rewrite HEAD, on which the user may have built.
+func (t *Tracker) Supersede(ctx context.Context, outdated func(message string) bool, message string) (string, error) {
+	t.task = newTask(ctx)
+	g := t.git()
+	parent := g.head()
+	if parent == "" || !outdated(g.output("log", "-1", "--format=%B", parent, "--")) {
+		return "", t.failureTo("commit in")
+	}
+	commit := g.writeCommit(parent, nil, message)
+	g.run("update-ref", "-m", committedByReins, "HEAD", commit, parent)
+	if err := t.failureTo("commit in"); err != nil {
+		return "", err
+	}
+	return commit, nil
+}
+
 // LeftOut returns the files that [Tracker.Commit] left out because they are
 // ignored or untracked files from before the run, under new names.
 func (t *Tracker) LeftOut() []string { return slices.Sorted(slices.Values(t.leftOut)) }

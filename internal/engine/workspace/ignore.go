@@ -85,6 +85,12 @@ func (r *repo) ignoredNow() func(name string, folder bool) bool {
 	return ignored
 }
 
+// Ignores reports whether git's rules now ignore the file at an absolute path, which need not exist.
+func (t *Tracker) Ignores(path string) bool {
+	name, inside := strings.CutPrefix(path, t.root+"/")
+	return inside && t.top().ignoredNow()(name, false)
+}
+
 // splitGlob cuts a glob at each slash that is not inside a set.
 func splitGlob(glob string) (parts []string) {
 	for rest := glob; rest != ""; {

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"encoding/json"
 	"io/fs"
 	"maps"
 	"os"
@@ -135,10 +136,26 @@ func (s Scope) ProtectsLent(folder string) bool {
 
 // WatchLent has [Tracker.Changes] also list the protected files that the run modifies or deletes
 // in the lent folders that the tracker leaves out. They are in no diff, and are not undone.
-func (t *Tracker) WatchLent(w lend.Worktree) {
+// A run that was cut off goes on from how it first found them.
+func (t *Tracker) WatchLent(w lend.Worktree) error {
 	t.lent = w
-	t.lentBefore = t.alteredInLent()
-	t.lentNow = t.lentBefore
+	t.lentNow = t.alteredInLent()
+	if text, err := os.ReadFile(filepath.Join(t.store, lentName)); err == nil {
+		return json.Unmarshal(text, &t.lentBefore)
+	}
+	t.lentBefore = t.lentNow
+	return t.saveLent()
+}
+
+// lentName is the store's file for the run's starting point in the lent folders.
+const lentName = "lent.json"
+
+func (t *Tracker) saveLent() error {
+	if !slices.ContainsFunc(t.lent.Folders, t.protect.reach) {
+		return nil
+	}
+	text, _ := json.Marshal(t.lentBefore) // Strings cannot fail.
+	return paths.Replace(filepath.Join(t.store, lentName), text)
 }
 
 func (t *Tracker) alteredInLent() Versions {
@@ -160,6 +177,7 @@ func (t *Tracker) overlookLent() {
 		}
 	}
 	t.lentNow = now
+	t.do(t.saveLent)
 }
 
 // changesInLent returns those that the latest call of [Tracker.Changes] found.

@@ -24,7 +24,7 @@ func (a *App) configCommand() *cobra.Command {
 		Long: `Show the value that a run here would have for each option, and where it came from:
 a flag, a resumed job, the repository's .reins/config.yaml, your own
 ~/.config/reins/config.yaml, or the default. It takes the flags of run, and exits 2
-if a run would be refused for its settings files.`,
+if a run would be refused for its settings files, or for an unknown agent or preset.`,
 		Example: "  reins config\n  reins config -C ~/src/app --access read --output json",
 		Args:    cobra.NoArgs,
 		RunE: a.withState(func(cmd *cobra.Command, _ []string) error {
