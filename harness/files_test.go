@@ -89,3 +89,28 @@ func TestSecretsInFilesAreMaskedInWhatASessionTells(t *testing.T) {
 	result, _ := m.run(harness.Codex{}, reins.Spec{})
 	contains(t, show(result), "patch rejected: [masked]", "!hunter2")
 }
+
+// The stream of grok-messages has no frame for it.
+func TestGrokSpendIsIncompleteAfterACompactionThatFailed(t *testing.T) {
+	const (
+		log       = ".grok/sessions/p/" + session + "/updates.jsonl"
+		compacted = `{"params":{"update":{"sessionUpdate":"auto_compact_started"}}}` + "\n" + `{"params":{"update":{"sessionUpdate":"auto_compact_failed"}}}` + "\n"
+	)
+	m := newMachine(t, files{log: compacted}) // That one was an earlier run's.
+	command, err := harness.Grok{Dialect: event.GrokMessages}.Command(t.Context(), reins.Request{
+		Spec: reins.Spec{
+			Prompt: "go on", Resume: session, Dir: m.dir, Access: event.AccessFull, Env: []string{"HOME=" + m.home, "PATH=" + m.home + "/bin"},
+		},
+		Scratch: func() (string, error) { return t.TempDir(), nil },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for text, complete := range map[string]bool{compacted: true, compacted + compacted: false} {
+		m.put(files{log: text})
+		result := reins.Result{SessionID: new(session), Spend: event.Spend{Complete: true}}
+		if command.Amend(&result); result.Spend.Complete != complete {
+			t.Errorf("complete is %v after %s", !complete, text)
+		}
+	}
+}

@@ -89,6 +89,7 @@ func (g Grok) command(req *request) {
 	format := "streaming-json"
 	if g.Dialect == event.GrokMessages {
 		format = "streaming-messages-json"
+		req.after(session.amendSpend)
 	}
 	req.pass("--prompt-file", saveGrokPrompt(req, notAsCommand(prompt)), "--verbatim", "--cwd", req.Dir, "--output-format", format, "--always-approve")
 	if req.Access == event.AccessRead {

@@ -78,6 +78,16 @@ func (s *grokSession) retrying(string) string {
 	return s.req.masked(update.Get("reason").Str())
 }
 
+// amendSpend marks the spend incomplete after a compaction, which Grok's totals leave out.
+// The stream of grok-messages shows only one that succeeds.
+func (s *grokSession) amendSpend(result *reins.Result) {
+	eachRecord(grokFile(s.req.env, s.id, "/updates.jsonl"), s.logged, func(record jsonv.Value) {
+		if field(record, "params.update.sessionUpdate").Is("auto_compact_started") {
+			result.Spend.Complete = false
+		}
+	})
+}
+
 // amend adds what only the session's files tell: the answer, the model, a dropped
 // effort, and the edits that the sandbox refused, after which Grok reports success.
 func (s *grokSession) amend(result *reins.Result) {
