@@ -84,6 +84,7 @@ func TestAJobUsesItsShareUnlessItsCostIsKnown(t *testing.T) {
 		"a priced loser last":       {[]event.Attempt{won, priced}, 0},
 		"a loser that timed out":    {[]event.Attempt{timedOut, won}, 1},
 		"interrupted for a message": {[]event.Attempt{silent, resumed}, 0},
+		"cancelled as a whole":      {[]event.Attempt{priced}, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, batch := storedBatch(t, 2)
@@ -95,7 +96,11 @@ func TestAJobUsesItsShareUnlessItsCostIsKnown(t *testing.T) {
 				result.Attempts = append(result.Attempts, a)
 				result.Spend = result.Spend.Add(a.Spend)
 			}
+			if len(c.attempts) == 1 {
+				result.Fail(event.Failf(event.CancelledRun, "cancelled"))
+			}
 			must(0, run.Finish(result))
+			_ = s.Jobs.Cancel(run.ID()) // It has ended, and now is not continued either.
 
 			if left := must(s.ContinueBatch(t.Context(), batch.ID, service.BatchOptions{TotalBudget: 10})).Left(); left != c.left {
 				t.Errorf("%d jobs were left for want of budget, want %d", left, c.left)

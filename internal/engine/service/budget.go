@@ -57,8 +57,9 @@ func (q *queue) setAside(id string) (share float64) {
 }
 
 // charge counts a job that has stopped against the total budget, for its whole share unless its cost is known.
+// For a job that was itself cancelled, a cost so far is not enough.
 func (b *budget) charge(j job.Job, share float64) {
-	if costKnown(j) {
+	if j.Result.Spend.Complete || j.Result.Status != event.Cancelled && costKnown(j) {
 		share = 0
 	}
 	b.charged += max(policy.Charge(j.Result.Spend), share)
