@@ -30,10 +30,11 @@ type Temporary struct {
 // searched has the folders in which this process has lately looked for abandoned ones.
 var searched sync.Map
 
-// NewTemporary makes one under parent, or if that is empty under [os.TempDir]. All of a
+// NewTemporary makes one under parent, or if that is empty under [plainTempDir]. All of a
 // user's are in one folder there, so that finding the abandoned ones costs the same however full parent is.
 func NewTemporary(parent string) (Temporary, error) {
-	own := filepath.Join(cmp.Or(parent, os.TempDir()), "reins-"+strconv.Itoa(os.Getuid()))
+	parent = cmp.Or(parent, plainTempDir())
+	own := filepath.Join(parent, "reins-"+strconv.Itoa(os.Getuid()))
 	_ = os.Mkdir(own, 0o700) // It is usually there.
 	// Another user may have taken the name. Where a namespace maps no user, all owners look alike.
 	if isPrivate(own) && unix.Access(own, unix.W_OK) == nil {
@@ -49,6 +50,16 @@ func NewTemporary(parent string) (Temporary, error) {
 	}
 	t, _ := lockTemporary(dir) // Where there are no locks, nothing is taken for abandoned either.
 	return t, nil
+}
+
+// plainTempDir returns [os.TempDir], or /tmp if its path has a character that an agent would take for
+// syntax: bash expands BASH_ENV, and Codex splits the path of an image at commas.
+func plainTempDir() string {
+	dir, _ := filepath.Abs(os.TempDir()) // Without a working folder, making the folder fails too.
+	if strings.ContainsAny(dir, "$`\\\"',:\n") {
+		return "/tmp"
+	}
+	return os.TempDir()
 }
 
 // isPrivate reports whether path is a folder, and no link, that only this user can enter.
