@@ -342,3 +342,23 @@ func TestOpenCodeModelStaysText(t *testing.T) {
 	wantSuccess(t, s.play(harness.OpenCode{}, reins.Spec{Model: "other/" + name}), "Done.")
 	s.wantHeard(name)
 }
+
+func TestStartupFilesGiveCommandsNoSecret(t *testing.T) {
+	eachHarness(t, []string{"claude", "grok", "copilot"}, func(t *testing.T, h reins.Harness) {
+		s := newHomeScene(t, nil)
+		const start = "export OWN=kept\nif true; then\n  export A_TOKEN=plainsecret\nfi\nexport PASSED_TOKEN=oldsecret\n. ~/.secrets\n"
+		s.put(s.home, files{".bashrc": start, ".profile": ". ~/.bashrc\n", ".secrets": "export B_TOKEN=othersecret\n"})
+		spec := reins.Spec{Sandbox: event.SandboxReins, Env: []string{"SHELL=/bin/bash", "PASSED_TOKEN=passed-value"}}
+		const report = `echo "$A_TOKEN$B_TOKEN $PASSED_TOKEN" > got.txt; . ~/.bashrc; echo "$A_TOKEN$B_TOKEN $OWN" >> got.txt`
+		wantSuccess(t, s.play(h, spec, step{Run: report}), "Done.")
+		s.wantFile("got.txt", " passed-value\n kept\n")
+	})
+}
+
+func TestAnOddTemporaryFolderGivesCommandsNoKey(t *testing.T) {
+	s, odd := newScene(t, nil), filepath.Join(t.TempDir(), "a$b,c")
+	s.put(odd, files{"file": ""})
+	t.Setenv("TMPDIR", odd)
+	wantSuccess(t, s.play(harness.Gemini{}, reins.Spec{}, step{Run: `echo "key: $GEMINI_API_KEY" > key.txt`}), "Done.")
+	s.wantFile("key.txt", "key: \n")
+}

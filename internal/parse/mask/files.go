@@ -42,8 +42,12 @@ func ForRun(env []string, dir string) []string {
 		text, _ := paths.ReadStart(file, maxFile) // Most are missing.
 		entries = append(entries, settingsIn(string(text))...)
 	}
+	inFiles := FromEnv(entries)
+	for _, file := range StartupFiles(env) {
+		inFiles = append(inFiles, file.secrets...)
+	}
 	// Such files are full of stand-ins like "changeme", which are words of the code too.
-	return append(FromEnv(env), slices.DeleteFunc(FromEnv(entries), isPlainWord)...)
+	return append(FromEnv(env), slices.DeleteFunc(inFiles, isPlainWord)...)
 }
 
 // settingsIn returns as NAME=value the settings of a dotenv or INI file, and its lines that are URLs.

@@ -26,6 +26,8 @@ type Box struct {
 	// The rest is set by Confine.
 	job  *Job
 	view view
+	// copies has the text that is shown for each filtered file.
+	copies map[string][]byte
 	// husky is the folder of Husky's own files, and closedFolder one in which no name may be added. Either may be empty.
 	husky, closedFolder string
 	// processHome differs from home in a rehearsal.

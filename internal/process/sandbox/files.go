@@ -14,6 +14,7 @@ import (
 	"github.com/reins/reins/internal/base/environ"
 	"github.com/reins/reins/internal/base/paths"
 	"github.com/reins/reins/internal/base/userfile"
+	"github.com/reins/reins/internal/parse/mask"
 	"github.com/reins/reins/internal/process/proc"
 )
 
@@ -26,10 +27,12 @@ const certificateVariables = "SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQ
 // makeView works out how the box shows the machine's files to a process. Each step overrides those before it.
 func (b *Box) makeView(process *proc.Spec) error {
 	b.view = view{"/": readOnly, "/dev": hidden}
+	b.copies = map[string][]byte{}
 	b.addMachine(process)
 	b.addWorkspace()
 	b.hideCredentials()
 	err := b.addAgent(process)
+	b.filterStartupFiles(process)
 	b.addReadable(process)
 	b.addProtection()
 	b.keepTrackedFiles()
@@ -112,12 +115,35 @@ func (b *Box) hideCredentials() {
 	ofUser := slices.DeleteFunc(slices.Concat(userGitConfig(b.Env), toolSettings(b.Env)), b.leadsToHidden)
 	for _, file := range slices.Concat(ofRepo, ofUser) {
 		if text := userfile.Settings(file); !bytes.Equal(text, WithoutLogins(text)) {
-			b.view.set(file, filtered)
+			b.filter(file, WithoutLogins(text))
 		} else if text != nil {
 			b.view.show(file)
 		}
 	}
 	b.view.protect(b.repo.Others...)
+}
+
+// filter shows text in place of the file that path leads to.
+func (b *Box) filter(path string, text []byte) {
+	if target := b.view.follow(path); target != "" {
+		b.view[target] = filtered
+		b.copies[target] = text
+	}
+}
+
+// filterStartupFiles keeps a shell from setting the secrets that the environment withholds.
+// A file that the process is to work on stays as it is, since a commit would take the copy.
+func (b *Box) filterStartupFiles(process *proc.Spec) {
+	files := mask.StartupFiles(b.Env)
+	if b.processHome != b.home {
+		files = append(files, mask.StartupFiles(process.Env)...)
+	}
+	worked := append([]string{b.Dir, b.repo.Root}, b.Writable...)
+	for _, file := range files {
+		if target := paths.Resolve(file.Path); b.view.shows(target) && !withinAny(worked, target) {
+			b.filter(file.Path, file.Filtered)
+		}
+	}
 }
 
 // addAgent adds the folders that the process itself writes in.

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/reins/reins/internal/base/paths"
-	"github.com/reins/reins/internal/base/userfile"
 	"github.com/reins/reins/internal/process/proc"
 )
 
@@ -74,7 +73,7 @@ func (b *Box) mountOf(path string, info fs.FileInfo, isSplit bool) (m proc.Mount
 		err = cmp.Or(os.MkdirAll(m.Changes, info.Mode().Perm()|0o700), os.Mkdir(m.Work, 0o700))
 	case t == filtered:
 		m.Source = b.ownFile(b.job.layer.Path)
-		err = os.WriteFile(m.Source, WithoutLogins(userfile.Settings(path)), 0o600)
+		err = os.WriteFile(m.Source, b.copies[path], info.Mode().Perm()|0o600)
 	case info.IsDir():
 		m = proc.Mount{Kind: proc.Empty, Path: path}
 	case t == unreadable:

@@ -22,7 +22,7 @@ const (
 	hidden     treatment = "hidden"     // an empty file or folder takes its place
 	emptied    treatment = "emptied"    // a worktree's origin: links to the worktree's files take its place
 	unreadable treatment = "unreadable" // a file that cannot be opened; git would commit an empty one
-	filtered   treatment = "filtered"   // a read-only copy without its logins
+	filtered   treatment = "filtered"   // a read-only copy without its secrets
 	linked     treatment = "linked"     // a link that lay in a replaced folder is made again
 )
 
