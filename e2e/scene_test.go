@@ -224,6 +224,9 @@ func outsideDir(t *testing.T) string {
 	parent, err := filepath.Abs("../tmp")
 	if me, _ := user.Current(); me != nil && (strings.HasPrefix(parent, "/tmp/") || strings.HasPrefix(parent, "/var/tmp/")) {
 		parent = filepath.Join(me.HomeDir, ".cache")
+		if me.Uid == "0" {
+			parent = "/var/cache" // Some tests become an ordinary user, who cannot enter root's home.
+		}
 	}
 	if err = cmp.Or(err, os.MkdirAll(parent, 0o755)); err != nil {
 		t.Fatal(err)
